@@ -1,0 +1,15 @@
+//! The C ABI of Ferrule: types, the list of entry points and the adapter table. It has no logic.
+
+#![allow(non_camel_case_types, non_snake_case, reason = "these are the C names")]
+
+mod adapter;
+mod entries;
+mod ext;
+mod loader_entries;
+mod raw;
+mod types;
+
+pub use adapter::*;
+pub use ext::*;
+pub use raw::{CEnum, Raw, Status};
+pub use types::*;
