@@ -1,0 +1,1 @@
+//! The engine of CUDA and HIP.
