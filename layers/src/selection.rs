@@ -1,0 +1,67 @@
+//! Which layers are on, by name or from the environment.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use ferrule_support::env;
+
+/// A set of layers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Layers {
+    pub(crate) parameters: bool,
+    pub(crate) bounds: bool,
+    pub(crate) lifetimes: bool,
+    pub(crate) leaks: bool,
+    pub(crate) text: bool,
+    pub(crate) trace: bool,
+    pub(crate) summary: bool,
+}
+
+impl Layers {
+    /// The answer to `UR_LOADER_CONFIG_INFO_AVAILABLE_LAYERS`.
+    pub const AVAILABLE: &CStr = c"UR_LAYER_FULL_VALIDATION;UR_LAYER_PARAMETER_VALIDATION;\
+        UR_LAYER_BOUNDS_CHECKING;UR_LAYER_LIFETIME_VALIDATION;UR_LAYER_LEAK_CHECKING;UR_LAYER_TRACING";
+
+    /// Adds the layer `name`, in any case and with any spaces around it.
+    pub fn enable(&mut self, name: &str) -> Result<(), MissingLayer> {
+        match name.trim().to_ascii_uppercase().as_str() {
+            "UR_LAYER_FULL_VALIDATION" => {
+                *self = Self { parameters: true, bounds: true, lifetimes: true, leaks: true, ..*self };
+            }
+            "UR_LAYER_PARAMETER_VALIDATION" => self.parameters = true,
+            "UR_LAYER_BOUNDS_CHECKING" => self.bounds = true,
+            "UR_LAYER_LIFETIME_VALIDATION" => self.lifetimes = true,
+            "UR_LAYER_LEAK_CHECKING" => self.leaks = true,
+            "UR_LAYER_TRACING" => self.text = true,
+            _ => return Err(MissingLayer(name.trim().to_owned())),
+        }
+        Ok(())
+    }
+
+    /// Adds each layer of a list joined by commas or semicolons, and returns those that we lack.
+    pub fn enable_list(&mut self, list: &str) -> Vec<MissingLayer> {
+        let names = list.split([',', ';']).filter(|name| !name.trim().is_empty());
+        names.filter_map(|name| self.enable(name).err()).collect()
+    }
+
+    /// Adds what `UR_ENABLE_LAYERS`, `FERRULE_TRACE` and `FERRULE_SUMMARY` ask for, and returns the
+    /// layers that we lack.
+    pub fn enable_from_env(&mut self) -> Vec<MissingLayer> {
+        self.trace |= env::trusted("FERRULE_TRACE").is_some();
+        self.summary |= env::flag("FERRULE_SUMMARY");
+        self.enable_list(&env::text("UR_ENABLE_LAYERS").unwrap_or_default())
+    }
+}
+
+/// A layer that was asked for and that Ferrule does not have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MissingLayer(pub String);
+
+impl fmt::Display for MissingLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let available = Layers::AVAILABLE.to_string_lossy().replace(';', ", ");
+        write!(f, "there is no layer {:?}; the layers are {available}", self.0)
+    }
+}
+
+impl std::error::Error for MissingLayer {}
