@@ -1,1 +1,12 @@
-//! What the stand-in drivers share.
+//! What the stand-in drivers share. They are test tools, and no evidence about hardware.
+//!
+//! Every stand-in has a [`Ledger`], which reads the [`Knobs`] and writes the [`Report`].
+
+mod hide;
+pub mod knobs;
+pub mod ledger;
+pub mod report;
+
+pub use knobs::Knobs;
+pub use ledger::{Fault, Ledger};
+pub use report::Report;
