@@ -1,0 +1,173 @@
+//! Contexts, and the memory that they hand out.
+
+use std::ops::Range;
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    Host,
+    Device,
+    Shared,
+}
+
+/// The least alignment of what [`Context::allocate`] returns. The kit pads for more.
+pub const ALLOCATION_ALIGNMENT: usize = 128;
+
+/// USM that the caller got straight from the driver.
+#[derive(Clone, Copy, Debug)]
+pub struct ForeignAllocation {
+    pub kind: MemoryKind,
+    pub base: Address,
+    pub size: usize,
+    /// The native handle of its device.
+    pub device: Option<usize>,
+}
+
+/// How a kernel or a mapping uses memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// For a mapping: all of it will be overwritten, so the old contents need not be fetched.
+    Write,
+    ReadWrite,
+}
+
+/// What the host has to do with a new buffer or image.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostData {
+    /// The first contents.
+    pub address: Option<Address>,
+    /// The memory at `address` stays ours to use, and mappings point into it.
+    pub keep: bool,
+    /// Allocate it where the host can reach it.
+    pub allocate: bool,
+}
+
+/// A driver's own buffer.
+pub trait Buffer: Object + Sized {
+    fn sub_buffer(&self, range: Range<usize>, access: Access) -> Result<Self>;
+}
+
+pub trait Context<B: Backend>: Object {
+    fn create_queue(&self, device: &'static B::Device, options: QueueOptions) -> Result<B::Queue>;
+
+    /// Wraps a driver's queue. `immediate` is Level Zero's mark of an immediate command list. The
+    /// result has the native handle of the queue's device, and its real options.
+    fn import_queue(
+        &self,
+        _queue: Native,
+        _device: Option<&'static B::Device>,
+        _immediate: bool,
+    ) -> Result<(B::Queue, usize, QueueOptions)> {
+        Err(Error::unsupported("importing a queue"))
+    }
+
+    /// Wraps a driver's event. A null handle asks for a new event that is already complete.
+    fn import_event(&self, _event: Native) -> Result<B::Event> {
+        Err(Error::unsupported("importing an event"))
+    }
+
+    /// Gets memory from the driver for the kit's pools. `device` is `None` for host memory.
+    fn allocate(&self, kind: MemoryKind, device: Option<&'static B::Device>, size: usize) -> Result<Address>;
+
+    fn free(&self, kind: MemoryKind, device: Option<&'static B::Device>, address: Address) -> Result;
+
+    /// What the driver knows of an address that is in none of the kit's pools.
+    fn foreign_allocation(&self, _address: Address) -> Result<Option<ForeignAllocation>> {
+        Ok(None)
+    }
+
+    /// Prepares ordinary host memory for quick copies. It is a hint.
+    fn register_host_memory(&self, _address: Address, _size: usize) -> Result {
+        Ok(())
+    }
+
+    fn unregister_host_memory(&self, _address: Address) -> Result {
+        Ok(())
+    }
+
+    fn virtual_memory(&self) -> Result<&dyn VirtualMemory<B>> {
+        Err(Error::unsupported("virtual memory"))
+    }
+
+    fn create_buffer(&self, _size: usize, _access: Access, _host: HostData) -> Result<B::Buffer> {
+        Err(Error::unsupported("buffers of the driver's own"))
+    }
+
+    /// Wraps a driver's buffer, and gives its size.
+    fn import_buffer(&self, _buffer: Native) -> Result<(B::Buffer, usize)> {
+        Err(Error::unsupported("buffers of the driver's own"))
+    }
+
+    /// Makes a module. Text added to `log` is the build log, whatever the outcome.
+    fn build(&self, build: &Build<B>, log: &mut String) -> Result<B::Module>;
+
+    fn import_module(&self, _module: Native) -> Result<ImportedModule<B>> {
+        Err(Error::unsupported("importing a program"))
+    }
+
+    /// Wraps a driver's kernel. The result has its name, and the native handle of its module if the
+    /// driver can tell.
+    fn import_kernel(&self, _kernel: Native) -> Result<(B::Kernel, String, Option<usize>)> {
+        Err(Error::unsupported("importing a kernel"))
+    }
+
+    /// Makes an image, refusing a format that kernels could not read and a size that is too large.
+    /// `host` is set only with [`Backend::OBJECTS_SPAN_DEVICES`]; otherwise the kit copies it in.
+    fn create_image(
+        &self,
+        _device: &'static B::Device,
+        _desc: &ImageDesc,
+        _host: HostData,
+    ) -> Result<B::Image> {
+        Err(Error::unsupported("images"))
+    }
+
+    fn import_image(&self, _image: Native, _desc: &ImageDesc) -> Result<B::Image> {
+        Err(Error::unsupported("importing an image"))
+    }
+
+    fn create_sampler(&self, _device: &'static B::Device, _desc: &SamplerDesc) -> Result<B::Sampler> {
+        Err(Error::unsupported("samplers"))
+    }
+
+    fn import_sampler(&self, _sampler: Native) -> Result<(B::Sampler, SamplerDesc)> {
+        Err(Error::unsupported("importing a sampler"))
+    }
+
+    fn bindless_images(&self) -> Result<&dyn BindlessImages<B>> {
+        Err(Error::unsupported("bindless images"))
+    }
+
+    /// Records commands in the driver's own form. With `None` the kit replays them one by one.
+    fn create_graph(&self, _device: &'static B::Device, _nodes: &[Node<B>]) -> Result<Option<B::Graph>> {
+        Ok(None)
+    }
+
+    /// An empty graph that the caller fills through its native handle. It later comes as a
+    /// [`Command::Graph`], to a queue or inside another graph.
+    fn create_open_graph(&self, _device: &'static B::Device) -> Result<B::Graph> {
+        Err(Error::unsupported("a native handle for command buffers"))
+    }
+}
+
+/// Address ranges and the memory behind them. `None` for an access means no access at all.
+pub trait VirtualMemory<B: Backend> {
+    /// The least and the recommended granularity.
+    fn granularity(&self, device: &'static B::Device, size: usize) -> Result<(usize, usize)>;
+    fn reserve(&self, wanted: Address, size: usize) -> Result<Address>;
+    fn release(&self, start: Address, size: usize) -> Result;
+    fn create_physical(&self, device: &'static B::Device, size: usize) -> Result<B::PhysicalMemory>;
+    fn map(
+        &self,
+        start: Address,
+        size: usize,
+        memory: &B::PhysicalMemory,
+        offset: usize,
+        access: Option<Access>,
+    ) -> Result;
+    fn unmap(&self, start: Address, size: usize) -> Result;
+    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result;
+    fn access(&self, start: Address, size: usize) -> Result<Option<Access>>;
+}

@@ -1,0 +1,130 @@
+//! What a backend implements. Everything here is safe Rust over checked arguments.
+//!
+//! Every backend's folder has the same shape: `lib.rs` ([`Backend`] and the export), `driver.rs` (the
+//! driver's functions), `conv.rs` (errors and enums), `device.rs` and `device_info.rs`, `context.rs`,
+//! `queue.rs`, `event.rs`, `program.rs`, `kernel.rs`, and as needed `image.rs`, `graph.rs` and
+//! `virtual_memory.rs`.
+//!
+//! The kit promises:
+//! - Devices live for ever. A context outlives all that was made from it, a queue its events (unless
+//!   the queue has finished), a module its kernels, and a buffer its sub-buffers.
+//! - A queue has finished before it is dropped. Memory, modules, kernels, images, samplers and graphs
+//!   are dropped only once no work can use them. An event may be dropped while its work is pending.
+//! - Objects in one call belong to one context, offsets lie inside their buffers and images, no size
+//!   is zero, and a method that belongs to a [`Features`] flag is called only with that flag set.
+//! - After a fork, the child calls nothing.
+//!
+//! In return every method is safe to call from any thread, and a `Drop` ignores driver errors: at exit
+//! the driver may be gone.
+
+mod command;
+mod context;
+mod device;
+mod image;
+mod program;
+mod queue;
+mod unsupported;
+
+use std::ffi::CStr;
+
+pub use command::*;
+pub use context::*;
+pub use device::*;
+use ferrule_support::BackendName;
+pub use image::*;
+pub use program::*;
+pub use queue::*;
+pub use unsupported::Unsupported;
+
+use crate::{Error, Result};
+
+/// One driver API. A type that it has no use for is [`Unsupported`].
+pub trait Backend: Sized + 'static {
+    const NAME: BackendName;
+
+    /// Whether the driver's buffers, images and modules each serve all devices of a context, as
+    /// OpenCL's do. Otherwise the kit builds buffers over USM, keeps a module for each device, and
+    /// moves contents between devices itself.
+    const OBJECTS_SPAN_DEVICES: bool = false;
+
+    type Device: Device<Self>;
+    type Context: Context<Self>;
+    type Queue: Queue<Self>;
+    type Event: Event;
+    type Module: Module<Self>;
+    type Kernel: Kernel<Self>;
+    /// Used only with [`Self::OBJECTS_SPAN_DEVICES`].
+    type Buffer: Buffer;
+    type Image: Image;
+    type Sampler: Object;
+    type Graph: Graph<Self>;
+    type PhysicalMemory: Send + Sync + 'static;
+
+    /// Loads the driver and lists its devices, without making a context. It is called once.
+    ///
+    /// The error is what `ferrule ls` shows: say why there is no device, and what to do about it.
+    fn discover() -> Result<Vec<Platform<Self>>>;
+
+    fn create_context(devices: &[&'static Self::Device]) -> Result<Self::Context>;
+
+    /// The native handles of a foreign context's devices, for an import that names none.
+    fn devices_of_context(_context: usize) -> Result<Vec<usize>> {
+        Err(Error::unsupported("importing a context without its devices"))
+    }
+
+    fn import_context(_context: Native, _devices: &[&'static Self::Device]) -> Result<Self::Context> {
+        Err(Error::unsupported("importing a context"))
+    }
+
+    /// The build option that stands for the compiler's `-O<level>`.
+    fn optimization_option(_level: u8) -> &'static CStr {
+        c""
+    }
+}
+
+/// A driver object that may have a handle to export.
+pub trait Object: Send + Sync + 'static {
+    /// The driver's own handle. Exporting it adds no reference.
+    fn native(&self) -> Result<usize> {
+        Err(Error::unsupported("a native handle for this kind of object"))
+    }
+}
+
+/// A driver's handle that the caller brings.
+#[derive(Clone, Copy, Debug)]
+pub struct Native {
+    pub handle: usize,
+    /// Whether releasing the driver's object is now up to us.
+    pub owned: bool,
+}
+
+/// An address in the process's or a device's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Address(pub usize);
+
+impl Address {
+    pub const NULL: Self = Self(0);
+
+    pub fn of<T: ?Sized>(pointer: *const T) -> Self {
+        Self(pointer.cast::<u8>().expose_provenance())
+    }
+
+    pub fn as_ptr<T>(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+impl std::ops::Add<usize> for Address {
+    type Output = Self;
+
+    fn add(self, offset: usize) -> Self {
+        Self(self.0.wrapping_add(offset))
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
