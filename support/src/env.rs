@@ -23,3 +23,30 @@ pub fn is_privileged() -> bool {
     // SAFETY: `getauxval` only reads the process's auxiliary vector.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
+
+/// The items of a list. Spaces around an item are dropped, and so are empty items. A separator
+/// between quotes belongs to the item, quotes included; [`unquoted`] takes them off.
+pub fn split(list: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
+    let (mut quote, mut previous) = (None, separator);
+    let items = list.split(move |&byte| {
+        match quote {
+            Some(open) if byte == open => quote = None,
+            // An apostrophe inside a word, as in a folder's name, opens nothing.
+            None if b"\"'".contains(&byte) && (previous == separator || b", ".contains(&previous)) => {
+                quote = Some(byte)
+            }
+            _ => {}
+        }
+        previous = byte;
+        byte == separator && quote.is_none()
+    });
+    items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// `item` without the pair of quotes around it, if it has one.
+pub fn unquoted(item: &[u8]) -> &[u8] {
+    match item {
+        [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
+        _ => item,
+    }
+}

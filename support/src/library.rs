@@ -1,15 +1,23 @@
 //! Shared libraries, opened at run time.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString, OsStr, c_int};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
-use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
+
+use crate::search_path;
+pub use crate::search_path::own_directory;
 
 /// An open library. It is never closed: a driver's threads and exit handlers outlive any one user.
 #[derive(Clone, Copy)]
 pub struct Library(&'static Opened);
 
 impl Library {
-    /// Opens the first of `names` that the dynamic linker finds. The error has its words for each.
+    /// Opens the first of `names`, each a SONAME or a full path. The error has the reason for each.
+    ///
+    /// The search is the dynamic linker's, less the entries that depend on the current directory.
     ///
     /// # Safety
     /// The library's initialisers run, so it must be one that is meant to be loaded.
@@ -17,12 +25,50 @@ impl Library {
         let mut failures = Vec::new();
         for name in names {
             // SAFETY: the caller vouches for the library.
-            match unsafe { Opened::open(Some(name), RTLD_LAZY | RTLD_LOCAL) } {
-                Ok(library) => return Ok(Self(Box::leak(Box::new(library)))),
-                Err(error) => failures.push(error.to_string()),
+            match unsafe { Self::search(name) } {
+                Ok(library) => return Ok(library),
+                Err(error) => failures.push(error),
             }
         }
         Err(failures.join("; "))
+    }
+
+    /// Opens one file, and binds all its symbols now so that a missing one is an error and not a crash.
+    ///
+    /// # Safety
+    /// As for [`Self::open`].
+    pub unsafe fn open_file(path: &Path) -> Result<Self, String> {
+        check_file(path)?;
+        // SAFETY: the caller vouches for the library.
+        unsafe { Self::dlopen(path.as_os_str(), RTLD_NOW) }
+    }
+
+    unsafe fn search(name: &str) -> Result<Self, String> {
+        // SAFETY: the caller vouches for the library.
+        let open = |file: &OsStr| unsafe { Self::dlopen(file, RTLD_LAZY) };
+        if name.contains('/') {
+            return check_file(Path::new(name)).and_then(|()| open(name.as_ref()));
+        }
+        let files = match search_path::without_current_directory(name) {
+            Some(files) if !CString::new(name).is_ok_and(|name| is_loaded(&name)) => files,
+            _ => return open(name.as_ref()),
+        };
+        let mut failure = None;
+        for file in files {
+            match open(file.as_os_str()) {
+                Ok(library) => return Ok(library),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        Err(failure.unwrap_or_else(|| {
+            format!("{name}: cannot open shared object file: not found (relative search paths are ignored)")
+        }))
+    }
+
+    unsafe fn dlopen(file: &OsStr, binding: c_int) -> Result<Self, String> {
+        // SAFETY: the caller vouches for the library.
+        let library = unsafe { Opened::open(Some(file), binding | RTLD_LOCAL) };
+        library.map(|library| Self(Box::leak(Box::new(library)))).map_err(|error| error.to_string())
     }
 
     /// The function `name`, if the library has it.
@@ -33,6 +79,27 @@ impl Library {
         // SAFETY: the caller vouches for the type, and the library is never closed.
         unsafe { self.0.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
     }
+}
+
+/// Refuses a relative path, and what would hang or crash `dlopen`: a pipe, or a file cut short.
+fn check_file(path: &Path) -> Result<(), String> {
+    let refuse = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
+    if path.is_relative() {
+        return Err(refuse(&"not a full path, and nothing is loaded from the current directory"));
+    }
+    let metadata = path.metadata().map_err(|error| refuse(&error))?;
+    if !metadata.is_file() {
+        return Err(refuse(&"not a regular file"));
+    }
+    let mut header = [0; size_of::<libc::Elf64_Ehdr>()];
+    let read = File::open(path).and_then(|file| file.read_exact_at(&mut header, 0));
+    // SAFETY: the ELF header is plain numbers, of the same size.
+    let header: libc::Elf64_Ehdr = unsafe { std::mem::transmute(header) };
+    // The section table ends the file. Whatever else is wrong, the dynamic linker has words for.
+    if read.is_ok() && header.e_ident.starts_with(b"\x7fELF\x02") && header.e_shoff > metadata.len() {
+        return Err(refuse(&"the file is cut short"));
+    }
+    Ok(())
 }
 
 /// Whether a library with this SONAME is already in the process.
