@@ -6,10 +6,12 @@ mod adapter;
 mod entries;
 mod ext;
 mod loader_entries;
+mod loader_ext;
 mod raw;
 mod types;
 
 pub use adapter::*;
 pub use ext::*;
+pub use loader_ext::*;
 pub use raw::{CEnum, Raw, Status};
 pub use types::*;

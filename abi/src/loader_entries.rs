@@ -26,6 +26,17 @@ macro_rules! loader_entries {
                 hPlatform: ur_platform_handle_t, DeviceType: Raw<ur_device_type_t>,
                 NumEntries: u32 | phDevices: *mut ur_device_handle_t | pNumDevices: *mut u32
             );
+            fn ferruleLoaderGetBackends(
+                NumEntries: u32 | pBackends: *mut ferrule_backend_status_t | pNumBackends: *mut u32
+            );
+            fn ferruleTopologyGetDeviceCount(pCount: *mut u32);
+            fn ferruleTopologyGetDevice(ordinal: u32, phDevice: *mut ur_device_handle_t);
+            fn ferruleTopologyGetDescription(ordinal: u32, pDescription: *mut ferrule_device_description_t);
+            fn ferruleTopologyGetBusCount(pCount: *mut u32);
+            fn ferruleTopologyGetBus(ordinal: u32, pBus: *mut u32);
+            fn ferruleTopologyGetFirstDeviceOnBus(bus: u32, pOrdinal: *mut u32);
+            fn ferruleTopologyGetNearbyCpus(ordinal: u32, NumEntries: u32 | pCpus: *mut u32 | pNumCpus: *mut u32);
+            fn ferruleTopologyGetContext(ordinal: u32, phContext: *mut ur_context_handle_t);
         }
     };
 }
