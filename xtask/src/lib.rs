@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod dist;
+pub mod headers;
 pub mod paths;
 pub mod process;
 pub mod program;

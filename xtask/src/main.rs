@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Parser;
 use xtask::dist::{self, Part, Profile};
-use xtask::paths;
+use xtask::{headers, paths};
 
 /// Builds, tests and packages Ferrule.
 #[derive(Parser)]
@@ -17,6 +17,8 @@ enum Task {
         /// Only these parts. Those that only tests use go to target/stand-ins
         parts: Vec<Part>,
     },
+    /// Regenerate include/ from abi/
+    Headers,
 }
 
 fn main() -> Result<()> {
@@ -27,5 +29,6 @@ fn main() -> Result<()> {
             println!("{}", paths::dist().display());
             Ok(())
         }
+        Task::Headers => headers::write(),
     }
 }
