@@ -5,6 +5,7 @@ pub mod choice;
 pub mod env;
 pub mod library;
 pub mod log;
+pub mod query;
 mod search_path;
 pub mod selector;
 

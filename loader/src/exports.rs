@@ -1,0 +1,49 @@
+//! The exported functions.
+
+#![allow(non_snake_case, reason = "these are the C names")]
+
+use std::ffi::{c_char, c_void};
+
+use ferrule_abi::*;
+
+use crate::{api, dispatch, reply};
+
+/// A version script alone leaves a Rust library's symbols unversioned, and the directive works only
+/// in the module that defines the function.
+macro_rules! export {
+    (fn $name:ident($($arg:ident: $ty:ty),*) $body:block) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($arg: $ty),*) -> Status $body
+
+        std::arch::global_asm!(concat!(
+            ".symver ", stringify!($name), ", ", stringify!($name), "@@@LIBUR_LOADER_0.12"
+        ));
+    };
+}
+
+macro_rules! forward_to_adapters {
+    ($(fn $name:ident($($($arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {$(
+        export!(fn $name($($($arg: $ty),+),*) {
+            // SAFETY: the C caller's arguments are passed on as they are.
+            unsafe {
+                match dispatch::layers() {
+                    None => dispatch::$name($($($arg),+),*),
+                    Some(layers) => layers.$name($($($arg),+),*),
+                }
+            }
+        });
+    )*};
+}
+
+macro_rules! serve_here {
+    ($(fn $name:ident($($($arg:ident: $ty:ty)|+),*);)*) => {$(
+        export!(fn $name($($($arg: $ty),+),*) {
+            // SAFETY: the C caller's arguments are passed on as they are.
+            #[allow(unused_unsafe, reason = "an entry with no pointers is safe")]
+            reply::guarded(|| unsafe { api::$name($($($arg),+),*) })
+        });
+    )*};
+}
+
+adapter_entries!(forward_to_adapters);
+loader_entries!(serve_here);

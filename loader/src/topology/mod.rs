@@ -1,0 +1,162 @@
+//! The visible devices by ordinal, and where each sits in the machine.
+
+mod sysfs;
+
+use std::ffi::c_char;
+use std::ptr;
+use std::sync::OnceLock;
+
+use ferrule_abi::*;
+use ferrule_support::{BackendName, query};
+use parking_lot::Mutex;
+
+use self::sysfs::{PciAddress, Sysfs};
+use crate::Result;
+use crate::dispatch::front;
+use crate::selection::{self, Selected};
+use crate::session::Session;
+
+pub struct Topology {
+    devices: Vec<Entry>,
+    sysfs: Sysfs,
+    /// The NUMA node of each bus.
+    buses: OnceLock<Vec<Option<u32>>>,
+}
+
+struct Entry {
+    context: Mutex<Option<Context>>,
+    selected: Selected,
+    backend: Raw<ur_backend_t>,
+    place: OnceLock<Place>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    address: Option<PciAddress>,
+    node: Option<u32>,
+}
+
+impl Topology {
+    pub fn find(session: &Session) -> Result<Self> {
+        let selector = session.selector()?;
+        let adapters = session.backends().iter().filter_map(|backend| backend.ready());
+        let devices = adapters.flat_map(|adapter| {
+            selection::of_adapter(adapter, &selector).into_iter().map(|selected| Entry {
+                context: Mutex::default(),
+                selected,
+                backend: adapter.backend,
+                place: OnceLock::new(),
+            })
+        });
+        Ok(Self { devices: devices.collect(), sysfs: Sysfs::from_env(), buses: OnceLock::new() })
+    }
+
+    pub fn device_count(&self) -> u32 {
+        self.devices.len() as u32
+    }
+
+    pub fn device(&self, ordinal: u32) -> Result<ur_device_handle_t> {
+        Ok(self.entry(ordinal)?.selected.device.handle())
+    }
+
+    pub fn describe(&self, ordinal: u32) -> Result<ferrule_device_description_t> {
+        let entry = self.entry(ordinal)?;
+        let (Selected { device, path, .. }, place) = (&entry.selected, self.place(entry));
+        let backend = BackendName::from_abi(entry.backend).map_or("*", BackendName::as_str);
+        let indices: Vec<_> = path.iter().map(usize::to_string).collect();
+        Ok(ferrule_device_description_t {
+            name: c_array(&query::until_nul(device.bytes(UR_DEVICE_INFO_NAME)?)),
+            selector: c_array(&format!("{backend}:{}", indices.join("."))),
+            pciAddress: c_array(&place.address.map(|address| address.to_string()).unwrap_or_default()),
+            uuid: device.value(UR_DEVICE_INFO_UUID).unwrap_or_default(),
+            memorySize: device.value(UR_DEVICE_INFO_GLOBAL_MEM_SIZE).unwrap_or_default(),
+            backend: entry.backend,
+            deviceType: device.value(UR_DEVICE_INFO_TYPE)?,
+            index: path[0] as u32,
+            numaNode: place.node.map_or(-1, |node| node as i32),
+        })
+    }
+
+    pub fn bus_count(&self) -> u32 {
+        self.buses().len() as u32
+    }
+
+    pub fn bus_of(&self, ordinal: u32) -> Result<u32> {
+        let node = self.place(self.entry(ordinal)?).node;
+        position(self.buses().iter().map(|&bus| bus == node))
+    }
+
+    pub fn first_on_bus(&self, bus: u32) -> Result<u32> {
+        let node = *self.buses().get(bus as usize).ok_or(UR_RESULT_ERROR_INVALID_VALUE)?;
+        position(self.devices.iter().map(|entry| self.place(entry).node == node))
+    }
+
+    pub fn nearby_cpus(&self, ordinal: u32) -> Result<Vec<u32>> {
+        let Place { address, node } = self.place(self.entry(ordinal)?);
+        Ok(self.sysfs.nearby_cpus(address, node))
+    }
+
+    /// The device's context. A failure is not kept, so the next call tries again.
+    pub fn context(&self, ordinal: u32) -> Result<ur_context_handle_t> {
+        let entry = self.entry(ordinal)?;
+        match &mut *entry.context.lock() {
+            Some(context) => Ok(context.0),
+            none => Ok(none.insert(Context::new(&entry.selected)?).0),
+        }
+    }
+
+    fn entry(&self, ordinal: u32) -> Result<&Entry> {
+        self.devices.get(ordinal as usize).ok_or(UR_RESULT_ERROR_INVALID_VALUE.into())
+    }
+
+    fn place(&self, entry: &Entry) -> Place {
+        *entry.place.get_or_init(|| {
+            let address = entry.selected.root.bytes(UR_DEVICE_INFO_PCI_ADDRESS).ok();
+            let address = address.and_then(|bytes| PciAddress::parse(&query::until_nul(bytes)));
+            Place { address, node: self.sysfs.node_of(address) }
+        })
+    }
+
+    /// The nodes that have devices, in rising order. Devices whose node is unknown share the last bus.
+    fn buses(&self) -> &[Option<u32>] {
+        self.buses.get_or_init(|| {
+            let mut nodes: Vec<_> = self.devices.iter().map(|entry| self.place(entry).node).collect();
+            nodes.sort_by_key(|&node| (node.is_none(), node));
+            nodes.dedup();
+            nodes
+        })
+    }
+}
+
+struct Context(ur_context_handle_t);
+
+// SAFETY: the API lets any thread use any handle.
+unsafe impl Send for Context {}
+
+impl Context {
+    fn new(selected: &Selected) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: one live device, and somewhere to put the context.
+        unsafe { front().urContextCreate(1, &selected.device.handle(), ptr::null(), &mut handle) }
+            .into_result()?;
+        ferrule_layers::keep_for_process(handle.cast());
+        Ok(Self(handle))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this value holds a reference.
+        unsafe { front().urContextRelease(self.0) };
+    }
+}
+
+fn position(mut matches: impl Iterator<Item = bool>) -> Result<u32> {
+    Ok(matches.position(|matches| matches).ok_or(UR_RESULT_ERROR_INVALID_VALUE)? as u32)
+}
+
+/// `text` and a NUL, cut at a character's end if it is too long.
+fn c_array<const N: usize>(text: &str) -> [c_char; N] {
+    let text = &text.as_bytes()[..text.floor_char_boundary(N - 1)];
+    std::array::from_fn(|index| text.get(index).map_or(0, |&byte| byte as c_char))
+}
