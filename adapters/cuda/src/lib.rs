@@ -1,1 +1,3 @@
 //! The CUDA adapter.
+
+pub mod driver;

@@ -1,0 +1,220 @@
+//! The functions that the CUDA driver and the HIP runtime both have, with the same parameters.
+
+mod failure;
+mod types;
+
+use std::ffi::{c_char, c_void};
+
+pub use failure::*;
+use ferrule_kit::backend::Address;
+use ferrule_kit::support::library::Library;
+pub use types::*;
+
+/// Whose names and numbers to use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Cuda,
+    Hip,
+}
+
+/// Declares each function once, with its CUDA and its HIP symbol. An empty symbol means that there is none.
+macro_rules! shared_functions {
+    ($($need:ident { $(fn $name:ident($($arg:ident: $type:ty),*) = $cuda:literal | $hip:literal;)* })*) => {
+        /// One driver's functions. A call to an optional one that it lacks fails as unsupported.
+        pub struct Api {
+            dialect: Dialect,
+            $($(pub $name: Option<unsafe extern "C" fn($($type),*) -> i32>,)*)*
+        }
+
+        #[allow(clippy::too_many_arguments, reason = "the driver's declarations")]
+        impl Api {
+            /// Each function's CUDA and HIP symbols and its parameter types, for checks against headers.
+            pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$($(([$cuda, $hip], &[$(stringify!($type)),*]),)*)*];
+
+            /// Looks the functions up. The error names a required one that is missing.
+            ///
+            /// # Safety
+            /// The library must be the driver of that dialect.
+            pub unsafe fn load(library: Library, dialect: Dialect) -> Result<Self, String> {
+                Ok(Self {
+                    dialect,
+                    $($($name: {
+                        let symbol = [$cuda, $hip][dialect as usize];
+                        // SAFETY: the caller vouches that the declared type is the symbol's.
+                        let function = unsafe { library.function(symbol) };
+                        if function.is_none() && stringify!($need) == "required" {
+                            return Err(format!("the driver lacks {symbol}"));
+                        }
+                        function
+                    },)*)*
+                })
+            }
+
+            $($(
+                #[doc = concat!("`", $cuda, "`.\n\n# Safety\nAs the driver documents it.")]
+                #[inline]
+                pub unsafe fn $name(&'static self, $($arg: $type),*) -> Result<(), Failure> {
+                    // SAFETY: the caller vouches for the arguments.
+                    let code = self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
+                    self.check(code, if self.dialect == Dialect::Cuda { $cuda } else { $hip })
+                }
+            )*)*
+        }
+    };
+}
+
+shared_functions! {
+    required {
+        fn init(flags: u32) = "cuInit" | "hipInit";
+        fn driver_version(version: *mut i32) = "cuDriverGetVersion" | "hipDriverGetVersion";
+        fn error_name(code: i32, name: *mut *const c_char) = "cuGetErrorName" | "hipDrvGetErrorName";
+        fn error_text(code: i32, text: *mut *const c_char) = "cuGetErrorString" | "hipDrvGetErrorString";
+
+        fn device_count(count: *mut i32) = "cuDeviceGetCount" | "hipGetDeviceCount";
+        fn device_get(device: *mut i32, ordinal: i32) = "cuDeviceGet" | "hipDeviceGet";
+        fn device_name(name: *mut c_char, length: i32, device: i32) = "cuDeviceGetName" | "hipDeviceGetName";
+        fn device_memory(bytes: *mut usize, device: i32) = "cuDeviceTotalMem_v2" | "hipDeviceTotalMem";
+        fn device_attribute(value: *mut i32, attribute: i32, device: i32)
+            = "cuDeviceGetAttribute" | "hipDeviceGetAttribute";
+        fn device_pci_address(address: *mut c_char, length: i32, device: i32)
+            = "cuDeviceGetPCIBusId" | "hipDeviceGetPCIBusId";
+
+        fn stream_priorities(least: *mut i32, greatest: *mut i32)
+            = "cuCtxGetStreamPriorityRange" | "hipDeviceGetStreamPriorityRange";
+        fn stream_create(stream: *mut RawStream, flags: u32, priority: i32)
+            = "cuStreamCreateWithPriority" | "hipStreamCreateWithPriority";
+        fn stream_destroy(stream: RawStream) = "cuStreamDestroy_v2" | "hipStreamDestroy";
+        fn stream_flags(stream: RawStream, flags: *mut u32) = "cuStreamGetFlags" | "hipStreamGetFlags";
+        fn stream_query(stream: RawStream) = "cuStreamQuery" | "hipStreamQuery";
+        fn stream_synchronize(stream: RawStream) = "cuStreamSynchronize" | "hipStreamSynchronize";
+        fn stream_wait_event(stream: RawStream, event: RawEvent, flags: u32)
+            = "cuStreamWaitEvent" | "hipStreamWaitEvent";
+
+        fn event_create(event: *mut RawEvent, flags: u32) = "cuEventCreate" | "hipEventCreateWithFlags";
+        fn event_destroy(event: RawEvent) = "cuEventDestroy_v2" | "hipEventDestroy";
+        fn event_record(event: RawEvent, stream: RawStream) = "cuEventRecord" | "hipEventRecord";
+        fn event_query(event: RawEvent) = "cuEventQuery" | "hipEventQuery";
+        fn event_synchronize(event: RawEvent) = "cuEventSynchronize" | "hipEventSynchronize";
+        fn event_elapsed(milliseconds: *mut f32, start: RawEvent, end: RawEvent)
+            = "cuEventElapsedTime" | "hipEventElapsedTime";
+
+        fn memory_info(free: *mut usize, total: *mut usize) = "cuMemGetInfo_v2" | "hipMemGetInfo";
+        fn allocate_device(address: *mut Address, size: usize) = "cuMemAlloc_v2" | "hipMalloc";
+        fn allocate_managed(address: *mut Address, size: usize, flags: u32)
+            = "cuMemAllocManaged" | "hipMallocManaged";
+        fn allocate_host(address: *mut Address, size: usize, flags: u32) = "cuMemHostAlloc" | "hipHostMalloc";
+        fn free(address: Address) = "cuMemFree_v2" | "hipFree";
+        fn free_host(address: Address) = "cuMemFreeHost" | "hipHostFree";
+        fn pointer_attributes(count: u32, attributes: *mut i32, values: *mut *mut c_void, address: Address)
+            = "cuPointerGetAttributes" | "hipDrvPointerGetAttributes";
+        fn copy_box(copy: *const BoxCopy, stream: RawStream) = "cuMemcpy3DAsync_v2" | "hipDrvMemcpy3DAsync";
+        fn set_8(address: Address, value: u8, count: usize, stream: RawStream)
+            = "cuMemsetD8Async" | "hipMemsetD8Async";
+        fn set_16(address: Address, value: u16, count: usize, stream: RawStream)
+            = "cuMemsetD16Async" | "hipMemsetD16Async";
+        fn set_32(address: Address, value: u32, count: usize, stream: RawStream)
+            = "cuMemsetD32Async" | "hipMemsetD32Async";
+
+        fn module_load(module: *mut RawModule, image: *const c_void, count: u32, options: *mut i32,
+            values: *mut usize) = "cuModuleLoadDataEx" | "hipModuleLoadDataEx";
+        fn module_unload(module: RawModule) = "cuModuleUnload" | "hipModuleUnload";
+        fn module_function(function: *mut RawFunction, module: RawModule, name: *const c_char)
+            = "cuModuleGetFunction" | "hipModuleGetFunction";
+        fn module_global(address: *mut Address, size: *mut usize, module: RawModule, name: *const c_char)
+            = "cuModuleGetGlobal_v2" | "hipModuleGetGlobal";
+        fn function_attribute(value: *mut i32, attribute: i32, function: RawFunction)
+            = "cuFuncGetAttribute" | "hipFuncGetAttribute";
+        fn occupancy(groups: *mut i32, function: RawFunction, group_size: i32, local_bytes: usize)
+            = "cuOccupancyMaxActiveBlocksPerMultiprocessor"
+            | "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor";
+        fn launch(function: RawFunction, groups_x: u32, groups_y: u32, groups_z: u32, local_x: u32,
+            local_y: u32, local_z: u32, local_bytes: u32, stream: RawStream, parameters: *mut *mut c_void,
+            extra: *mut *mut c_void) = "cuLaunchKernel" | "hipModuleLaunchKernel";
+    }
+    optional {
+        fn device_uuid(uuid: *mut [u8; 16], device: i32) = "cuDeviceGetUuid_v2" | "hipDeviceGetUuid";
+        fn peer_attribute(value: *mut i32, attribute: i32, from: i32, to: i32)
+            = "cuDeviceGetP2PAttribute" | "hipDeviceGetP2PAttribute";
+
+        fn function_set_attribute(function: RawFunction, attribute: i32, value: i32) = "cuFuncSetAttribute" | "";
+        fn launch_cooperative(function: RawFunction, groups_x: u32, groups_y: u32, groups_z: u32,
+            local_x: u32, local_y: u32, local_z: u32, local_bytes: u32, stream: RawStream,
+            parameters: *mut *mut c_void) = "cuLaunchCooperativeKernel" | "hipModuleLaunchCooperativeKernel";
+        fn launch_host(stream: RawStream, function: HostFunction, data: *mut c_void)
+            = "cuLaunchHostFunc" | "hipLaunchHostFunc";
+
+        fn host_register(address: Address, size: usize, flags: u32) = "cuMemHostRegister_v2" | "hipHostRegister";
+        fn host_unregister(address: Address) = "cuMemHostUnregister" | "hipHostUnregister";
+        fn prefetch(address: Address, size: usize, device: i32, stream: RawStream)
+            = "cuMemPrefetchAsync" | "hipMemPrefetchAsync";
+        fn advise(address: Address, size: usize, advice: i32, device: i32) = "cuMemAdvise" | "hipMemAdvise";
+
+        fn capture_begin(stream: RawStream, mode: i32) = "cuStreamBeginCapture_v2" | "hipStreamBeginCapture";
+        fn capture_end(stream: RawStream, graph: *mut RawGraph) = "cuStreamEndCapture" | "hipStreamEndCapture";
+        fn capture_info(stream: RawStream, status: *mut i32, id: *mut u64, graph: *mut RawGraph,
+            nodes: *mut *const RawNode, count: *mut usize)
+            = "cuStreamGetCaptureInfo_v2" | "hipStreamGetCaptureInfo_v2";
+        fn capture_after(stream: RawStream, nodes: *mut RawNode, count: usize, flags: u32)
+            = "cuStreamUpdateCaptureDependencies" | "hipStreamUpdateCaptureDependencies";
+        fn graph_create(graph: *mut RawGraph, flags: u32) = "cuGraphCreate" | "hipGraphCreate";
+        fn graph_destroy(graph: RawGraph) = "cuGraphDestroy" | "hipGraphDestroy";
+        fn graph_add_empty(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize)
+            = "cuGraphAddEmptyNode" | "hipGraphAddEmptyNode";
+        fn graph_add_child(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
+            child: RawGraph) = "cuGraphAddChildGraphNode" | "hipGraphAddChildGraphNode";
+        fn graph_instantiate(executable: *mut RawExecutable, graph: RawGraph, flags: u64)
+            = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags";
+        fn graph_launch(executable: RawExecutable, stream: RawStream) = "cuGraphLaunch" | "hipGraphLaunch";
+        fn executable_update(executable: RawExecutable, graph: RawGraph, failed: *mut RawNode, why: *mut i32)
+            = "cuGraphExecUpdate" | "hipGraphExecUpdate";
+        fn executable_destroy(executable: RawExecutable) = "cuGraphExecDestroy" | "hipGraphExecDestroy";
+
+        fn array_create(array: *mut RawArray, desc: *const ArrayDesc) = "cuArray3DCreate_v2" | "hipArray3DCreate";
+        fn array_destroy(array: RawArray) = "cuArrayDestroy" | "hipArrayDestroy";
+        fn mipmap_create(mipmap: *mut RawArray, desc: *const ArrayDesc, levels: u32)
+            = "cuMipmappedArrayCreate" | "hipMipmappedArrayCreate";
+        fn mipmap_level(array: *mut RawArray, mipmap: RawArray, level: u32)
+            = "cuMipmappedArrayGetLevel" | "hipMipmappedArrayGetLevel";
+        fn mipmap_destroy(mipmap: RawArray) = "cuMipmappedArrayDestroy" | "hipMipmappedArrayDestroy";
+        fn surface_create(surface: *mut u64, resource: *const ResourceDesc)
+            = "cuSurfObjectCreate" | "hipCreateSurfaceObject";
+        fn surface_destroy(surface: u64) = "cuSurfObjectDestroy" | "hipDestroySurfaceObject";
+        fn texture_create(texture: *mut u64, resource: *const ResourceDesc, sampling: *const TextureDesc,
+            view: *const c_void) = "cuTexObjectCreate" | "hipTexObjectCreate";
+        fn texture_destroy(texture: u64) = "cuTexObjectDestroy" | "hipTexObjectDestroy";
+
+        fn granularity(bytes: *mut usize, properties: *const PhysicalProperties, recommended: i32)
+            = "cuMemGetAllocationGranularity" | "hipMemGetAllocationGranularity";
+        fn address_reserve(start: *mut Address, size: usize, alignment: usize, wanted: Address, flags: u64)
+            = "cuMemAddressReserve" | "hipMemAddressReserve";
+        fn address_free(start: Address, size: usize) = "cuMemAddressFree" | "hipMemAddressFree";
+        fn physical_create(memory: *mut u64, size: usize, properties: *const PhysicalProperties, flags: u64)
+            = "cuMemCreate" | "hipMemCreate";
+        fn physical_release(memory: u64) = "cuMemRelease" | "hipMemRelease";
+        fn map(start: Address, size: usize, offset: usize, memory: u64, flags: u64) = "cuMemMap" | "hipMemMap";
+        fn unmap(start: Address, size: usize) = "cuMemUnmap" | "hipMemUnmap";
+        fn set_access(start: Address, size: usize, access: *const AccessDesc, count: usize)
+            = "cuMemSetAccess" | "hipMemSetAccess";
+        fn get_access(flags: *mut u64, location: *const Location, start: Address)
+            = "cuMemGetAccess" | "hipMemGetAccess";
+    }
+}
+
+impl Api {
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Turns the result code of `function` into a result.
+    #[inline]
+    pub fn check(&'static self, code: i32, function: &'static str) -> Result<(), Failure> {
+        if code == 0 { Ok(()) } else { Err(Failure { api: self, code, function }) }
+    }
+}
+
+/// Makes a call that writes its result through a pointer, and gives that result.
+#[inline]
+pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Failure>) -> Result<T, Failure> {
+    let mut value = T::default();
+    call(&raw mut value).map(|()| value)
+}

@@ -1,0 +1,188 @@
+//! What CUDA and HIP do differently, beyond the names in [`Api`].
+
+use std::ffi::{CStr, c_void};
+
+use ferrule_kit::abi::ur_device_info_t;
+use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
+use ferrule_kit::support::BackendName;
+use ferrule_kit::{Error, Result};
+
+use crate::api::*;
+
+/// Names an adapter: `export_adapter!(Engine<Vendor>)`.
+pub trait Vendor: 'static {
+    const NAME: BackendName;
+
+    /// Opens and starts the driver, once. The error says why there is none, and what to do about it.
+    fn load() -> Result<&'static dyn Driver>;
+}
+
+/// The constant facts about a driver.
+pub struct Facts {
+    pub platform: &'static str,
+    pub vendor: &'static str,
+    pub vendor_id: u32,
+    /// The platform's version, such as `CUDA 12.8`.
+    pub version: String,
+    pub driver_version: String,
+    /// The target of the images that it loads.
+    pub target: &'static CStr,
+    /// What to do when the driver starts but has no device.
+    pub no_device_advice: &'static str,
+    /// A module with the entry that [`crate::FILL_KERNEL`] describes.
+    pub fill_module: Option<&'static CStr>,
+}
+
+/// A device attribute that the engine reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    ComputeUnits,
+    WarpSize,
+    MaxGroupSize,
+    MaxItemsX,
+    MaxItemsY,
+    MaxItemsZ,
+    MaxGroupsX,
+    MaxGroupsY,
+    MaxGroupsZ,
+    MaxThreadsPerUnit,
+    RegistersPerGroup,
+    /// Local memory that a launch gets without asking.
+    LocalMemory,
+    /// Local memory that a launch gets once its function has opted in.
+    LocalMemoryOptIn,
+    ConstantMemory,
+    CacheSize,
+    ClockKilohertz,
+    MemoryClockKilohertz,
+    MemoryBusWidth,
+    ErrorCorrection,
+    Integrated,
+    ComputeMajor,
+    ComputeMinor,
+    ManagedMemory,
+    ConcurrentManagedAccess,
+    PageableMemoryAccess,
+    HostNativeAtomics,
+    CooperativeLaunch,
+    VirtualMemory,
+    Image1dWidth,
+    Image2dWidth,
+    Image2dHeight,
+    Image3dWidth,
+    Image3dHeight,
+    Image3dDepth,
+    ImageLayers,
+    LinearImageWidth,
+    LinearImageHeight,
+    LinearImagePitch,
+    ImagePitchAlignment,
+}
+
+/// A launch, as the driver takes it.
+#[derive(Clone, Copy, Debug)]
+pub struct RawLaunch {
+    pub function: RawFunction,
+    pub groups: [u32; 3],
+    pub local: [u32; 3],
+    pub local_bytes: u32,
+    pub cooperative: bool,
+    pub stream: RawStream,
+    pub parameters: *mut *mut c_void,
+}
+
+/// Some of a device's compute units. It lives for ever, and the engine never calls it twice at once.
+pub trait Share: Send + Sync {
+    fn compute_units(&self) -> u32;
+
+    /// A non-blocking stream whose work runs on these units alone.
+    fn create_stream(&self, priority: i32) -> Result<RawStream>;
+
+    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn Share>>>;
+}
+
+/// A `device` is the driver's number for one. Methods without it run with the right device current.
+pub trait Driver: Sync {
+    fn api(&self) -> &'static Api;
+
+    fn facts(&self) -> &Facts;
+
+    /// The driver's number for an attribute. One that it lacks counts as zero.
+    fn attribute(&self, attribute: Attribute) -> Option<i32>;
+
+    /// What the device has of `IMAGES`, `BINDLESS_IMAGES`, `CLUSTERS` and `LINKER`. The engine knows the rest.
+    fn features(&self, device: i32) -> Features;
+
+    /// Answers a query before the engine does. `VERSION` and `EXTENSIONS` are the driver's alone.
+    fn info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>>;
+
+    /// Starts using a device, for good. It is called on first need, and again only after a failure.
+    fn open(&self, device: i32) -> Result<RawContext>;
+
+    /// Makes the device this thread's current one. It is on the path of every launch.
+    fn make_current(&self, context: RawContext) -> Result;
+
+    /// Lets the current device reach the memory of `peer`, or stops that.
+    fn set_peer_access(&self, peer: RawContext, enabled: bool) -> Result;
+
+    /// Copies between any two kinds of memory.
+    ///
+    /// # Safety
+    /// Both ranges and the stream must be valid until the copy is complete.
+    unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result;
+
+    /// Loads an image, which a NUL follows. The driver takes no length, so check first that the image's
+    /// headers stay within it.
+    fn load_module(
+        &self,
+        image: &[u8],
+        options: &str,
+        metadata: &Metadata,
+        log: &mut String,
+    ) -> Result<RawModule>;
+
+    /// Links several images, each followed by a NUL, into one.
+    fn link(&self, _images: &[&[u8]], _options: &str, _log: &mut String) -> Result<Vec<u8>> {
+        Err(Error::unsupported("linking several programs"))
+    }
+
+    /// The names of a module's entries. `image` is empty for an imported module.
+    fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>>;
+
+    /// The size of each parameter that the caller sets, if the driver or the image tells.
+    fn parameter_sizes(&self, function: RawFunction, name: &CStr, image: &[u8])
+    -> Result<Option<Vec<usize>>>;
+
+    /// The name and the module of a function that the caller brings.
+    fn identify(&self, _function: RawFunction) -> Result<(String, RawModule)> {
+        Err(Error::unsupported("importing a kernel"))
+    }
+
+    /// The context of a stream that the caller brings, where the driver tells.
+    fn context_of(&self, _stream: RawStream) -> Result<Option<RawContext>> {
+        Ok(None)
+    }
+
+    /// Whether [`Self::open`] gives a context that callers can use.
+    fn has_contexts(&self) -> bool {
+        false
+    }
+
+    /// Launches with `cluster` groups in each cluster.
+    ///
+    /// # Safety
+    /// As for [`Api::launch`].
+    unsafe fn launch_clusters(&self, _launch: &RawLaunch, _cluster: [u32; 3]) -> Result {
+        Err(Error::unsupported("clusters"))
+    }
+
+    /// The fewest compute units that a sub-device can have, if the device can be split.
+    fn smallest_share(&self, _device: i32) -> Option<u32> {
+        None
+    }
+
+    /// Splits a whole device equally or by counts, exactly as asked.
+    fn split(&self, _device: i32, _how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+        Err(Error::unsupported("partitioning"))
+    }
+}
