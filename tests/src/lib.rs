@@ -11,6 +11,7 @@
 //! ferrule_run(&[Backend::OpenCl], program).succeeds();
 //! ```
 
+pub mod facts;
 mod run;
 
 use std::collections::BTreeSet;
@@ -31,7 +32,7 @@ pub use xtask::software::{self, Software};
 /// Brings the parts up to date from debug builds, unless `cargo xtask test` has staged them all.
 pub fn stage(parts: impl IntoIterator<Item = Part>) {
     static STAGED: Mutex<BTreeSet<Part>> = Mutex::new(BTreeSet::new());
-    if env::var_os("FERRULE_STAGED").is_some() {
+    if env::var_os(xtask::test::STAGED).is_some() {
         return;
     }
     let mut staged = STAGED.lock().unwrap_or_else(PoisonError::into_inner);

@@ -39,6 +39,15 @@ pub enum Profile {
     Release,
 }
 
+impl Profile {
+    /// `cargo build`, in this profile.
+    pub fn build(self) -> Command {
+        let mut build = process::cargo("build");
+        build.args((self == Self::Release).then_some("--release"));
+        build
+    }
+}
+
 impl Part {
     /// What users get.
     pub const PRODUCT: &[Self] = &[
@@ -97,9 +106,7 @@ impl Part {
 
 /// Builds the parts, and puts them in `target/dist` or `target/stand-ins`.
 pub fn stage(parts: &[Part], profile: Profile) -> Result<()> {
-    let mut build = process::cargo("build");
-    build.args((profile == Profile::Release).then_some("--release"));
-    lay_out(&paths::dist(), parts, build)
+    lay_out(&paths::dist(), parts, profile.build())
 }
 
 /// Builds the parts with the `cargo build` command `build`, and makes `install` of them.
@@ -112,6 +119,7 @@ pub fn lay_out(install: &Path, parts: &[Part], build: Command) -> Result<()> {
     if parts.contains(&Part::Loader) && !link_name.is_symlink() {
         symlink("libur_loader.so.0", link_name)?;
     }
+    copy(&paths::root().join("LICENSE"), &install.join("share/doc/ferrule/LICENSE"))?;
     for (source, destination) in [("include", "include"), ("packaging/lib", "lib")] {
         let source = paths::root().join(source);
         for file in paths::files_below(&source)? {

@@ -1,9 +1,14 @@
 //! Builds, tests and packages Ferrule. The end-to-end tests use it as a library.
 
 pub mod backend;
+pub mod conform;
+pub mod demo;
 pub mod dist;
+pub mod freeze;
 pub mod headers;
+pub mod package;
 pub mod paths;
 pub mod process;
 pub mod program;
 pub mod software;
+pub mod test;

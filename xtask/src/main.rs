@@ -1,34 +1,81 @@
 //! `cargo xtask`: the project's commands.
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Args, Parser};
+use xtask::backend::Backend;
 use xtask::dist::{self, Part, Profile};
-use xtask::{headers, paths};
+use xtask::paths;
 
 /// Builds, tests and packages Ferrule.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build Ferrule, and run a C program on the best device present
+    Demo(Build),
     /// Lay out a relocatable install in target/dist
     Dist {
-        /// Use debug builds, which compile sooner and run slower
-        #[arg(long)]
-        quick: bool,
+        #[command(flatten)]
+        build: Build,
         /// Only these parts. Those that only tests use go to target/stand-ins
         parts: Vec<Part>,
     },
+    /// Run every test, and install the outside software that they need
+    Test {
+        #[command(flatten)]
+        build: Build,
+        /// Passed to `cargo test`, such as a filter or `--test TOPIC`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Run the conformance suite on a backend: on its real driver if there is one, else on the stand-in
+    Conform {
+        #[command(flatten)]
+        build: Build,
+        #[arg(ignore_case = true)]
+        backend: Backend,
+        /// Passed to ferrule-conformance
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Make the tarball and the wheel in target/package
+    Package(Build),
     /// Regenerate include/ from abi/
     Headers,
+    /// Record the current ABI in tests/frozen, as what later builds must serve
+    Freeze,
+}
+
+#[derive(Args)]
+struct Build {
+    /// Use debug builds, which compile sooner and run slower
+    #[arg(long)]
+    quick: bool,
+}
+
+impl Build {
+    fn profile(&self) -> Profile {
+        if self.quick { Profile::Debug } else { Profile::Release }
+    }
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Dist { quick, parts } => {
-            let profile = if quick { Profile::Debug } else { Profile::Release };
-            dist::stage(if parts.is_empty() { Part::PRODUCT } else { &parts }, profile)?;
+        Task::Demo(build) => xtask::demo::run(build.profile()),
+        Task::Dist { build, parts } => {
+            dist::stage(if parts.is_empty() { Part::PRODUCT } else { &parts }, build.profile())?;
             println!("{}", paths::dist().display());
             Ok(())
         }
-        Task::Headers => headers::write(),
+        Task::Test { build, arguments } => xtask::test::run(build.profile(), &arguments),
+        Task::Conform { build, backend, arguments } => {
+            xtask::conform::run(backend, build.profile(), &arguments)
+        }
+        Task::Package(build) => {
+            let packages = xtask::package::build(&paths::target().join("package"), build.profile())?;
+            println!("{}\n{}", packages.tarball.display(), packages.wheel.display());
+            Ok(())
+        }
+        Task::Headers => xtask::headers::write(),
+        Task::Freeze => xtask::freeze::run(),
     }
 }

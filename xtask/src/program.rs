@@ -69,6 +69,7 @@ pub struct Program {
     language: Language,
     flags: Vec<OsString>,
     with_ferrule: bool,
+    headers: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -95,12 +96,17 @@ impl Program {
     }
 
     fn new(source: PathBuf, language: Language) -> Self {
-        Self { source, language, flags: Vec::new(), with_ferrule: false }
+        Self { source, language, flags: Vec::new(), with_ferrule: false, headers: "include".into() }
     }
 
     /// Whether to use Ferrule's headers and link to the loader in `target/dist`, which must be staged.
     pub fn with_ferrule(self, with_ferrule: bool) -> Self {
         Self { with_ferrule, ..self }
+    }
+
+    /// Takes Ferrule's headers from this folder, and not from `include`.
+    pub fn with_headers(self, folder: impl Into<PathBuf>) -> Self {
+        Self { headers: folder.into(), ..self }
     }
 
     /// More flags, which follow the source on the command line.
@@ -121,7 +127,7 @@ impl Program {
         (compile.get_program(), compile.get_args().collect::<Vec<_>>()).hash(&mut key);
         hash_with_includes(&paths::root().join(&self.source), &mut key, &mut Vec::new())?;
         if self.with_ferrule {
-            for header in paths::entries(&paths::root().join("include"))? {
+            for header in paths::entries(&paths::root().join(&self.headers))? {
                 fs::read(header)?.hash(&mut key);
             }
         }
@@ -148,7 +154,7 @@ impl Program {
         };
         compile.args(["-O2", "-pthread"]).arg(&self.source);
         if self.with_ferrule {
-            compile.arg("-Iinclude");
+            compile.arg(joined("-I", &self.headers));
         }
         compile.args(&self.flags);
         if self.with_ferrule && !self.flags.contains(&"-shared".into()) {

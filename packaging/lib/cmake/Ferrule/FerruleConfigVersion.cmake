@@ -1,0 +1,9 @@
+# The ABI only grows, so a release serves whoever asks for an earlier one.
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/../../pkgconfig/ferrule.pc" PACKAGE_VERSION REGEX "^Version: ")
+string(REPLACE "Version: " "" PACKAGE_VERSION "${PACKAGE_VERSION}")
+if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

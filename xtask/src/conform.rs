@@ -1,0 +1,50 @@
+//! `cargo xtask conform`: the conformance binary on one backend.
+
+use std::process::Command;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::backend::{self, Backend};
+use crate::dist::{self, Part, Profile};
+use crate::process;
+
+#[derive(Deserialize)]
+struct Listing {
+    devices: Vec<Device>,
+}
+
+#[derive(Deserialize)]
+struct Device {
+    name: String,
+}
+
+/// Runs the suite on the machine's own driver if that has a device, and else on the tests' driver.
+pub fn run(backend: Backend, profile: Profile, arguments: &[String]) -> Result<()> {
+    dist::stage(&[Part::Loader, Part::Cli, Part::Conformance, backend.adapter()], profile)?;
+    let name = backend.name();
+    let on_this_machine = |part: Part| {
+        let mut command = Command::new(part.path());
+        command.env("SYCL_BE", name);
+        command
+    };
+    let listing: Listing =
+        serde_json::from_str(&process::read(on_this_machine(Part::Cli).args(["ls", "--json"]))?)?;
+    let devices: Vec<_> = listing.devices.into_iter().map(|device| device.name).collect();
+
+    let mut suite = if !devices.is_empty() && backend != Backend::OpenClStandIn {
+        let driver =
+            if backend == Backend::NativeCpu { "which needs no driver" } else { "on the real driver" };
+        eprintln!("Testing {name}, {driver}: {}", devices.join(", "));
+        on_this_machine(Part::Conformance)
+    } else {
+        if let Some(stand_in) = backend.stand_in() {
+            dist::stage(&[stand_in], Profile::Debug)?;
+            eprintln!("Testing {name} on the stand-in driver. This says nothing about hardware.");
+        } else {
+            eprintln!("Testing {name} on Intel's real driver for CPUs, from the cache.");
+        }
+        backend::command(&[backend], Part::Conformance.path())?
+    };
+    process::run(suite.args(arguments))
+}

@@ -1,0 +1,42 @@
+//! `cargo xtask test`: stages everything once, then runs every test.
+
+use std::env;
+
+use anyhow::{Result, ensure};
+
+use crate::dist::{self, Part, Profile};
+use crate::{package, paths, process};
+
+/// Tells the tests that every part is staged. Its value is `release` or `debug`.
+pub const STAGED: &str = "FERRULE_STAGED";
+
+/// The programs that the tests need on PATH, and where each comes from. The rest goes into the cache.
+const TOOLS: [(&str, &str); 8] = [
+    ("cc", "the package gcc"),
+    ("c++", "the package g++"),
+    ("nm", "the package binutils"),
+    ("git", "the package git"),
+    ("python3", "the packages python3 and python3-venv"),
+    ("valgrind", "the package valgrind"),
+    ("apt-get", "Debian or Ubuntu; it fetches vendors' headers, without root"),
+    ("micromamba", "https://mamba.readthedocs.io; it installs Intel's compiler, without root"),
+];
+
+/// Runs `cargo test` with `arguments` on the whole workspace.
+pub fn run(profile: Profile, arguments: &[String]) -> Result<()> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_missing = |tool: &str| !env::split_paths(&path).any(|folder| folder.join(tool).is_file());
+    let missing: String = TOOLS
+        .iter()
+        .filter(|(tool, _)| is_missing(tool))
+        .map(|(tool, origin)| format!("\n  {tool}, from {origin}"))
+        .collect();
+    ensure!(missing.is_empty(), "the tests need programs that are not on PATH:{missing}");
+
+    // The tests run on the very files that the tarball and the wheel hold, so one build serves both.
+    dist::lay_out(&paths::dist(), Part::PRODUCT, package::portable_build(profile)?)?;
+    dist::stage(Part::TEST_TOOLS, Profile::Debug)?;
+    let mut test = process::cargo("test");
+    test.env(STAGED, if profile == Profile::Release { "release" } else { "debug" });
+    process::run(test.args(["--workspace", "--no-fail-fast"]).args(arguments))
+}
