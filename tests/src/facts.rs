@@ -22,7 +22,7 @@ void show(const char *text) { std::cout << text << '\n'; }
 #define FUNCTION(id) std::cout << #id "\t" << typeid(id).name() << '\n';
 #define TYPE(id) std::cout << #id "\t" << typeid(id).name() << " aligned to " << alignof(id) \
     << "\nsizeof " #id "\t" << sizeof(id) << '\n';
-#define FIELD(type, id) std::cout << #type "." #id "\t" << typeid(type::id).name() << " at " \
+#define FIELD(type, id) std::cout << #type "." #id "\t" << typeid(decltype(type::id)).name() << " at " \
     << offsetof(type, id) << '\n';
 "#;
 

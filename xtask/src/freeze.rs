@@ -10,7 +10,8 @@ use crate::dist::{self, Part, Profile};
 use crate::{headers, paths, process};
 
 /// The programs and the adapter that are kept with the headers.
-const SOURCES: [&str; 6] = ["c/example.h", "c/grid_sum.h", "c/split.h", "c/demo.c", "c/topology.c", "adapter/adapter.c"];
+const SOURCES: [&str; 6] =
+    ["c/example.h", "c/grid_sum.h", "c/split.h", "c/demo.c", "c/topology.c", "adapter/adapter.c"];
 
 pub fn folder() -> PathBuf {
     paths::root().join("tests/frozen")
