@@ -10,7 +10,12 @@ if(NOT tree)
   set(tree "${checkout}/target/dist")
 endif()
 
-install(DIRECTORY "${tree}/" DESTINATION "${SKBUILD_DATA_DIR}/libexec/ferrule" USE_SOURCE_PERMISSIONS)
+set(home "${SKBUILD_DATA_DIR}/libexec/ferrule")
+install(DIRECTORY "${tree}/" DESTINATION "${home}" USE_SOURCE_PERMISSIONS PATTERN libur_loader.so EXCLUDE)
+
+# A wheel cannot hold symbolic links, so scripts stand for them.
+file(WRITE "${CMAKE_BINARY_DIR}/libur_loader.so" "INPUT(libur_loader.so.0)\n")
+install(FILES "${CMAKE_BINARY_DIR}/libur_loader.so" DESTINATION "${home}/lib")
 foreach(program ferrule ferrule-conformance)
   install(PROGRAMS launch.sh DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME ${program})
 endforeach()

@@ -1,4 +1,4 @@
 #!/bin/sh
-# A wheel cannot hold a symbolic link, so this stands for one to the program of the same name.
+# Runs the program of the same name that the wheel installed.
 self=$(command -p readlink -f -- "$0")
 exec "${self%/*}/../libexec/ferrule/bin/${self##*/}" "$@"

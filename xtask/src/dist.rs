@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 
@@ -140,7 +140,9 @@ struct Artifact {
 fn compile(parts: &[Part], mut build: Command) -> Result<Vec<(Part, PathBuf)>> {
     build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
     build.args(parts.iter().flat_map(|part| ["--package", part.package()]));
-    let report = process::read(&mut build)?;
+    let output = build.output().context("cannot start cargo")?;
+    ensure!(output.status.success(), "cargo could not build {parts:?}");
+    let report = String::from_utf8(output.stdout)?;
     let artifacts: Vec<Artifact> =
         report.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let built = |part: Part| {

@@ -10,17 +10,20 @@ use crate::program::joined;
 use crate::software::Software;
 use crate::{paths, process};
 
-const OLD_GLIBC: Software = Software::conda("glibc-2.28", &["gcc_impl_linux-64=14", "sysroot_linux-64=2.28"]);
+const OLD_GLIBC: Software = Software::conda("glibc-2.28", &["sysroot_linux-64=2.28"]);
 const WHEEL_TOOLS: Software = Software::wheels("wheel-tools", &["wheel==0.45.1"]);
 
 const NAME: &str = concat!("ferrule-", env!("CARGO_PKG_VERSION"));
 
 /// A `cargo build` that links against glibc 2.28.
 pub fn portable_build(profile: Profile) -> Result<Command> {
-    let linker = OLD_GLIBC.prefix()?.join("bin/x86_64-conda-linux-gnu-gcc");
+    let sysroot = OLD_GLIBC.prefix()?.join("x86_64-conda-linux-gnu/sysroot");
+    // `-B` puts these start files and libraries ahead of the compiler's own folders.
+    let flags =
+        [joined("-Clink-arg=--sysroot=", &sysroot), joined("-Clink-arg=-B", &sysroot.join("usr/lib64"))];
     let mut build = profile.build();
     build.arg("--target-dir").arg(paths::target().join("portable"));
-    build.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", linker);
+    build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f".as_ref()));
     Ok(build)
 }
 
