@@ -30,7 +30,7 @@ impl Device {
     /// The devices that a selector's `.N` counts: those of the next affinity domain, if there is one.
     pub fn sub_devices(&self) -> Vec<Self> {
         // SAFETY: the handle is live, and the outputs are those that `query` supplies.
-        let handles = unsafe { query::sub_devices(front(), self.0) };
+        let handles = unsafe { query::sub_devices(front(), self.0, query::NEXT_DOMAIN) };
         handles.unwrap_or_default().into_iter().map(Self).collect()
     }
 

@@ -51,24 +51,27 @@ pub fn until_nul(bytes: impl IntoIterator<Item = u8>) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The sub-devices that a selector's `.N` counts, each retained: those of the next affinity domain.
+/// The partition whose parts a selector's `.N` counts.
+pub const NEXT_DOMAIN: ur_device_partition_t = UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
+
+/// The parts, each retained, into which the hardware divides a device: by [`NEXT_DOMAIN`] or by
+/// compute slice. There are none if the device does not offer that partition.
 ///
 /// # Safety
 /// `device` must be a live handle that `api` serves.
 pub unsafe fn sub_devices(
     api: &ferrule_adapter_table_t,
     device: ur_device_handle_t,
+    partition: ur_device_partition_t,
 ) -> Result<Vec<ur_device_handle_t>, Status> {
     let info = |name: ur_device_info_t| {
         // SAFETY: the caller's promise, and the generic functions supply the outputs.
         move |size, out, size_out| unsafe { api.urDeviceGetInfo(device, name.into(), size, out, size_out) }
     };
-    let (by_domain, next) = (
-        UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN.into(),
-        UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE as u32,
-    );
-    if !array(info(UR_DEVICE_INFO_SUPPORTED_PARTITIONS))?.contains(&by_domain)
-        || value::<u32>(info(UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN))? & next == 0
+    let domain =
+        if partition == NEXT_DOMAIN { UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE as u32 } else { 0 };
+    if !array(info(UR_DEVICE_INFO_SUPPORTED_PARTITIONS))?.contains(&Raw::from(partition))
+        || (domain != 0 && value::<u32>(info(UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN))? & domain == 0)
     {
         return Ok(Vec::new());
     }
@@ -76,8 +79,8 @@ pub unsafe fn sub_devices(
         stype: UR_STRUCTURE_TYPE_DEVICE_PARTITION_PROPERTIES.into(),
         pNext: null_mut(),
         pProperties: &ur_device_partition_property_t {
-            r#type: by_domain,
-            value: ur_device_partition_value_t { affinity_domain: next },
+            r#type: partition.into(),
+            value: ur_device_partition_value_t { affinity_domain: domain },
         },
         PropCount: 1,
     };

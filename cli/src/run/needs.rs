@@ -1,0 +1,83 @@
+//! The shared libraries that a program needs, directly or through others.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{NativeEndian, ReadCache};
+
+use crate::layout::LOADER;
+
+/// Each library's SONAME, and where the dynamic linker finds it. A script needs none.
+#[derive(Default)]
+pub struct Needs(BTreeMap<String, PathBuf>);
+
+impl Needs {
+    pub fn of(program: &OsStr) -> Self {
+        let listing = locate(program).and_then(|program| list(&program)).unwrap_or_default();
+        let libraries = listing.lines().filter_map(|line| {
+            let (name, place) = line.trim().split_once(" => ")?;
+            Some((name.to_owned(), place.rsplit_once(" (0x").map_or("", |(path, _)| path).into()))
+        });
+        Self(libraries.collect())
+    }
+
+    /// Whether the program takes the ABI that Ferrule's loader has, that of oneAPI 2025.3.
+    pub fn suits_our_loader(&self) -> bool {
+        self.has_libsycl(8) || (self.0.contains_key(LOADER) && !self.has_libsycl(9))
+    }
+
+    pub fn has_libsycl(&self, major: u32) -> bool {
+        ["libsycl", "libsycl-preview"].iter().any(|name| self.0.contains_key(&format!("{name}.so.{major}")))
+    }
+
+    /// The loader that the program gets when left to itself.
+    pub fn loader(&self) -> Option<PathBuf> {
+        self.0.get(LOADER)?.canonicalize().ok()
+    }
+}
+
+/// The file that `execvp` would run. Links are resolved, as they are for the program's `$ORIGIN`.
+fn locate(program: &OsStr) -> Option<PathBuf> {
+    let is_executable = |file: &PathBuf| {
+        file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    let file = if program.as_bytes().contains(&b'/') {
+        Some(program.into()).filter(is_executable)
+    } else {
+        let path = env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+        env::split_paths(&path).map(|directory| directory.join(program)).find(is_executable)
+    };
+    file?.canonicalize().ok()
+}
+
+/// What `ldd` prints. The system's own linker makes the list, and runs none of the program's code.
+fn list(program: &Path) -> Option<String> {
+    linker_of(program)?;
+    let mut linker = Command::new(linker_of(&env::current_exe().ok()?)?);
+    linker.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");
+    let mut child = linker.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut listing = Vec::new();
+    let read = child.stdout.take()?.read_to_end(&mut listing);
+    // With SIGCHLD ignored there is no status to collect, and the listing is no worse for it.
+    let _ = child.wait();
+    read.ok().map(|_| String::from_utf8_lossy(&listing).into_owned())
+}
+
+/// The dynamic linker that a program names. Scripts and static programs have none.
+fn linker_of(program: &Path) -> Option<PathBuf> {
+    let file = ReadCache::new(File::open(program).ok()?);
+    let elf = ElfFile64::<NativeEndian, _>::parse(&file).ok()?;
+    let name = elf
+        .elf_program_headers()
+        .iter()
+        .find_map(|header| header.interpreter(NativeEndian, &file).ok()?)?;
+    Some(OsStr::from_bytes(name).into())
+}

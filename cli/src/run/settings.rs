@@ -1,0 +1,142 @@
+//! The environment variables that put a program on Ferrule.
+
+use std::env::var_os;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use ferrule_support::{BackendName, Choice, choice, selector};
+
+use super::needs::Needs;
+use super::{Options, Way};
+use crate::layout;
+
+/// The characters at which the dynamic linker splits `LD_PRELOAD`. It has no way to quote them.
+const PRELOAD_SEPARATORS: &[u8] = b" :";
+
+#[derive(Default)]
+pub struct Settings {
+    /// Each variable's new value, or `None` to unset it.
+    pub variables: Vec<(&'static str, Option<OsString>)>,
+}
+
+impl Settings {
+    pub(super) fn new(options: &Options, mut choice: Choice, program: Option<&OsStr>) -> Result<Self> {
+        let mut settings = Self::default();
+        let flags = [
+            (choice::FORCE, options.backend, &mut choice.forced),
+            (choice::PREFER, options.prefer, &mut choice.preferred),
+        ];
+        for (variable, flag, chosen) in flags {
+            if let Some(backend) = flag {
+                settings.set(variable, backend.as_str());
+                *chosen = Ok(flag);
+            }
+        }
+
+        let (needs, loader) = (program.map(Needs::of).unwrap_or_default(), layout::loader()?);
+        // Under libsycl there is also Intel's loader to go in through, if ours cannot be preloaded.
+        let prefers_loader = needs.suits_our_loader() && (can_preload(&loader) || !needs.has_libsycl(8));
+        match options.way.unwrap_or(if prefers_loader { Way::Loader } else { Way::Adapters }) {
+            Way::Loader => settings.preload(&loader, &needs)?,
+            Way::Adapters => settings.force_adapters(&choice)?,
+        }
+        settings.clear_the_way_in_libsycl(&choice);
+
+        for (variable, is_on) in
+            [("FERRULE_VALIDATE", options.validate), ("FERRULE_SUMMARY", options.summary)]
+        {
+            if is_on {
+                settings.set(variable, "1");
+            }
+        }
+        if let Some(trace) = &options.trace {
+            settings.set("FERRULE_TRACE", std::path::absolute(trace)?);
+        }
+        Ok(settings)
+    }
+
+    pub fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.push((name, Some(value.into())));
+    }
+
+    fn preload(&mut self, loader: &Path, needs: &Needs) -> Result<()> {
+        ensure!(
+            !needs.has_libsycl(9),
+            "the program needs libsycl.so.9, which works only with its own loader; use --as adapters"
+        );
+        if can_preload(loader) {
+            // Last, because sanitizers' libraries insist on being first.
+            let mut preloads = other_preloads();
+            preloads.push(loader.as_os_str().as_bytes().to_vec());
+            self.set("LD_PRELOAD", OsString::from_vec(preloads.join(&b':')));
+        } else if needs.loader() != Some(loader.canonicalize()?) {
+            bail!(
+                "LD_PRELOAD cannot hold {loader:?}, which has a space or a colon; move Ferrule to a plainer path"
+            );
+        }
+        Ok(())
+    }
+
+    /// Only `UR_ADAPTERS_FORCE_LOAD` also turns off the adapters that Intel's loader has built in.
+    fn force_adapters(&mut self, choice: &Choice) -> Result<()> {
+        let mut backends = match choice.forced {
+            Ok(Some(forced)) => vec![forced],
+            _ => BackendName::ALL.to_vec(),
+        };
+        backends.sort_by_key(|&backend| choice.rank(Some(backend)));
+        let files: Vec<PathBuf> = backends.into_iter().map(layout::adapter).collect::<Result<_>>()?;
+        let entries: Vec<_> =
+            files.iter().filter(|file| file.is_file()).map(|file| list_entry(file)).collect::<Result<_>>()?;
+        ensure!(!entries.is_empty(), "there is no adapter to load: {} is missing", files[0].display());
+        self.set("UR_ADAPTERS_FORCE_LOAD", entries.join(OsStr::new(",")));
+
+        // An outer `ferrule run` may have left our loader there, and a later libsycl dies under it.
+        if var_os("LD_PRELOAD").is_some_and(|list| list.to_string_lossy().contains(layout::LOADER)) {
+            self.set("LD_PRELOAD", OsString::from_vec(other_preloads().join(&b':')));
+        }
+        Ok(())
+    }
+
+    /// Makes libsycl see the devices that `ferrule ls` shows.
+    fn clear_the_way_in_libsycl(&mut self, choice: &Choice) {
+        // The compiler's `sycl.conf` presets an allowlist that hides other vendors' OpenCL devices
+        // without a word. An empty one overrides it. A list or a file that the user chose stays.
+        if var_os("SYCL_DEVICE_ALLOWLIST").is_none() && var_os("SYCL_CONFIG_FILE_NAME").is_none() {
+            self.set("SYCL_DEVICE_ALLOWLIST", "");
+        }
+        // libsycl throws on a selector that is empty or has spaces, whose meaning is plain.
+        if let (Some(typed), Ok(_)) = (var_os(selector::VARIABLE), &choice.selector) {
+            let clean: String = typed.to_string_lossy().split_whitespace().collect();
+            if clean.is_empty() || typed != *clean {
+                self.variables.push((selector::VARIABLE, (!clean.is_empty()).then(|| clean.into())));
+            }
+        }
+    }
+}
+
+fn can_preload(file: &Path) -> bool {
+    !file.as_os_str().as_bytes().iter().any(|byte| PRELOAD_SEPARATORS.contains(byte))
+}
+
+/// The entries of `LD_PRELOAD` that are not a loader.
+fn other_preloads() -> Vec<Vec<u8>> {
+    let list = var_os("LD_PRELOAD").unwrap_or_default();
+    let entries = list.as_bytes().split(|byte| PRELOAD_SEPARATORS.contains(byte));
+    entries
+        .filter(|entry| !entry.is_empty() && !entry.ends_with(layout::LOADER.as_bytes()))
+        .map(<[u8]>::to_vec)
+        .collect()
+}
+
+/// A file as Intel's loader takes it in a list: in quotes if it has a colon or a semicolon.
+fn list_entry(file: &Path) -> Result<OsString> {
+    let path = file.as_os_str().as_bytes();
+    ensure!(
+        !path.contains(&b','),
+        "Intel's loader cannot be given {file:?}, which has a comma; move Ferrule to a plainer path"
+    );
+    let quote: &[u8] = if path.iter().any(|byte| b":;".contains(byte)) { b"\"" } else { b"" };
+    Ok(OsString::from_vec([quote, path, quote].concat()))
+}
