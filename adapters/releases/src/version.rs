@@ -1,0 +1,75 @@
+//! The release that a library of Intel's belongs to.
+
+use std::fmt;
+use std::fs::File;
+use std::path::Path;
+
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{Endianness, ReadCache, elf};
+
+/// A release's name, such as 2026.1. Its patch releases share their ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub year: u32,
+    pub update: u32,
+}
+
+impl Version {
+    /// The release of a libsycl or a loader. Each is built by its own release's compiler, which
+    /// signs the file. The error says why there is no such signature.
+    pub fn of_file(path: &Path) -> Result<Self, String> {
+        let file = ReadCache::new(File::open(path).map_err(|error| error.to_string())?);
+        let comment = comment_section(&file).map_err(|error| error.to_string())?;
+        Self::of_comment(comment).ok_or_else(|| "it does not say which oneAPI release built it".to_owned())
+    }
+
+    /// The latest of the oneAPI compilers that a `.comment` section names.
+    fn of_comment(comment: &[u8]) -> Option<Self> {
+        let signatures = comment.split(|&byte| byte == 0).filter_map(|line| str::from_utf8(line).ok());
+        let versions = signatures.filter_map(|signature| {
+            let mut numbers = signature.strip_prefix("Intel(R) oneAPI DPC++/C++ Compiler ")?.split('.');
+            Some(Self { year: numbers.next()?.parse().ok()?, update: numbers.next()?.parse().ok()? })
+        });
+        versions.max()
+    }
+}
+
+fn comment_section(file: &ReadCache<File>) -> object::Result<&[u8]> {
+    let header = elf::FileHeader64::<Endianness>::parse(file)?;
+    let endian = header.endian()?;
+    let section = header.sections(endian, file)?.section_by_name(endian, b".comment");
+    section.map_or(Ok(&[]), |(_, section)| section.data(endian, file))
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.year, self.update)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_signature_is_found_among_any_bytes(before: Vec<u8>, after: Vec<u8>, year: u32, update: u32) {
+            let signature = format!("\0Intel(R) oneAPI DPC++/C++ Compiler {year}.{update}.2 (2025.3.2.1)\0");
+            prop_assert_eq!(Version::of_comment(&before), None);
+            let comment = [&before, signature.as_bytes(), &after].concat();
+            prop_assert_eq!(Version::of_comment(&comment), Some(Version { year, update }));
+        }
+    }
+
+    #[test]
+    fn other_files_have_no_release() {
+        let this_test = std::env::current_exe().unwrap();
+        assert!(Version::of_file(&this_test).unwrap_err().contains("does not say"));
+        assert!(Version::of_file(Path::new("Cargo.toml")).unwrap_err().contains("ELF"));
+    }
+}
