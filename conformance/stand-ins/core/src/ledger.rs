@@ -142,6 +142,10 @@ impl Ledger {
         self.settings().started.elapsed() + self.settings().clock_offset
     }
 
+    pub(crate) fn clock_offset(&self) -> Duration {
+        self.settings().clock_offset
+    }
+
     #[doc(hidden)]
     pub fn loaded(&self) {
         self.settings();

@@ -1,7 +1,9 @@
 //! What the stand-in drivers share. They are test tools, and no evidence about hardware.
 //!
 //! Every stand-in has a [`Ledger`], which reads the [`Knobs`] and writes the [`Report`].
+//! The CUDA and HIP stand-ins also share their whole machine, [`gpu`].
 
+pub mod gpu;
 mod hide;
 pub mod knobs;
 pub mod ledger;
