@@ -10,17 +10,19 @@ use crate::program::joined;
 use crate::software::Software;
 use crate::{paths, process};
 
-const OLD_GLIBC: Software = Software::conda("glibc-2.28", &["sysroot_linux-64=2.28"]);
+const OLD_GLIBC: Software = Software::conda("glibc-2.28", &["sysroot_linux-64=2.28", "libgcc=14"]);
 const WHEEL_TOOLS: Software = Software::wheels("wheel-tools", &["wheel==0.45.1"]);
 
 const NAME: &str = concat!("ferrule-", env!("CARGO_PKG_VERSION"));
 
 /// A `cargo build` that links against glibc 2.28.
 pub fn portable_build(profile: Profile) -> Result<Command> {
-    let sysroot = OLD_GLIBC.prefix()?.join("x86_64-conda-linux-gnu/sysroot");
-    // `-B` puts these start files and libraries ahead of the compiler's own folders.
+    let prefix = OLD_GLIBC.prefix()?;
+    let sysroot = prefix.join("x86_64-conda-linux-gnu/sysroot");
+    // `-B` puts these start files and libraries, libgcc_s among them, ahead of the compiler's own.
     let flags =
-        [joined("-Clink-arg=--sysroot=", &sysroot), joined("-Clink-arg=-B", &sysroot.join("usr/lib64"))];
+        [("--sysroot=", sysroot.clone()), ("-B", sysroot.join("usr/lib64")), ("-B", prefix.join("lib"))];
+    let flags = flags.map(|(flag, folder)| joined(&format!("-Clink-arg={flag}"), &folder));
     let mut build = profile.build();
     build.arg("--target-dir").arg(paths::target().join("portable"));
     build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f".as_ref()));
