@@ -4,6 +4,7 @@
 // both on as it found them.
 #![cfg_attr(not(test), no_main)]
 
+mod install;
 mod layout;
 mod ls;
 mod run;
@@ -23,6 +24,10 @@ enum Command {
     Run(run::Run),
     /// Print the settings of `run` for a shell or a job script: eval "$(ferrule env)"
     Env(run::Env),
+    /// Add Ferrule to a oneAPI install, so that its programs see the new backends with no wrapper
+    Install(install::Prefix),
+    /// Undo `install`
+    Uninstall(install::Prefix),
 }
 
 #[cfg_attr(not(test), unsafe(export_name = "main"))]
@@ -32,6 +37,8 @@ extern "C" fn start() -> c_int {
         Command::Ls(options) => ls::list(&options),
         Command::Run(run) => run.exec().map(|never| match never {}),
         Command::Env(env) => env.print(),
+        Command::Install(prefix) => install::install(&prefix),
+        Command::Uninstall(prefix) => install::uninstall(&prefix),
     };
     let Err(error) = outcome else { return 0 };
     // The loader has already said what is wrong with the variable.

@@ -1,0 +1,133 @@
+//! `ferrule install` and `ferrule uninstall`: Ferrule in a oneAPI folder, or a conda or virtual environment.
+
+mod record;
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use ferrule_support::BackendName;
+
+use self::record::{Entry, HEADERS, HOME};
+use crate::layout;
+
+/// The variables that name the prefix in use, the innermost kind first.
+const PREFIX_VARIABLES: [&str; 4] = ["VIRTUAL_ENV", "CONDA_PREFIX", "CMPLR_ROOT", "ONEAPI_ROOT"];
+
+#[derive(clap::Args)]
+pub struct Prefix {
+    /// A oneAPI folder, conda environment or virtual environment [default: the active one]
+    prefix: Option<PathBuf>,
+}
+
+impl Prefix {
+    /// The folder whose `lib` has the SYCL runtime, and a lock that keeps other installs out of it.
+    fn open(&self) -> Result<(PathBuf, File)> {
+        let active = || PREFIX_VARIABLES.into_iter().filter_map(env::var_os).find(|value| !value.is_empty());
+        let given = self.prefix.clone().or_else(|| active().map(PathBuf::from));
+        let given = given
+            .with_context(|| format!("name a prefix: none of {} is set", PREFIX_VARIABLES.join(", ")))?;
+        let given = given.canonicalize().with_context(|| format!("cannot open the prefix {given:?}"))?;
+        // Intel's installer gives each component a folder of its own.
+        let candidates = [given.join("compiler/latest"), given.clone()];
+        let Some(prefix) = candidates.into_iter().find(|prefix| prefix.join("lib").is_dir()) else {
+            bail!(
+                "{given:?} has no lib folder, so it is no oneAPI folder, conda environment or virtual environment"
+            );
+        };
+        let lock = File::open(prefix.join("lib")).with_context(|| format!("cannot open {prefix:?}"))?;
+        // Some cluster file systems have no locks, which is no reason to refuse.
+        let _ = lock.lock();
+        Ok((prefix.canonicalize()?, lock))
+    }
+}
+
+/// Copies the install that this program belongs to into the prefix, in place of any earlier one.
+pub fn install(prefix: &Prefix) -> Result<()> {
+    let (prefix, _lock) = prefix.open()?;
+    let loader = layout::loader()?;
+    let source = loader.ancestors().nth(2).context("the loader is not in an install's lib directory")?;
+    ensure!(!prefix.starts_with(source), "{prefix:?} is part of the install that would be copied");
+    if prefix.join(HOME).canonicalize().is_ok_and(|home| home == source) {
+        bail!("this is the copy that is installed in {prefix:?}; to replace it, run the new one");
+    }
+
+    record::undo(&prefix)?;
+    for folder in [HOME, HEADERS] {
+        let path = prefix.join(folder);
+        ensure!(!is_taken(&path), "{path:?} is in the way, and `ferrule install` did not make it");
+    }
+    let mut entries = copies(source, &prefix)?;
+    let mut report = vec![format!("Installed Ferrule in {}.", prefix.join(HOME).display())];
+    for backend in BackendName::ALL {
+        let name = format!("libur_adapter_{backend}.so.0");
+        let state = if !layout::adapter(backend)?.exists() {
+            "not in this build of Ferrule"
+        } else if has_library(&prefix, &format!("libur_adapter_{backend}"))? {
+            "the prefix has its own adapter, which stays; `ferrule run` uses Ferrule's"
+        } else {
+            let target = Path::new("ferrule/lib").join(&name);
+            entries.push(Entry::Link { path: Path::new("lib").join(name), target });
+            "added"
+        };
+        report.push(format!("  {backend:<11} {state}"));
+    }
+    record::apply(&prefix, &entries)?;
+    if !has_library(&prefix, "libsycl.so")? {
+        report.push("This prefix has no libsycl. If you add one, run `ferrule uninstall` before, and install again after.".into());
+    }
+    println!("{}", report.join("\n"));
+    Ok(())
+}
+
+/// Removes what `install` made, however far that got.
+pub fn uninstall(prefix: &Prefix) -> Result<()> {
+    let (prefix, _lock) = prefix.open()?;
+    let outcome = if record::undo(&prefix)? { "Removed Ferrule from" } else { "Ferrule is not installed in" };
+    println!("{outcome} {}.", prefix.display());
+    for folder in [HOME, HEADERS].map(|folder| prefix.join(folder)).iter().filter(|path| is_taken(path)) {
+        println!("{} stays: `ferrule install` did not make what is there.", folder.display());
+    }
+    Ok(())
+}
+
+/// What makes `lib/ferrule` a whole install, with its headers in `include/ferrule`.
+fn copies(source: &Path, prefix: &Path) -> Result<Vec<Entry>> {
+    let home = Path::new(HOME);
+    let mut entries = Vec::new();
+    if !is_taken(&prefix.join("include")) {
+        entries.push(Entry::Folder { path: "include".into() });
+    }
+    add_tree(&source.join("include"), Path::new(HEADERS), &mut entries)?;
+    entries.push(Entry::Link { path: home.join("include"), target: Path::new("../..").join(HEADERS) });
+    for folder in ["share", "lib", "bin"].into_iter().filter(|folder| source.join(folder).exists()) {
+        add_tree(&source.join(folder), &home.join(folder), &mut entries)?;
+    }
+    Ok(entries)
+}
+
+fn add_tree(source: &Path, path: &Path, entries: &mut Vec<Entry>) -> Result<()> {
+    entries.push(Entry::Folder { path: path.to_owned() });
+    for child in fs::read_dir(source).with_context(|| format!("cannot list {source:?}"))? {
+        let child = child?;
+        let (source, path) = (child.path(), path.join(child.file_name()));
+        match child.file_type()? {
+            kind if kind.is_dir() => add_tree(&source, &path, entries)?,
+            kind if kind.is_symlink() => entries.push(Entry::Link { path, target: source.read_link()? }),
+            _ => entries.push(Entry::File { path, source }),
+        }
+    }
+    Ok(())
+}
+
+/// Whether the name of anything in the prefix's `lib` starts with `stem`.
+fn has_library(prefix: &Path, stem: &str) -> Result<bool> {
+    let mut names = fs::read_dir(prefix.join("lib"))?.flatten().map(|entry| entry.file_name());
+    Ok(names.any(|name| name.as_encoded_bytes().starts_with(stem.as_bytes())))
+}
+
+/// Unlike `exists`, this counts a dangling link.
+fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
