@@ -1,1 +1,61 @@
-//! The Level Zero adapter.
+//! The Level Zero adapter, for Intel's GPUs.
+
+mod clock;
+mod command;
+mod context;
+mod conv;
+mod device;
+mod device_info;
+mod driver;
+mod event;
+mod graph;
+mod host_task;
+mod image;
+mod kernel;
+mod lane;
+mod program;
+mod queue;
+mod relay;
+mod virtual_memory;
+
+use std::ffi::CStr;
+
+use ferrule_kit::Result;
+use ferrule_kit::backend::{Backend, Native, Platform, Unsupported};
+use ferrule_kit::support::BackendName;
+
+pub struct LevelZero;
+
+impl Backend for LevelZero {
+    const NAME: BackendName = BackendName::LevelZero;
+
+    type Device = device::Device;
+    type Context = context::Context;
+    type Queue = queue::Queue;
+    type Event = event::Event;
+    type Module = program::Module;
+    type Kernel = kernel::Kernel;
+    type Buffer = Unsupported;
+    type Image = image::Image;
+    type Sampler = image::Sampler;
+    type Graph = graph::Graph;
+    type PhysicalMemory = virtual_memory::PhysicalMemory;
+
+    fn discover() -> Result<Vec<Platform<Self>>> {
+        device::discover()
+    }
+
+    fn create_context(devices: &[&'static Self::Device]) -> Result<Self::Context> {
+        context::Context::new(None, devices)
+    }
+
+    fn import_context(context: Native, devices: &[&'static Self::Device]) -> Result<Self::Context> {
+        context::Context::new(Some(context), devices)
+    }
+
+    fn optimization_option(level: u8) -> &'static CStr {
+        if level == 0 { c"-ze-opt-disable" } else { c"-ze-opt-level=2" }
+    }
+}
+
+ferrule_kit::export_adapter!(LevelZero);

@@ -28,7 +28,6 @@ extensions! {
     ZE_MODULE_PROGRAM_EXP_NAME = "ZE_experimental_module_program";
     ZE_GLOBAL_OFFSET_EXP_NAME = "ZE_experimental_global_offset";
     ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME = "ZE_experimental_immediate_command_list_append";
-    ZE_FLOAT_ATOMICS_EXT_NAME = "ZE_extension_float_atomics";
     ZE_BFLOAT16_CONVERSIONS_EXT_NAME = "ZE_extension_bfloat16_conversions";
     ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME = "ZE_extension_device_usablemem_size_properties";
 }

@@ -38,8 +38,8 @@ handles! {
     ze_command_queue_handle_t ze_fence_handle_t
 }
 
-/// A struct's name and size, and each field's name, offset and size.
-pub type Layout = (&'static str, usize, &'static [(&'static str, usize, usize)]);
+/// A struct's name, size and alignment, and each field's name and offset.
+pub type Layout = (&'static str, usize, usize, &'static [(&'static str, usize)]);
 
 /// `name: STYPE { .. }` starts with `stype` and `pNext`. The default value has that `stype`, and zeros.
 macro_rules! structs {
@@ -50,7 +50,8 @@ macro_rules! structs {
         pub const LAYOUTS: &[Layout] = &[$((
             stringify!($name),
             size_of::<$name>(),
-            &[$((stringify!($field), offset_of!($name, $field), size_of::<$type>())),*],
+            align_of::<$name>(),
+            &[$((stringify!($field), offset_of!($name, $field))),*],
         )),*];
     };
     (@declare $name:ident { $($field:ident: $type:ty),* }) => {

@@ -158,14 +158,11 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
     }
 }
 
-pub fn enter(function: &str, first: usize, method: impl FnMut(&mut Driver) -> Outcome) -> ze_result_t {
+pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -> Outcome) -> ze_result_t {
     let _exclusive = Exclusive::take(function, first);
     // Asking for the text of an error must not replace it.
     let outcome = if function == "zeDriverGetLastErrorDescription" {
-        {
-            method
-        }
-        (&mut DRIVER.lock())
+        method(&mut DRIVER.lock())
     } else {
         run(function, method)
     };

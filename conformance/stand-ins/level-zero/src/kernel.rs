@@ -66,8 +66,8 @@ impl Kernel {
 
 impl Runtime {
     fn parameter(&self, kernel: Cl, index: u32) -> Parameter {
-        // SAFETY: `info` passes matching buffers.
         let ask = |query| {
+            // SAFETY: `info` passes matching buffers.
             info(|room, out, size| unsafe {
                 (self.cl.clGetKernelArgInfo)(kernel, index, query, room, out, size)
             })

@@ -1,0 +1,251 @@
+//! Modules. The driver has no separate compile step, so an object is its input, kept until it is linked.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{
+    self, Address, Build, ImportedModule, Input, Native, Object, SpecializationConstant, Stage,
+};
+use ferrule_kit::{Result, bail, ensure};
+use ferrule_ze::*;
+
+use crate::LevelZero;
+use crate::device::{Device, Hardware};
+use crate::driver::{Owned, call, get, get_all, text, ze};
+use crate::kernel::Kernel;
+
+const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
+
+#[derive(Clone)]
+pub enum Module {
+    Object(Vec<Unit>),
+    Executable(Arc<Owned<ze_module_handle_t>>),
+}
+
+/// SPIR-V or a native binary, and how to build it.
+#[derive(Clone)]
+pub struct Unit {
+    code: Arc<[u8]>,
+    options: CString,
+    constants: Vec<SpecializationConstant>,
+}
+
+impl Unit {
+    fn is_spirv(&self) -> bool {
+        self.code.starts_with(&SPIRV_MAGIC)
+    }
+}
+
+/// Specialization constants as the driver takes them.
+struct Constants {
+    ids: Vec<u32>,
+    values: Vec<*const c_void>,
+    /// The driver reads as many bytes as the module declares, up to 8, whatever the caller gave.
+    _storage: Vec<Vec<u8>>,
+}
+
+impl Constants {
+    fn of(unit: &Unit) -> Self {
+        let storage: Vec<_> =
+            unit.constants.iter().map(|constant| [&constant.value[..], &[0; 8]].concat()).collect();
+        Self {
+            ids: unit.constants.iter().map(|constant| constant.id).collect(),
+            values: storage.iter().map(|value| value.as_ptr().cast()).collect(),
+            _storage: storage,
+        }
+    }
+
+    fn raw(&self) -> ze_module_constants_t {
+        ze_module_constants_t {
+            numConstants: self.ids.len() as u32,
+            pConstantIds: self.ids.as_ptr(),
+            pConstantValues: self.values.as_ptr(),
+        }
+    }
+}
+
+/// Makes a call that leaves a log whatever its outcome, and adds that to `log`.
+fn logged(log: &mut String, step: impl FnOnce(*mut ze_module_build_log_handle_t) -> Result) -> Result {
+    let mut handle = ze_module_build_log_handle_t::default();
+    let outcome = step(&mut handle);
+    if handle.0 != 0 {
+        // SAFETY: the log is ours, and the array is `get_all`'s.
+        unsafe {
+            let bytes =
+                get_all(|size, out: *mut u8| call!(zeModuleBuildLogGetString(handle, size, out.cast())));
+            *log += &text(&bytes.unwrap_or_default());
+            (ze().zeModuleBuildLogDestroy)(handle);
+        }
+    }
+    outcome
+}
+
+fn create(
+    context: ze_context_handle_t,
+    on: &Hardware,
+    units: &[Unit],
+    log: &mut String,
+) -> Result<Owned<ze_module_handle_t>> {
+    let all_spirv = units.iter().all(Unit::is_spirv);
+    if units.len() > 1 {
+        ensure!(
+            all_spirv,
+            UR_RESULT_ERROR_PROGRAM_LINK_FAILURE,
+            "Level Zero links only SPIR-V, not native binaries"
+        );
+        let can_link = on.driver.has(ZE_MODULE_PROGRAM_EXP_NAME);
+        ensure!(
+            can_link,
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "the driver lacks {ZE_MODULE_PROGRAM_EXP_NAME}"
+        );
+    }
+    let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
+    let codes: Vec<_> = units.iter().map(|unit| unit.code.as_ptr()).collect();
+    let options: Vec<_> = units.iter().map(|unit| unit.options.as_ptr()).collect();
+    let constants: Vec<_> = units.iter().map(Constants::of).collect();
+    let raw: Vec<_> = constants.iter().map(Constants::raw).collect();
+    let pointers: Vec<_> =
+        raw.iter().map(|raw| if all_spirv && raw.numConstants > 0 { raw } else { null() }).collect();
+    let mut several = ze_module_program_exp_desc_t {
+        count: units.len() as u32,
+        inputSizes: sizes.as_ptr(),
+        pInputModules: codes.as_ptr(),
+        pBuildFlags: options.as_ptr(),
+        pConstants: pointers.as_ptr(),
+        ..Default::default()
+    };
+    let desc = ze_module_desc_t {
+        pNext: if units.len() > 1 { Next::to(&mut several) } else { Next::default() },
+        format: if all_spirv { ZE_MODULE_FORMAT_IL_SPIRV } else { ZE_MODULE_FORMAT_NATIVE },
+        inputSize: sizes[0],
+        pInputModule: codes[0],
+        pBuildFlags: options[0],
+        pConstants: pointers[0],
+        ..Default::default()
+    };
+    // SAFETY: all that the descriptors point to lives until the call returns.
+    let create =
+        |out| logged(log, |log| unsafe { call!(zeModuleCreate(context, on.handle, &desc, out, log)) });
+    Owned::new(ze().zeModuleDestroy, create)
+}
+
+/// The driver builds a module that lacks symbols, and names them only when it is asked to link it.
+fn require_no_imports(mut module: ze_module_handle_t, log: &mut String) -> Result {
+    // SAFETY: the module is live, and the results are writable.
+    unsafe {
+        if get(|out| call!(zeModuleGetProperties(module, out)))?.flags & ZE_MODULE_PROPERTY_FLAG_IMPORTS != 0
+        {
+            logged(log, |log| call!(zeModuleDynamicLink(1, &mut module, log)))?;
+        }
+    }
+    Ok(())
+}
+
+impl Module {
+    pub fn build(context: ze_context_handle_t, build: &Build<LevelZero>, log: &mut String) -> Result<Self> {
+        let unit = |code: &[u8]| Unit {
+            code: code.into(),
+            options: build.options.into(),
+            constants: build.constants.into(),
+        };
+        let (units, failure) = match build.input {
+            Input::Imported(module) | Input::Objects(&[module @ Self::Executable(_)]) => {
+                return Ok(module.clone());
+            }
+            Input::Spirv(code) => (vec![unit(code)], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
+            Input::Binaries(codes) => (vec![unit(codes[0])], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
+            Input::Objects(objects) => {
+                (Self::units(objects, build.options)?, UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)
+            }
+        };
+        if build.output != Stage::Executable {
+            return Ok(Self::Object(units));
+        }
+        let built = create(context, build.devices[0].root, &units, log)
+            .and_then(|module| require_no_imports(module.handle, log).map(|()| module));
+        built.map(|module| Self::Executable(Arc::new(module))).map_err(|error| match error.code() {
+            UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE | UR_RESULT_ERROR_PROGRAM_LINK_FAILURE => {
+                error.with_code(failure)
+            }
+            _ => error,
+        })
+    }
+
+    /// What the objects are made of, with the link options after each one's own.
+    fn units(objects: &[&Self], link_options: &CStr) -> Result<Vec<Unit>> {
+        let mut all = Vec::new();
+        for object in objects {
+            let Self::Object(units) = object else {
+                bail!(UR_RESULT_ERROR_INVALID_OPERATION, "a program that is already built cannot be linked");
+            };
+            all.extend(units.iter().map(|unit| {
+                let options = [unit.options.to_bytes(), b" ", link_options.to_bytes()].concat();
+                Unit { options: CString::new(options).expect("neither part has a NUL"), ..unit.clone() }
+            }));
+        }
+        Ok(all)
+    }
+
+    pub fn import(native: Native) -> ImportedModule<LevelZero> {
+        let module = Self::Executable(Arc::new(Owned::import(ze().zeModuleDestroy, native)));
+        ImportedModule { module, stage: Stage::Executable, devices: Vec::new() }
+    }
+
+    fn handle(&self) -> Result<ze_module_handle_t> {
+        match self {
+            Self::Executable(module) => Ok(module.handle),
+            Self::Object(_) => {
+                bail!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not linked yet")
+            }
+        }
+    }
+}
+
+impl Object for Module {
+    fn native(&self) -> Result<usize> {
+        Ok(self.handle()?.0)
+    }
+}
+
+impl backend::Module<LevelZero> for Module {
+    fn kernel(&self, name: &CStr) -> Result<Kernel> {
+        Kernel::new(self.handle()?, name)
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        let module = self.handle()?;
+        // SAFETY: the array is `get_all`'s, and the names are C strings that live as long as the module.
+        unsafe {
+            let names = get_all(|count, out| call!(zeModuleGetKernelNames(module, count, out)))?;
+            Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
+        }
+    }
+
+    fn binary(&self, _: &'static Device) -> Result<Vec<u8>> {
+        if let Self::Object(units) = self
+            && let [unit] = &units[..]
+        {
+            return Ok(unit.code.to_vec());
+        }
+        let module = self.handle()?;
+        // SAFETY: the array is `get_all`'s.
+        get_all(|size, out| unsafe { call!(zeModuleGetNativeBinary(module, size, out)) })
+    }
+
+    fn global(&self, _: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
+        let (module, mut size, mut address) = (self.handle()?, 0, null_mut());
+        // SAFETY: the name is a C string, and the results are writable.
+        unsafe { call!(zeModuleGetGlobalPointer(module, symbol.as_ptr(), &mut size, &mut address)) }?;
+        Ok((Address::of(address), size))
+    }
+
+    fn function_pointer(&self, _: &'static Device, name: &CStr) -> Result<Address> {
+        let module = self.handle()?;
+        // SAFETY: the name is a C string, and the result is writable.
+        get(|out| unsafe { call!(zeModuleGetFunctionPointer(module, name.as_ptr(), out)) })
+            .map(|at| Address::of(at))
+    }
+}
