@@ -75,13 +75,14 @@ pub struct Group {
 
 macro_rules! names {
     ($(fn $name:ident $params:tt via $via:tt;)*) => {
-        concat!($(stringify!($name), " "),*)
+        const NAMES: &str = concat!($(stringify!($name), " "),*);
     };
 }
 
+ferrule_abi::adapter_entries!(names);
+
 /// The names of the adapter table's entries, in order.
 pub fn adapter_entries() -> impl Iterator<Item = &'static str> {
-    const NAMES: &str = ferrule_abi::adapter_entries!(names);
     NAMES.split_whitespace()
 }
 
