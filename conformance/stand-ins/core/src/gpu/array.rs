@@ -3,7 +3,7 @@
 use super::handles::Table;
 use super::memory::Kind;
 use super::texel::View;
-use super::{Call, Error, Handle, Result};
+use super::{Call, Error, Handle, Result, Vendor};
 use crate::Ledger;
 
 pub const MAX_1D: usize = 131_072;
@@ -127,6 +127,8 @@ impl Descriptor {
 
 impl Call {
     pub fn create_array(&mut self, descriptor: Descriptor) -> Result<Handle> {
+        let cuda_only = descriptor.flags & CUBEMAP != 0 || descriptor.format.kind >= 0xc0;
+        Error::INVALID_VALUE.unless(!cuda_only || self.shape.vendor == Vendor::Nvidia)?;
         Error::INVALID_VALUE.unless(descriptor.is_valid())?;
         let elements =
             descriptor.size.iter().fold(1, |product: usize, length| product.saturating_mul(*length.max(&1)));

@@ -1,0 +1,6 @@
+//! A program that links the driver and an adapter that opens it must get the same copy.
+
+fn main() {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libamdhip64.so.6");
+    println!("cargo::rerun-if-changed=build.rs");
+}
