@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ferrule_abi::*;
 use ferrule_support::log::Level;
-use ferrule_support::{BackendName, Choice, env};
+use ferrule_support::{BackendName, Choice, env, library};
 
 use crate::LOG;
 use crate::adapter::{self, Adapter};
@@ -75,6 +75,11 @@ fn report(backends: &[Backend], choice: &Choice, is_forced: bool, tell: &dyn Fn(
         } else if is_forced && backend.state == FERRULE_BACKEND_STATE_BROKEN {
             tell(format!("{}: {reason}", search::FORCE_LOAD));
         }
+    }
+    // libsycl's own message would only say that no device is available.
+    let is_explained = choice.forced.is_err() || BackendName::ALL.into_iter().any(|name| choice.names(name));
+    if none_ready && !is_explained && library::has_libsycl() {
+        tell("no backend has a device for this program; `ferrule ls` says why".into());
     }
 }
 

@@ -65,7 +65,7 @@ impl<T> List<T> {
     pub unsafe fn new(capacity: u32, items: *mut T, count: *mut u32) -> Result<Self> {
         require(capacity > 0 || items.is_null(), UR_RESULT_ERROR_INVALID_SIZE)?;
         require(capacity == 0 || !items.is_null(), UR_RESULT_ERROR_INVALID_NULL_POINTER)?;
-        require(capacity > 0 || !count.is_null(), UR_RESULT_ERROR_INVALID_SIZE)?;
+        // Asking for nothing at all is allowed: libsycl does so when there are no adapters.
         Ok(Self { capacity: capacity as usize, items, count })
     }
 
