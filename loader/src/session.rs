@@ -20,27 +20,29 @@ pub struct Session {
     told: Mutex<Vec<String>>,
 }
 
-/// The session, and how many `urLoaderInit` calls have not been matched yet.
-static CURRENT: Mutex<Option<(Arc<Session>, usize)>> = Mutex::new(None);
+/// How many `urLoaderInit` calls have not been matched yet. It stays locked while a session begins or ends.
+static USERS: Mutex<usize> = Mutex::new(0);
+/// Locked only for an instant, so that callbacks which run during a tear-down can still ask for it.
+static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
 
 /// As upstream, only the first of several nested calls has its configuration applied.
 pub fn begin(config: Config) -> Result {
-    match &mut *CURRENT.lock() {
-        Some((_, users)) => *users += 1,
-        none => {
-            config.start_layers()?;
-            *none = Some((Arc::default(), 1));
-        }
+    let mut users = USERS.lock();
+    if *users == 0 {
+        config.start_layers()?;
+        *CURRENT.lock() = Some(Arc::default());
     }
+    *users += 1;
     Ok(())
 }
 
 pub fn end() -> Result {
-    let mut current = CURRENT.lock();
-    let (_, users) = current.as_mut().ok_or(UR_RESULT_ERROR_UNINITIALIZED)?;
-    *users -= 1;
+    let mut users = USERS.lock();
+    *users = users.checked_sub(1).ok_or(UR_RESULT_ERROR_UNINITIALIZED)?;
     if *users == 0 {
-        *current = None;
+        let mut session = CURRENT.lock().take().and_then(Arc::into_inner);
+        // The layers must see the topology's handles go, and may use the adapters to the last.
+        drop(session.as_mut().map(|session| session.topology.take()));
         ferrule_layers::finish();
         dispatch::set_layers(None);
     }
@@ -48,8 +50,7 @@ pub fn end() -> Result {
 }
 
 pub fn current() -> Result<Arc<Session>> {
-    let session = CURRENT.lock().as_ref().map(|(session, _)| Arc::clone(session));
-    session.ok_or(UR_RESULT_ERROR_UNINITIALIZED.into())
+    CURRENT.lock().clone().ok_or(UR_RESULT_ERROR_UNINITIALIZED.into())
 }
 
 impl Session {

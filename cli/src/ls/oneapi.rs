@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
+use ferrule_releases::{Release, Version};
 use serde::Serialize;
 
 use crate::layout;
 
 #[derive(Serialize)]
 pub struct OneApi {
+    /// Such as `2025.3`, if the library says.
+    release: Option<String>,
+    supported: bool,
     libsycl: String,
     /// Whether libsycl would apply the device allowlist of the `sycl.conf` beside it.
     #[serde(skip)]
@@ -21,8 +25,11 @@ impl OneApi {
             .into_iter()
             .filter(|directory| directory.is_absolute())
             .find_map(|directory| newest_libsycl(&directory))?;
+        let version = Version::of_file(&libsycl).ok();
         let settings = fs::read_to_string(libsycl.with_file_name("sycl.conf")).unwrap_or_default();
         Some(Self {
+            release: version.map(|version| version.to_string()),
+            supported: version.and_then(Release::of).is_some(),
             libsycl: libsycl.to_string_lossy().into_owned(),
             presets_allowlist: env::var_os("SYCL_DEVICE_ALLOWLIST").is_none()
                 && settings.lines().any(|line| line.starts_with("SYCL_DEVICE_ALLOWLIST=")),
@@ -49,6 +56,16 @@ fn newest_libsycl(directory: &Path) -> Option<PathBuf> {
 
 impl fmt::Display for OneApi {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "oneAPI at {}", self.libsycl)
+        write!(
+            f,
+            "oneAPI {} at {}: ",
+            self.release.as_deref().unwrap_or("of an unknown release"),
+            self.libsycl
+        )?;
+        if self.supported {
+            f.write_str("supported")
+        } else {
+            write!(f, "not supported; Ferrule supports {}", ferrule_releases::supported())
+        }
     }
 }
