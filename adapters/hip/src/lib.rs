@@ -1,1 +1,219 @@
-//! The HIP adapter.
+//! The HIP adapter: the stream engine on ROCm 6 or 7.
+
+mod code_object;
+#[cfg(test)]
+mod declarations;
+mod driver;
+mod shims;
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Address, Features, Info, Metadata};
+use ferrule_kit::support::library::{self, Library};
+use ferrule_kit::support::{BackendName, env};
+use ferrule_kit::{Result, ensure, error};
+use ferrule_stream::api::*;
+use ferrule_stream::{Attribute, Driver, Facts, Vendor};
+
+use code_object::CodeObject;
+use driver::*;
+
+const SONAMES: [&CStr; 2] = [c"libamdhip64.so.7", c"libamdhip64.so.6"];
+const NO_DEVICE_ADVICE: &str = "check that `rocminfo` lists the GPU, that this user may open /dev/kfd \
+    (the group `render`), and that HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES do not hide it";
+
+pub struct Hip {
+    api: &'static Api,
+    hip: &'static Functions,
+    facts: Facts,
+}
+
+/// A runtime that the program already uses comes first, as streams and memory do not pass between two.
+fn library_names() -> Vec<String> {
+    let mut sonames = SONAMES;
+    sonames.sort_by_key(|soname| !library::is_loaded(soname));
+    let root = env::trusted("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
+    let folders = [String::new(), format!("{}/lib/", root.display())];
+    folders
+        .iter()
+        .flat_map(|folder| sonames.map(|soname| format!("{folder}{}", soname.to_string_lossy())))
+        .collect()
+}
+
+impl Vendor for Hip {
+    const NAME: BackendName = BackendName::Hip;
+
+    fn load() -> Result<&'static dyn Driver> {
+        let missing = |why| {
+            error!(
+                UR_RESULT_ERROR_UNINITIALIZED,
+                "{why}; install ROCm 6 or 7, or set ROCM_PATH to where it is"
+            )
+        };
+        let names = library_names();
+        // SAFETY: these are the names of the HIP runtime, which both tables describe.
+        let (mut api, functions) = unsafe {
+            let library =
+                Library::open(&names.iter().map(String::as_str).collect::<Vec<_>>()).map_err(missing)?;
+            (Api::load(library, Dialect::Hip).map_err(missing)?, Functions::load(library).map_err(missing)?)
+        };
+        let hip = shims::install(&mut api, functions);
+        let api: &'static Api = Box::leak(Box::new(api));
+        // SAFETY: starting takes no pointer, and the version is one `int`.
+        let number = unsafe { api.init(0).and_then(|()| output(|version| api.driver_version(version))) };
+        let number = number.map_err(|failure| {
+            error!(UR_RESULT_ERROR_DEVICE_NOT_FOUND, "ROCm finds no GPU ({failure}); {NO_DEVICE_ADVICE}")
+        })?;
+        let version = format!("HIP {}.{}", number / 10_000_000, number / 100_000 % 100);
+        let facts = Facts {
+            platform: "AMD HIP BACKEND",
+            vendor: "AMD Corporation",
+            vendor_id: 0x1002,
+            driver_version: format!("{version}.{}", number % 100_000),
+            version,
+            target: UR_DEVICE_BINARY_TARGET_AMDGCN,
+            no_device_advice: NO_DEVICE_ADVICE,
+            fill_module: None,
+        };
+        Ok(Box::leak(Box::new(Self { api, hip, facts })))
+    }
+}
+
+/// HIP has no contexts, only a current device. This stands for one, and is never null.
+fn context(device: i32) -> RawContext {
+    RawContext(device as usize + 1)
+}
+
+fn device(context: RawContext) -> i32 {
+    context.0 as i32 - 1
+}
+
+impl Hip {
+    fn current_device(&self) -> Result<i32> {
+        // SAFETY: it writes one `int`.
+        Ok(output(|device| self.api.check(unsafe { (self.hip.hipGetDevice)(device) }, "hipGetDevice"))?)
+    }
+
+    /// The processor and its features, such as `gfx90a:sramecc+:xnack-`.
+    fn architecture(&self, device: i32) -> Result<String> {
+        let mut properties = MaybeUninit::<Properties>::zeroed();
+        // SAFETY: the struct is plain bytes, of the size that this version of the function writes.
+        let name = unsafe {
+            self.api.check(
+                (self.hip.hipGetDeviceProperties)(properties.as_mut_ptr(), device),
+                "hipGetDeviceProperties",
+            )?;
+            properties.assume_init().architecture
+        };
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    fn code<'a>(&self, image: &'a [u8]) -> Result<CodeObject<'a>> {
+        CodeObject::select(image, &self.architecture(self.current_device()?)?)
+    }
+}
+
+impl Driver for Hip {
+    fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn attribute(&self, attribute: Attribute) -> Option<i32> {
+        ATTRIBUTES.iter().find(|(ours, ..)| *ours == attribute).map(|&(_, number, _)| number)
+    }
+
+    fn features(&self, device: i32) -> Features {
+        // SAFETY: it writes one `int`.
+        match output(|value| unsafe { self.api.device_attribute(value, DEVICE_IMAGES, device) }) {
+            Ok(1..) => Features::BINDLESS_IMAGES,
+            _ => Features::empty(),
+        }
+    }
+
+    fn info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
+        Ok(match query {
+            // libsycl knows the architecture only without its features.
+            UR_DEVICE_INFO_VERSION => self.architecture(device)?.split(':').next().map(Info::from),
+            UR_DEVICE_INFO_EXTENSIONS => Some("cl_khr_fp16 cl_khr_fp64 cl_khr_subgroups".into()),
+            _ => None,
+        })
+    }
+
+    fn open(&self, device: i32) -> Result<RawContext> {
+        Ok(context(device))
+    }
+
+    fn make_current(&self, context: RawContext) -> Result {
+        // Setting the device also sets the thread's NUMA policy, which takes a system call.
+        if self.current_device()? != device(context) {
+            // SAFETY: it takes no pointer.
+            self.api.check(unsafe { (self.hip.hipSetDevice)(device(context)) }, "hipSetDevice")?;
+        }
+        Ok(())
+    }
+
+    fn set_peer_access(&self, peer: RawContext, enabled: bool) -> Result {
+        // SAFETY: neither takes a pointer.
+        let (code, function) = unsafe {
+            if enabled {
+                (
+                    self.hip.hipDeviceEnablePeerAccess.map(|enable| enable(device(peer), 0)),
+                    "hipDeviceEnablePeerAccess",
+                )
+            } else {
+                (
+                    self.hip.hipDeviceDisablePeerAccess.map(|disable| disable(device(peer))),
+                    "hipDeviceDisablePeerAccess",
+                )
+            }
+        };
+        Ok(self.api.check(code.unwrap_or(code::MISSING), function)?)
+    }
+
+    unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result {
+        // SAFETY: the caller vouches for the ranges and the stream.
+        let code = unsafe { (self.hip.hipMemcpyAsync)(dst, src, size, ANY_DIRECTION, stream) };
+        Ok(self.api.check(code, "hipMemcpyAsync")?)
+    }
+
+    /// The runtime compiles nothing, so there are no options and no log.
+    fn load_module(&self, image: &[u8], _: &str, metadata: &Metadata, _: &mut String) -> Result<RawModule> {
+        ensure!(
+            !metadata.needs_finalization,
+            UR_RESULT_ERROR_INVALID_BINARY,
+            "the image is relocatable code; link it into a code object first"
+        );
+        // Given a bundle, the runtime would read only 4096 bytes of its header.
+        let code = self.code(image)?.bytes.as_ptr().cast();
+        // SAFETY: the code object's headers stay within it.
+        Ok(output(|module| unsafe { self.api.module_load(module, code, 0, null_mut(), null_mut()) })?)
+    }
+
+    fn kernel_names(&self, _: RawModule, image: &[u8]) -> Result<Vec<String>> {
+        ensure!(
+            !image.is_empty(),
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "HIP cannot list the kernels of an imported module"
+        );
+        Ok(self.code(image)?.kernel_names())
+    }
+
+    fn parameter_sizes(&self, _: RawFunction, name: &CStr, image: &[u8]) -> Result<Option<Vec<usize>>> {
+        if image.is_empty() { Ok(None) } else { Ok(self.code(image)?.parameter_sizes(name.to_bytes())) }
+    }
+
+    fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
+        let Some(query) = self.hip.hipStreamGetDevice else { return Ok(None) };
+        // SAFETY: it writes one `int`, and the runtime looks the stream up before it uses it.
+        Ok(Some(context(output(|device| {
+            self.api.check(unsafe { query(stream, device) }, "hipStreamGetDevice")
+        })?)))
+    }
+}

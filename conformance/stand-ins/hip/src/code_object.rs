@@ -78,22 +78,21 @@ fn entry(kernel: &Value) -> Option<Entry> {
 
 fn read(code: &[u8]) -> Option<Image> {
     let file = ElfFile64::<LittleEndian>::parse(code).ok()?;
-    let mut notes = file
-        .elf_program_headers()
-        .iter()
-        .filter_map(|segment| segment.notes(LittleEndian, code).ok()?)
-        .flatten()
-        .flatten();
-    let note = notes.find(|note| note.n_type(LittleEndian) == NT_AMDGPU_METADATA)?;
-    let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), 32).ok()?;
+    let segments = file.elf_program_headers().iter();
+    let notes = segments.filter_map(|segment| segment.notes(LittleEndian, code).ok()?).flatten().flatten();
+    let mut entries = Vec::new();
+    for note in notes.filter(|note| note.n_type(LittleEndian) == NT_AMDGPU_METADATA) {
+        let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), 32).ok()?;
+        metadata["amdhsa.target"].as_str().filter(|target| runs_here(target))?;
+        for kernel in metadata["amdhsa.kernels"].as_array()? {
+            entries.push(entry(kernel)?);
+        }
+    }
     let variables =
         file.dynamic_symbols().filter(|symbol| symbol.kind() == SymbolKind::Data && symbol.size() > 0);
     let globals =
         variables.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.size() as usize)));
-    runs_here(metadata["amdhsa.target"].as_str()?).then_some(Image {
-        entries: metadata["amdhsa.kernels"].as_array()?.iter().map(entry).collect::<Option<_>>()?,
-        globals: globals.filter(|(name, _)| !name.ends_with(".kd")).collect(),
-    })
+    Some(Image { entries, globals: globals.filter(|(name, _)| !name.ends_with(".kd")).collect() })
 }
 
 stand_in_core::exports! { |call|

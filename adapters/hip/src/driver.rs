@@ -1,0 +1,136 @@
+//! The runtime's functions that CUDA has no twin of, or whose twin differs. The rest are in [`ferrule_stream::api`].
+
+use std::ffi::c_void;
+
+use ferrule_kit::backend::Address;
+use ferrule_stream::Attribute;
+use ferrule_stream::api::*;
+
+ferrule_kit::support::driver_table! {
+    pub struct Functions {
+        required {
+            // The plain name has the layout of ROCm 5.
+            fn hipGetDeviceProperties(properties: *mut Properties, device: i32) -> i32 = "hipGetDevicePropertiesR0600";
+            fn hipGetDevice(device: *mut i32) -> i32;
+            fn hipSetDevice(device: i32) -> i32;
+            fn hipHostMalloc(address: *mut Address, size: usize, flags: u32) -> i32;
+            fn hipMemGetAddressRange(start: *mut Address, size: *mut usize, address: Address) -> i32;
+            fn hipDrvPointerGetAttributes(count: u32, attributes: *mut i32, values: *mut *mut c_void, address: Address) -> i32;
+            fn hipMemcpyAsync(dst: Address, src: Address, size: usize, direction: u32, stream: RawStream) -> i32;
+            fn hipMemcpy2DAsync(
+                dst: Address,
+                dst_pitch: usize,
+                src: Address,
+                src_pitch: usize,
+                width: usize,
+                height: usize,
+                direction: u32,
+                stream: RawStream,
+            ) -> i32;
+            fn hipDrvMemcpy3DAsync(copy: *mut Copy3d, stream: RawStream) -> i32;
+        }
+        optional {
+            fn hipStreamIsCapturing(stream: RawStream, status: *mut i32) -> i32;
+            fn hipStreamGetDevice(stream: RawStream, device: *mut i32) -> i32;
+            fn hipMemPrefetchAsync(address: Address, size: usize, device: i32, stream: RawStream) -> i32;
+            fn hipModuleLaunchCooperativeKernel(
+                function: RawFunction,
+                groups_x: u32, groups_y: u32, groups_z: u32,
+                local_x: u32, local_y: u32, local_z: u32,
+                local_bytes: u32,
+                stream: RawStream,
+                parameters: *mut *mut c_void,
+            ) -> i32;
+            fn hipDeviceEnablePeerAccess(peer: i32, flags: u32) -> i32;
+            fn hipDeviceDisablePeerAccess(peer: i32) -> i32;
+        }
+    }
+}
+
+/// `hipDeviceProp_tR0600`, of which only `gcnArchName` is no attribute too.
+#[repr(C, align(8))]
+pub struct Properties {
+    pub before: [u8; 1160],
+    pub architecture: [u8; 256],
+    pub after: [u8; 56],
+}
+
+/// `HIP_MEMCPY3D`. It is a [`BoxCopy`] without the reserved fields.
+#[repr(C)]
+pub struct Copy3d {
+    pub src: Side,
+    pub dst: Side,
+    pub extent: [usize; 3],
+}
+
+#[repr(C)]
+pub struct Side {
+    pub origin: [usize; 3],
+    pub level: usize,
+    pub memory_type: u32,
+    pub host: Address,
+    pub device: Address,
+    pub array: RawArray,
+    pub pitch: usize,
+    pub height: usize,
+}
+
+impl From<BoxSide> for Side {
+    fn from(BoxSide { origin, level, memory_type, host, device, array, pitch, height, .. }: BoxSide) -> Self {
+        Self { origin, level, memory_type, host, device, array, pitch, height }
+    }
+}
+
+ferrule_stream::constants! {
+    ANY_DIRECTION: u32 = 4, hipMemcpyDefault;
+    HOST_COHERENT: u32 = 0x4000_0000, hipHostMallocCoherent;
+    DEVICE_IMAGES: i32 = 10014, hipDeviceAttributeImageSupport;
+}
+
+macro_rules! attributes {
+    ($($ours:ident = $number:literal, $theirs:ident;)+) => {
+        /// Each attribute that the runtime answers, with its number and its name less `hipDeviceAttribute`.
+        pub const ATTRIBUTES: &[(Attribute, i32, &str)] = &[$((Attribute::$ours, $number, stringify!($theirs))),+];
+    };
+}
+
+attributes! {
+    ComputeUnits = 63, MultiprocessorCount;
+    WarpSize = 87, WarpSize;
+    MaxGroupSize = 56, MaxThreadsPerBlock;
+    MaxItemsX = 26, MaxBlockDimX;
+    MaxItemsY = 27, MaxBlockDimY;
+    MaxItemsZ = 28, MaxBlockDimZ;
+    MaxGroupsX = 29, MaxGridDimX;
+    MaxGroupsY = 30, MaxGridDimY;
+    MaxGroupsZ = 31, MaxGridDimZ;
+    MaxThreadsPerUnit = 57, MaxThreadsPerMultiProcessor;
+    RegistersPerGroup = 71, MaxRegistersPerBlock;
+    LocalMemory = 74, MaxSharedMemoryPerBlock;
+    LocalMemoryOptIn = 74, MaxSharedMemoryPerBlock;
+    ConstantMemory = 83, TotalConstantMemory;
+    CacheSize = 19, L2CacheSize;
+    ClockKilohertz = 5, ClockRate;
+    MemoryClockKilohertz = 60, MemoryClockRate;
+    MemoryBusWidth = 59, MemoryBusWidth;
+    ErrorCorrection = 0, EccEnabled;
+    Integrated = 16, Integrated;
+    ComputeMajor = 23, ComputeCapabilityMajor;
+    ComputeMinor = 61, ComputeCapabilityMinor;
+    ManagedMemory = 24, ManagedMemory;
+    ConcurrentManagedAccess = 9, ConcurrentManagedAccess;
+    PageableMemoryAccess = 65, PageableMemoryAccess;
+    HostNativeAtomics = 15, HostNativeAtomicSupported;
+    CooperativeLaunch = 10, CooperativeLaunch;
+    VirtualMemory = 89, VirtualMemoryManagementSupported;
+    Image1dWidth = 39, MaxTexture1DWidth;
+    Image2dWidth = 43, MaxTexture2DWidth;
+    Image2dHeight = 44, MaxTexture2DHeight;
+    Image3dWidth = 49, MaxTexture3DWidth;
+    Image3dHeight = 50, MaxTexture3DHeight;
+    Image3dDepth = 51, MaxTexture3DDepth;
+    LinearImageWidth = 43, MaxTexture2DWidth;
+    LinearImageHeight = 44, MaxTexture2DHeight;
+    LinearImagePitch = 58, MaxPitch;
+    ImagePitchAlignment = 82, TexturePitchAlignment;
+}
