@@ -29,6 +29,9 @@ pub const CUDA_TOOLS: Software = Software::conda(
 pub const ROCM_DEVICE_LIBS: Software =
     Software::conda("rocm-device-libs", &["rocm-device-libs=6.4.3"]).without_dependencies();
 
+/// The real HIP runtime, which finds no GPU here.
+pub const ROCM_RUNTIME: Software = Software::conda("rocm-runtime", &["hip-runtime-amd=6.3.3"]);
+
 /// The Level Zero loader and its validation layer.
 pub const LEVEL_ZERO: Software = Software::conda("level-zero", &["level-zero=1.33.1"]);
 
