@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ferrule_kit::backend::Address;
+use ferrule_kit::support::library::Library;
 use ferrule_stream::api::{self, *};
 
 use crate::driver::{self, *};
@@ -154,11 +155,13 @@ fn layout_claims() -> Vec<String> {
     }
 }
 
-fn claims(bindings: &str) -> Vec<String> {
+fn functions() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
     let shared = Api::SIGNATURES.iter().map(|&([_, hip], parameters)| (hip, parameters));
     let own = Functions::SIGNATURES.iter().map(|&(symbol, parameters, _)| (symbol, parameters));
-    let functions = shared.chain(own).filter(|(symbol, _)| !symbol.is_empty());
+    shared.chain(own).filter(|(symbol, _)| !symbol.is_empty())
+}
 
+fn claims(bindings: &str) -> Vec<String> {
     let renamed = api::CONSTANTS.iter().filter_map(|&(name, value)| {
         let name = name.strip_prefix("CU_").filter(|name| !name.ends_with("CUBEMAP"))?;
         RENAMED.iter().any(|family| name.starts_with(family)).then(|| (format!("HIP_{name}"), value))
@@ -172,7 +175,7 @@ fn claims(bindings: &str) -> Vec<String> {
     // A surface takes the runtime API's description, which begins like the driver API's.
     claims.push(format!("offset_of!(hipResourceDesc, res) == {}", offset_of!(ResourceDesc, memory)));
     claims.push(format!("size_of::<hipResourceDesc>() <= {}", size_of::<ResourceDesc>()));
-    claims.extend(functions.map(|(symbol, parameters)| claim_function(symbol, parameters)));
+    claims.extend(functions().map(|(symbol, parameters)| claim_function(symbol, parameters)));
     claims.extend(constants.map(|(name, value)| claim_constant(bindings, &name, value)));
     claims
 }
@@ -192,4 +195,15 @@ fn agree_with_rocm_6_and_7() {
         assert!(output.status.success(), "ROCm {release}:\n{}", String::from_utf8_lossy(&output.stderr));
         println!("ROCm {release}: {} claims hold", claims.len());
     }
+}
+
+#[test]
+fn every_symbol_is_in_the_real_runtime() {
+    let file = xtask::software::ROCM_RUNTIME.prefix().unwrap().join("lib/libamdhip64.so.6");
+    // SAFETY: it is AMD's runtime, and none of its functions is called.
+    let missing: Vec<_> = unsafe {
+        let library = Library::open_file(&file).unwrap();
+        functions().filter(|(symbol, _)| library.function::<fn()>(symbol).is_none()).collect()
+    };
+    assert_eq!(missing, []);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::arena::{self, ALIGNMENT, Arena};
 use super::schedule::Work;
-use super::{Call, Error, Handle, Result, Shape};
+use super::{Call, Error, Handle, Result, Shape, Vendor};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -128,7 +128,7 @@ impl Call {
         Ok(base)
     }
 
-    /// Like the real drivers, this first waits for all work that could touch the memory.
+    /// CUDA first waits for all work that could touch the memory, and HIP only for that of its own device.
     pub fn free(&mut self, base: usize, kinds: &[Kind]) -> Result {
         if base == 0 {
             return Ok(());
@@ -142,7 +142,8 @@ impl Call {
         };
         let Allocation { kind, device: owner, .. } = owned(self)?;
         for device in 0..self.shape.devices {
-            if !matches!(kind, Kind::Device | Kind::Internal) || self.reaches(device, owner) {
+            let sees_it = !matches!(kind, Kind::Device | Kind::Internal) || self.reaches(device, owner);
+            if device == owner || (sees_it && self.shape.vendor == Vendor::Nvidia) {
                 self.drain(device);
             }
         }

@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 
 use super::graph::Capture;
 use super::schedule::Work;
-use super::{Call, Error, Handle, Result};
+use super::{Call, Error, Handle, Result, Vendor};
 
 const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
@@ -27,6 +27,8 @@ pub(super) struct Event {
     context: Handle,
     timed: bool,
     record: u64,
+    /// Where it was last recorded.
+    stream: Handle,
     time: Option<Arc<OnceLock<Duration>>>,
 }
 
@@ -141,7 +143,7 @@ impl Call {
         let timed = flags & DISABLE_TIMING == 0;
         Error::INVALID_VALUE.unless(flags < 8 && !(timed && flags & INTERPROCESS != 0))?;
         let context = self.context()?;
-        Ok(self.events.insert(Event { context, timed, record: 0, time: None }))
+        Ok(self.events.insert(Event { context, timed, record: 0, stream: Handle::NULL, time: None }))
     }
 
     pub fn destroy_event(&mut self, event: Handle) -> Result {
@@ -163,24 +165,35 @@ impl Call {
         let time = Arc::new(OnceLock::new());
         let record = self.submit(stream, Work::Stamp(time.clone()), &[])?;
         let event = self.events.get_mut(event)?;
-        (event.record, event.time) = (record, Some(time));
+        (event.record, event.stream, event.time) = (record, stream, Some(time));
         Ok(())
+    }
+
+    /// The work that an event stands for. HIP first looks at the stream that it was recorded in.
+    fn recorded_work(&self, event: Handle) -> Result<u64> {
+        let &Event { record, stream, .. } = self.events.get(event)?;
+        let usable = stream <= LAST_DEFAULT_STREAM
+            || (self.streams.contains(stream) && self.capture_of(stream).is_none());
+        if self.shape.vendor == Vendor::Amd && !usable {
+            self.violation(Error::INVALID_HANDLE, "the event's stream is destroyed or is being captured");
+        }
+        Ok(record)
     }
 
     pub fn wait_event(&mut self, stream: Handle, event: Handle, flags: u32) -> Result {
         Error::INVALID_VALUE.unless(flags == 0)?;
-        let record = self.events.get(event)?.record;
+        let record = self.recorded_work(event)?;
         self.submit(stream, Work::Nothing, &[record]).map(drop)
     }
 
     pub fn query_event(&mut self, event: Handle) -> Result {
         self.healthy(self.event_device(event)?)?;
-        self.poll(self.events.get(event)?.record)
+        self.poll(self.recorded_work(event)?)
     }
 
     pub fn synchronize_event(&mut self, event: Handle) -> Result {
         let device = self.event_device(event)?;
-        self.wait(self.events.get(event)?.record);
+        self.wait(self.recorded_work(event)?);
         self.healthy(device)
     }
 
