@@ -1,0 +1,90 @@
+//! Events.
+
+use std::sync::Arc;
+
+use ferrule_kit::backend::{Progress, Timestamps};
+
+use crate::conv;
+use crate::handle::asking;
+use crate::prelude::*;
+
+#[derive(Clone)]
+pub struct Event(Arc<Span>);
+
+/// Work that may have taken several of the driver's commands.
+struct Span {
+    /// Gives the start time, where that is not `last`'s own.
+    first: Option<Handle>,
+    last: Handle,
+}
+
+impl From<Handle> for Event {
+    fn from(last: Handle) -> Self {
+        Self::spanning(None, last)
+    }
+}
+
+impl Event {
+    pub fn spanning(first: Option<Handle>, last: Handle) -> Self {
+        Self(Arc::new(Span { first, last }))
+    }
+
+    #[inline]
+    pub fn raw(&self) -> cl_event {
+        self.0.last.raw()
+    }
+}
+
+/// An event that stays pending until [`set_status`].
+pub fn user_event(context: &Context) -> Result<Handle> {
+    // SAFETY: the context is live.
+    unsafe { create!(clCreateUserEvent(context.raw())) }.map(|raw| Handle::new(Kind::Event, raw))
+}
+
+pub fn set_status(user_event: &Handle, status: cl_int) -> Result {
+    // SAFETY: the event is live.
+    unsafe { call!(clSetUserEventStatus(user_event.raw(), status)) }
+}
+
+fn time(event: &Handle, name: cl_profiling_info) -> Result<u64> {
+    // SAFETY: the event is live, and the query supplies the outputs.
+    asking(|name, size, out, size_out| unsafe {
+        call!(clGetEventProfilingInfo(event.raw(), name, size, out, size_out))
+    })
+    .get(name)
+}
+
+impl Object for Event {
+    fn native(&self) -> Result<usize> {
+        self.0.last.native()
+    }
+}
+
+impl backend::Event for Event {
+    fn progress(&self) -> Result<Progress> {
+        match self.0.last.get(CL_EVENT_COMMAND_EXECUTION_STATUS)? {
+            CL_COMPLETE => Ok(Progress::Complete),
+            CL_RUNNING => Ok(Progress::Running),
+            status if status > 0 => Ok(Progress::Submitted),
+            status => Err(conv::failure(status, "an OpenCL command")),
+        }
+    }
+
+    fn wait(&self) -> Result {
+        // SAFETY: the event is live.
+        let waited = unsafe { call!(clWaitForEvents(1, &self.raw())) };
+        // The wait says only that the command failed. The event says why.
+        waited.map_err(|error| self.progress().err().unwrap_or(error))
+    }
+
+    fn timestamps(&self) -> Result<Timestamps> {
+        let Span { first, last } = &*self.0;
+        let first = first.as_ref().unwrap_or(last);
+        Ok(Timestamps {
+            queued: time(first, CL_PROFILING_COMMAND_QUEUED)?,
+            submitted: time(first, CL_PROFILING_COMMAND_SUBMIT)?,
+            started: time(first, CL_PROFILING_COMMAND_START)?,
+            ended: time(last, CL_PROFILING_COMMAND_END)?,
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Command buffers from `cl_khr_command_buffer`. What they cannot hold, the kit replays.
+
+use std::sync::OnceLock;
+
+use ferrule_kit::backend::{Command, Node, Place, QueueOptions};
+use ferrule_kit::support::query::until_nul;
+
+use crate::driver::Extensions;
+use crate::handle::if_known;
+use crate::kernel::Range;
+use crate::prelude::*;
+use crate::queue::{Queue, Slot};
+
+// The extension is provisional. Its functions have had today's parameters since 0.9.5, and since 0.9.8
+// a command buffer needs no flag to be enqueued again while it is pending.
+const OLDEST: cl_version = make_version(0, 9, 5);
+const ALWAYS_REUSABLE: cl_version = make_version(0, 9, 8);
+const SIMULTANEOUS_USE_CAPABILITY: cl_device_command_buffer_capabilities_khr = 1 << 2;
+
+/// The flags to make a command buffer with on a device that lists the extension, if we can use them.
+pub fn flags(device: &Handle, functions: &Extensions) -> Result<Option<cl_command_buffer_flags_khr>> {
+    let listed =
+        if_known(device.list::<cl_name_version>(CL_DEVICE_EXTENSIONS_WITH_VERSION))?.unwrap_or_default();
+    let ours = listed.iter().find(|extension| until_nul(extension.name) == "cl_khr_command_buffer");
+    let version = ours.map_or(0, |extension| extension.version);
+    if version < OLDEST
+        || functions.clCreateCommandBufferKHR.is_none()
+        || device.get::<u64>(CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR)? != 0
+    {
+        return Ok(None);
+    }
+    if version >= ALWAYS_REUSABLE {
+        return Ok(Some(0));
+    }
+    let capabilities: u64 = device.get(CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR)?;
+    Ok((capabilities & SIMULTANEOUS_USE_CAPABILITY != 0).then_some(CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR))
+}
+
+/// A command buffer runs only on queues like the one that it was made for, so it has one of its own.
+/// That queue is in order, which satisfies every dependency among the commands.
+pub struct Graph {
+    raw: Address,
+    pub queue: Handle,
+    functions: &'static Extensions,
+    finalized: OnceLock<Result>,
+}
+
+impl Graph {
+    pub fn open(context: &Context, device: &Device) -> Result<Self> {
+        let flags = device.command_buffers.ok_or_else(|| Error::unsupported("cl_khr_command_buffer"))?;
+        let queue = Queue::create_raw(context, device, QueueOptions::default())?;
+        let (functions, properties) = (context.functions, [CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0]);
+        // SAFETY: the queue is live, and the properties end in zero.
+        let raw =
+            unsafe { create!(functions => clCreateCommandBufferKHR(1, &queue.raw(), properties.as_ptr())) }?;
+        Ok(Self { raw: Address::of(raw), queue, functions, finalized: OnceLock::new() })
+    }
+
+    pub fn record(context: &Context, device: &Device, nodes: &[Node<OpenCl>]) -> Result<Option<Self>> {
+        let commands = || nodes.iter().map(|node| &node.command).filter(|command| !is_join(command));
+        let fits = |command: &Command<OpenCl>| match command {
+            // A recording would keep a list of SVM allocations that later ones are missing from.
+            Command::Launch(_) => context.svm.is_none(),
+            Command::Copy { dst: Place::Buffer(..), src: Place::Buffer(..), .. }
+            | Command::Fill { dst: Place::Buffer(..), .. } => true,
+            _ => false,
+        };
+        if device.command_buffers.is_none() || commands().next().is_none() || !commands().all(fits) {
+            return Ok(None);
+        }
+        let graph = Self::open(context, device)?;
+        let mut previous = None;
+        let recorded = commands().try_for_each(|command| graph.append(command, &mut previous));
+        // The driver may refuse a command that a queue takes, such as a kernel that prints.
+        Ok(if_known(recorded.and_then(|()| graph.finalize()))?.map(|()| graph))
+    }
+
+    /// Adds a command after the `previous` one, and makes it the previous one.
+    #[rustfmt::skip]
+    fn append(&self, command: &Command<OpenCl>, previous: &mut Option<cl_sync_point_khr>) -> Result {
+        let (raw, functions, mut point) = (self.raw.as_ptr(), self.functions, 0);
+        let (count, after) = previous.as_ref().map_or((0, null()), |point| (1, std::ptr::from_ref(point)));
+        // SAFETY: the kit has checked the command, and keeps its objects for as long as the graph.
+        unsafe {
+            match *command {
+                Command::Launch(ref launch) => launch.kernel.with_arguments(launch, |kernel, range| {
+                    let Range { dimensions, offset, global, local } = range;
+                    call!(functions => clCommandNDRangeKernelKHR(
+                        raw, null_mut(), null(), kernel, dimensions, offset, global, local,
+                        count, after, &mut point, null_mut(),
+                    ))
+                }),
+                Command::Copy { dst: Place::Buffer(dst, to), src: Place::Buffer(src, from), size } => {
+                    call!(functions => clCommandCopyBufferKHR(
+                        raw, null_mut(), null(), src.raw(), dst.raw(), from, to, size,
+                        count, after, &mut point, null_mut(),
+                    ))
+                }
+                Command::Fill { dst: Place::Buffer(dst, start), fill } => {
+                    let (pattern, period) = (fill.pattern.as_ptr().cast(), fill.pattern.len());
+                    call!(functions => clCommandFillBufferKHR(
+                        raw, null_mut(), null(), dst.raw(), pattern, period, start, fill.width,
+                        count, after, &mut point, null_mut(),
+                    ))
+                }
+                _ => Err(Error::unsupported("this command in a command buffer")),
+            }
+        }?;
+        *previous = Some(point);
+        Ok(())
+    }
+
+    fn finalize(&self) -> Result {
+        // SAFETY: the command buffer is live.
+        let finalize = || unsafe { call!(self.functions => clFinalizeCommandBufferKHR(self.raw.as_ptr())) };
+        self.finalized.get_or_init(finalize).clone()
+    }
+
+    /// Enqueues it on its own queue. One that the caller filled is closed by its first run.
+    pub fn enqueue(&self, Slot { count, after, event, .. }: Slot) -> Result {
+        self.finalize()?;
+        // SAFETY: the command buffer and the slot's events are live.
+        unsafe {
+            call!(self.functions => clEnqueueCommandBufferKHR(0, null_mut(), self.raw.as_ptr(), count, after, event))
+        }
+    }
+}
+
+/// Whether a command only orders others, or is a hint.
+fn is_join(command: &Command<OpenCl>) -> bool {
+    matches!(command, Command::Marker | Command::Barrier | Command::Prefetch { .. } | Command::Advise { .. })
+}
+
+impl Object for Graph {
+    fn native(&self) -> Result<usize> {
+        Ok(self.raw.0)
+    }
+}
+
+impl backend::Graph<OpenCl> for Graph {}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: this is our reference, and its last use.
+        let _ = unsafe { call!(self.functions => clReleaseCommandBufferKHR(self.raw.as_ptr())) };
+    }
+}

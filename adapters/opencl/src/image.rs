@@ -1,0 +1,125 @@
+//! Images and samplers.
+
+use ferrule_kit::backend::{HostData, ImageDesc, ImagePlace, Pitched, SamplerDesc};
+
+use crate::conv;
+use crate::prelude::*;
+use crate::queue::Slot;
+
+pub struct Image {
+    handle: Handle,
+    kind: ur_mem_type_t,
+}
+
+impl Image {
+    pub fn create(context: &Context, desc: &ImageDesc, host: HostData) -> Result<Self> {
+        let [width, height, depth] = desc.extent;
+        let (image_type, image_height, image_depth, image_array_size) = match desc.kind {
+            UR_MEM_TYPE_IMAGE1D => (CL_MEM_OBJECT_IMAGE1D, 0, 0, 0),
+            UR_MEM_TYPE_IMAGE1D_ARRAY => (CL_MEM_OBJECT_IMAGE1D_ARRAY, 0, 0, height),
+            UR_MEM_TYPE_IMAGE2D => (CL_MEM_OBJECT_IMAGE2D, height, 0, 0),
+            UR_MEM_TYPE_IMAGE2D_ARRAY => (CL_MEM_OBJECT_IMAGE2D_ARRAY, height, 0, depth),
+            UR_MEM_TYPE_IMAGE3D => (CL_MEM_OBJECT_IMAGE3D, height, depth, 0),
+            _ => return Err(Error::unsupported("cube maps and gathered images")),
+        };
+        let data = host.address.map(|start| Pitched {
+            start,
+            row_pitch: desc.row_pitch,
+            slice_pitch: desc.slice_pitch,
+        });
+        let (image_row_pitch, image_slice_pitch) = data.map_or((0, 0), |data| pitches(desc.kind, &data));
+        let shape = cl_image_desc {
+            image_type,
+            image_width: width,
+            image_height,
+            image_depth,
+            image_array_size,
+            image_row_pitch,
+            image_slice_pitch,
+            num_mip_levels: 0,
+            num_samples: 0,
+            buffer: null_mut(),
+        };
+        let (flags, format) = (conv::memory_flags(desc.access, host), conv::image_format(desc.format));
+        let data = host.address.unwrap_or_default().as_ptr();
+        // SAFETY: the context is live, and host data has the shape described.
+        let raw = unsafe { create!(clCreateImage(context.raw(), flags, &format, &shape, data)) }?;
+        Ok(Self { handle: Handle::new(Kind::Memory, raw), kind: desc.kind })
+    }
+
+    pub fn import(image: Native, desc: &ImageDesc) -> Result<Self> {
+        Ok(Self { handle: Handle::import(Kind::Memory, image)?, kind: desc.kind })
+    }
+
+    pub fn raw(&self) -> cl_mem {
+        self.handle.raw()
+    }
+}
+
+impl Object for Image {
+    fn native(&self) -> Result<usize> {
+        self.handle.native()
+    }
+}
+
+impl backend::Image for Image {}
+
+/// OpenCL calls the layers of any array slices, and wants no slice pitch for an image without them.
+fn pitches(kind: ur_mem_type_t, memory: &Pitched<Address>) -> (usize, usize) {
+    match kind {
+        UR_MEM_TYPE_IMAGE1D | UR_MEM_TYPE_IMAGE2D => (memory.row_pitch, 0),
+        UR_MEM_TYPE_IMAGE1D_ARRAY => (memory.row_pitch, memory.row_pitch),
+        _ => (memory.row_pitch, memory.slice_pitch),
+    }
+}
+
+pub fn copy(slot: Slot, dst: &ImagePlace<OpenCl>, src: &ImagePlace<OpenCl>, extent: &[usize; 3]) -> Result {
+    let Slot { queue, blocking, count, after, event } = slot;
+    let region = extent.as_ptr();
+    // SAFETY: the kit has checked the region against both sides, and keeps them until it is copied.
+    unsafe {
+        match (dst, src) {
+            (
+                ImagePlace::Image { image: dst, origin: to },
+                ImagePlace::Image { image: src, origin: from },
+            ) => {
+                let (to, from) = (to.as_ptr(), from.as_ptr());
+                call!(clEnqueueCopyImage(queue, src.raw(), dst.raw(), from, to, region, count, after, event))
+            }
+            (ImagePlace::Image { image, origin }, ImagePlace::Linear(memory)) => {
+                let ((row, slice), data) = (pitches(image.kind, memory), memory.start.as_ptr());
+                let (image, to) = (image.raw(), origin.as_ptr());
+                call!(clEnqueueWriteImage(
+                    queue, image, blocking, to, region, row, slice, data, count, after, event
+                ))
+            }
+            (ImagePlace::Linear(memory), ImagePlace::Image { image, origin }) => {
+                let ((row, slice), data) = (pitches(image.kind, memory), memory.start.as_ptr());
+                let (image, from) = (image.raw(), origin.as_ptr());
+                call!(clEnqueueReadImage(
+                    queue, image, blocking, from, region, row, slice, data, count, after, event
+                ))
+            }
+            (ImagePlace::Linear(_), ImagePlace::Linear(_)) => Err(Error::unsupported("images in USM")),
+        }
+    }
+}
+
+pub fn create_sampler(context: &Context, desc: &SamplerDesc) -> Result<Handle> {
+    let (addressing, filter) = (conv::addressing_mode(desc.addressing[0]), conv::filter_mode(desc.filter));
+    // SAFETY: the context is live.
+    let raw = unsafe { create!(clCreateSampler(context.raw(), desc.normalized.into(), addressing, filter)) }?;
+    Ok(Handle::new(Kind::Sampler, raw))
+}
+
+pub fn import_sampler(sampler: Native) -> Result<(Handle, SamplerDesc)> {
+    let handle = Handle::import(Kind::Sampler, sampler)?;
+    let desc = SamplerDesc {
+        normalized: handle.get::<cl_bool>(CL_SAMPLER_NORMALIZED_COORDS)? != 0,
+        addressing: [conv::member(handle.get(CL_SAMPLER_ADDRESSING_MODE)?, CL_ADDRESS_NONE)?; 3],
+        filter: conv::member(handle.get(CL_SAMPLER_FILTER_MODE)?, CL_FILTER_NEAREST)?,
+        mip: None,
+        seamless_cube_map: false,
+    };
+    Ok((handle, desc))
+}

@@ -1,0 +1,269 @@
+//! Programs.
+
+use std::ffi::CStr;
+
+use ferrule_kit::backend::{Build, ImportedModule, Input, SpecializationConstant, Stage};
+
+use crate::context::distinct_ids;
+use crate::conv;
+use crate::handle::asking;
+use crate::kernel::Kernel;
+use crate::prelude::*;
+
+pub struct Program {
+    handle: Handle,
+    context: Context,
+}
+
+impl Program {
+    pub fn build(context: &Context, build: &Build<OpenCl>, log: &mut String) -> Result<Self> {
+        let ids = distinct_ids(build.devices);
+        let wrap = |handle| Self { handle, context: context.clone() };
+        let (program, outcome) = match build.input {
+            Input::Objects(objects) => {
+                let (handle, outcome) = link(context, &ids, build.options, objects)?;
+                (wrap(handle), outcome)
+            }
+            Input::Spirv(code) => {
+                wrap(from_spirv(context, build.devices[0], code, build.constants)?).advance(&ids, build)
+            }
+            Input::Binaries(binaries) => {
+                wrap(from_binaries(context, &ids, build.devices, binaries)?).advance(&ids, build)
+            }
+            Input::Imported(program) => wrap(program.handle.share()?).advance(&ids, build),
+        };
+        for &id in &ids {
+            *log += &program.build_info(id).text(CL_PROGRAM_BUILD_LOG).unwrap_or_default();
+        }
+        outcome.map(|()| program)
+    }
+
+    /// Takes the program to the stage that the build asks for. It comes back either way, for its log.
+    fn advance(self, ids: &[cl_device_id], build: &Build<OpenCl>) -> (Self, Result) {
+        let (raw, count, options) = (self.handle.raw(), ids.len() as u32, build.options.as_ptr());
+        let outcome = self.stage(ids[0]).and_then(|stage| match (build.output, &build.input) {
+            // The caller may have kernels from it, and then it cannot be built again.
+            (_, Input::Imported(_)) if stage == Stage::Executable => Ok(()),
+            // SAFETY: the program and the devices are live, and the options are a C string.
+            (Stage::Executable, _) => unsafe {
+                call!(clBuildProgram(raw, count, ids.as_ptr(), options, None, null_mut()))
+            },
+            // A binary is past compiling.
+            _ if stage != Stage::Source => Ok(()),
+            // SAFETY: as above.
+            _ => unsafe {
+                call!(clCompileProgram(
+                    raw,
+                    count,
+                    ids.as_ptr(),
+                    options,
+                    0,
+                    null(),
+                    null_mut(),
+                    None,
+                    null_mut()
+                ))
+            },
+        });
+        (self, outcome)
+    }
+
+    pub fn import(context: &Context, program: Native) -> Result<ImportedModule<OpenCl>> {
+        let module = Self { handle: Handle::import(Kind::Program, program)?, context: context.clone() };
+        let mut stages = Vec::new();
+        for id in module.devices()? {
+            stages.push((module.stage(id.as_ptr())?, id.0));
+        }
+        // It may have been built for only some of its devices.
+        let stage = stages.iter().map(|&(stage, _)| stage).max().unwrap_or(Stage::Source);
+        let devices = stages.into_iter().filter(|&(own, _)| own == stage).map(|(_, id)| id).collect();
+        Ok(ImportedModule { module, stage, devices })
+    }
+
+    fn devices(&self) -> Result<Vec<Address>> {
+        self.handle.list(CL_PROGRAM_DEVICES)
+    }
+
+    fn build_info(&self, device: cl_device_id) -> impl Query {
+        // SAFETY: the program and its devices are live, and the query supplies the outputs.
+        asking(move |name, size, out, size_out| unsafe {
+            call!(clGetProgramBuildInfo(self.handle.raw(), device, name, size, out, size_out))
+        })
+    }
+
+    fn stage(&self, device: cl_device_id) -> Result<Stage> {
+        Ok(match self.build_info(device).get(CL_PROGRAM_BINARY_TYPE)? {
+            CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT => Stage::Object,
+            CL_PROGRAM_BINARY_TYPE_LIBRARY => Stage::Library,
+            CL_PROGRAM_BINARY_TYPE_EXECUTABLE => Stage::Executable,
+            _ => Stage::Source,
+        })
+    }
+}
+
+fn from_spirv(
+    context: &Context,
+    device: &Device,
+    code: &[u8],
+    constants: &[SpecializationConstant],
+) -> Result<Handle> {
+    let (raw, start) = (context.raw(), code.as_ptr().cast());
+    // SAFETY: the context is live, and the driver copies the code.
+    let program = unsafe {
+        if device.version >= (2, 1) {
+            create!(clCreateProgramWithIL(raw, start, code.len()))
+        } else {
+            create!(context.functions => clCreateProgramWithILKHR(raw, start, code.len()))
+        }
+    };
+    let program = program.map_err(|error| match error.driver_code() {
+        CL_INVALID_VALUE => error.with_code(UR_RESULT_ERROR_INVALID_BINARY),
+        _ => error,
+    })?;
+    let program = Handle::new(Kind::Program, program);
+    for SpecializationConstant { id, value } in constants {
+        if device.version < (2, 2) {
+            return Err(Error::unsupported("specialization constants"));
+        }
+        // SAFETY: the program is live, and the driver copies the value.
+        unsafe {
+            call!(clSetProgramSpecializationConstant(program.raw(), *id, value.len(), value.as_ptr().cast()))
+        }?;
+    }
+    Ok(program)
+}
+
+fn from_binaries(
+    context: &Context,
+    ids: &[cl_device_id],
+    devices: &[&Device],
+    binaries: &[&[u8]],
+) -> Result<Handle> {
+    let binary_of = |&id| devices.iter().zip(binaries).find(|(device, _)| device.id.raw() == id);
+    let (mut starts, sizes): (Vec<_>, Vec<_>) =
+        ids.iter().filter_map(binary_of).map(|(_, binary)| (binary.as_ptr(), binary.len())).unzip();
+    let (count, starts) = (sizes.len() as u32, starts.as_mut_ptr());
+    // SAFETY: the three lists have one length, and the driver copies the binaries.
+    let raw = unsafe {
+        create!(clCreateProgramWithBinary(
+            context.raw(),
+            count,
+            ids.as_ptr(),
+            sizes.as_ptr(),
+            starts,
+            null_mut()
+        ))
+    }?;
+    Ok(Handle::new(Kind::Program, raw))
+}
+
+/// A link that fails may still give a program, which holds the log.
+fn link(
+    context: &Context,
+    ids: &[cl_device_id],
+    options: &CStr,
+    objects: &[&Program],
+) -> Result<(Handle, Result)> {
+    let objects: Vec<_> = objects.iter().map(|object| object.handle.raw()).collect();
+    let mut status = CL_SUCCESS;
+    // SAFETY: the context, the devices and the programs are live, and the options are a C string.
+    let raw = unsafe {
+        function!(clLinkProgram)?(
+            context.raw(),
+            ids.len() as u32,
+            ids.as_ptr(),
+            options.as_ptr(),
+            objects.len() as u32,
+            objects.as_ptr(),
+            None,
+            null_mut(),
+            &mut status,
+        )
+    };
+    let outcome = conv::check(status, "clLinkProgram").map_err(|error| match status {
+        CL_INVALID_BINARY | CL_INVALID_OPERATION => error.with_code(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE),
+        _ => error,
+    });
+    match outcome {
+        Err(error) if raw.is_null() => Err(error),
+        outcome => Ok((Handle::new(Kind::Program, raw), outcome)),
+    }
+}
+
+/// Where `device` stands in a program's list, or else the device that it is part of or shares a root with.
+pub fn position(listed: &[Address], device: &Device) -> usize {
+    let find = |id| listed.iter().position(|&listed| listed == id);
+    find(Address::of(device.id.raw())).or(find(device.root)).unwrap_or(0)
+}
+
+impl Object for Program {
+    fn native(&self) -> Result<usize> {
+        self.handle.native()
+    }
+}
+
+impl backend::Module<OpenCl> for Program {
+    fn kernel(&self, name: &CStr) -> Result<Kernel> {
+        // SAFETY: the program is live.
+        let raw = unsafe { create!(clCreateKernel(self.handle.raw(), name.as_ptr())) }?;
+        Ok(Kernel::new(&self.context, Handle::new(Kind::Kernel, raw)))
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        Ok(self.handle.text(CL_PROGRAM_KERNEL_NAMES)?.split_terminator(';').map(String::from).collect())
+    }
+
+    fn binary(&self, device: &'static Device) -> Result<Vec<u8>> {
+        // The driver gives all the devices' binaries at once, and some drivers skip none.
+        let sizes = self.handle.list::<usize>(CL_PROGRAM_BINARY_SIZES)?;
+        let mut binaries: Vec<_> = sizes.into_iter().map(|size| vec![0u8; size]).collect();
+        let mut starts: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
+        // SAFETY: each pointer has room for its device's binary.
+        unsafe {
+            self.handle.ask(
+                CL_PROGRAM_BINARIES,
+                size_of_val(&starts[..]),
+                starts.as_mut_ptr().cast(),
+                null_mut(),
+            )
+        }?;
+        Ok(binaries.into_iter().nth(position(&self.devices()?, device)).unwrap_or_default())
+    }
+
+    fn global(&self, device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
+        let (device, program, name) = (device.id.raw(), self.handle.raw(), symbol.as_ptr());
+        let (mut address, mut size) = (Address::NULL, 0);
+        // SAFETY: the device and the program are live, and the outputs are writable.
+        let found = unsafe {
+            call!(self.context.functions => clGetDeviceGlobalVariablePointerINTEL(device, program, name, &mut size, &mut address))
+        };
+        unless_missing(found, UR_RESULT_ERROR_INVALID_VALUE, "device global", symbol)?;
+        Ok((address, size))
+    }
+
+    fn function_pointer(&self, device: &'static Device, name: &CStr) -> Result<Address> {
+        let (device, program, mut address) = (device.id.raw(), self.handle.raw(), Address::NULL);
+        // SAFETY: the device and the program are live, and the output is writable.
+        let found = unsafe {
+            call!(self.context.functions => clGetDeviceFunctionPointerINTEL(device, program, name.as_ptr(), &mut address))
+        };
+        let is_kernel =
+            || Ok::<_, Error>(self.kernel_names()?.iter().any(|kernel| kernel.as_bytes() == name.to_bytes()));
+        let code = if found.is_err() && is_kernel()? {
+            UR_RESULT_ERROR_FUNCTION_ADDRESS_NOT_AVAILABLE
+        } else {
+            UR_RESULT_ERROR_INVALID_KERNEL_NAME
+        };
+        unless_missing(found, code, "callable function", name).map(|()| address)
+    }
+}
+
+/// Names the symbol in the error of a look-up that did not find it.
+fn unless_missing(found: Result, code: ur_result_t, what: &str, symbol: &CStr) -> Result {
+    match found {
+        Err(error) if matches!(error.driver_code(), CL_INVALID_ARG_VALUE | CL_INVALID_VALUE) => {
+            bail!(code, "the program has no {what} {symbol:?}: {error}")
+        }
+        found => found,
+    }
+}
