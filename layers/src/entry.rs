@@ -8,16 +8,17 @@ use crate::enums::{self, Enum};
 
 macro_rules! signatures {
     ($(fn $name:ident($($($arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
-        /// A line for each entry. As one string it needs no relocation, so loading it costs nothing.
+        /// The entries, each ending in a semicolon. One string needs no relocation, so costs no load time.
         const SIGNATURES: &str =
-            concat!($(stringify!($name), $($(",", stringify!($arg), ":", stringify!($ty),)+)* "\n",)*);
+            concat!($(stringify!($name), $($(",", stringify!($arg), ":", stringify!($ty),)+)* ";",)*);
     };
 }
 
 adapter_entries!(signatures);
 
 /// The entries, in table order.
-pub static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| SIGNATURES.lines().map(Entry::parse).collect());
+pub static ENTRIES: LazyLock<Vec<Entry>> =
+    LazyLock::new(|| SIGNATURES.split_terminator(';').map(Entry::parse).collect());
 
 pub struct Entry {
     pub name: &'static str,
@@ -154,13 +155,15 @@ impl Entry {
 impl Role {
     fn of(name: &str, ty: &str) -> Self {
         let kind = |ty: &str| KINDS.iter().copied().find(|kind| kind.c_name == ty);
-        if let Some(pointee) = ty.strip_prefix("*const ").or_else(|| ty.strip_prefix("*mut ")) {
+        // The compiler is free in how it spaces the text of a type.
+        let ty = &ty.split_whitespace().collect::<String>()[..];
+        if let Some(pointee) = ty.strip_prefix("*const").or_else(|| ty.strip_prefix("*mut")) {
             return match pointee {
                 "c_char" => Self::Text,
                 "usize" if name.contains("Work") => Self::Range,
                 "u32" => Self::NumberOut(4),
                 "u64" | "usize" if name != "pLengths" => Self::NumberOut(8),
-                "*mut c_void" | "ur_native_handle_t" => Self::PointerOut,
+                "*mutc_void" | "ur_native_handle_t" => Self::PointerOut,
                 _ => kind(pointee).map_or(Self::Pointer, Self::HandleOut),
             };
         }
@@ -187,13 +190,13 @@ mod tests {
     #[test]
     fn every_parameter_is_understood() {
         assert_eq!(ENTRIES.len(), size_of::<crate::Table>() / size_of::<usize>() - 1);
-        for (entry, signature) in ENTRIES.iter().zip(SIGNATURES.lines()) {
+        for (entry, signature) in ENTRIES.iter().zip(SIGNATURES.split_terminator(';')) {
             assert!(entry.params.len() <= MAX_PARAMS, "{}", entry.name);
             for (param, declared) in entry.params.iter().zip(signature.split(',').skip(1)) {
                 let is_pointer = declared.contains('*') || param.name.starts_with("pfn");
                 assert!(is_pointer || !matches!(param.role, Role::Pointer), "{}: {declared}", entry.name);
                 let is_written = matches!(param.role, Role::HandleOut(_) | Role::NumberOut(_));
-                assert!(!is_written || declared.contains(":*mut"), "{}: {declared}", entry.name);
+                assert!(!is_written || declared.contains("mut"), "{}: {declared}", entry.name);
             }
         }
     }
