@@ -35,6 +35,9 @@ pub const ROCM_RUNTIME: Software = Software::conda("rocm-runtime", &["hip-runtim
 /// The Level Zero loader and its validation layer.
 pub const LEVEL_ZERO: Software = Software::conda("level-zero", &["level-zero=1.33.1"]);
 
+/// Debian's Level Zero headers, as conda-forge has none.
+pub const LEVEL_ZERO_HEADERS: Software = Software::debian("libze-dev", &["libze-dev"]);
+
 /// Written last, so that a folder without it is known to be a broken install.
 const RECEIPT: &str = ".ferrule-receipt";
 

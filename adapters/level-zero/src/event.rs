@@ -98,9 +98,8 @@ impl Signal {
 
     pub fn is_set(&self) -> Result<bool> {
         // SAFETY: the event lives as long as `self`.
-        if !self.was_seen()
-            && is_ready("zeEventQueryStatus", unsafe { (ze().zeEventQueryStatus)(self.handle) })?
-        {
+        let status = || unsafe { (ze().zeEventQueryStatus)(self.handle) };
+        if !self.was_seen() && is_ready("zeEventQueryStatus", status())? {
             self.seen.store(true, Ordering::Release);
         }
         Ok(self.was_seen())

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 
 use ferrule_ze::*;
 use vendor_header::Header;
-use xtask::software::Software;
-
-const DEBIAN: Software = Software::debian("libze-dev", &["libze-dev"]);
+use xtask::software::LEVEL_ZERO_HEADERS;
 
 /// What Debian 12's header, of API 1.4, lacks.
 const NEWER_THAN_1_4: &[&str] = &[
@@ -38,7 +36,7 @@ const NEWER_THAN_1_4: &[&str] = &[
 
 #[test]
 fn declarations_match_the_header() {
-    let debian = || DEBIAN.prefix().unwrap().join("usr/include/level_zero");
+    let debian = || LEVEL_ZERO_HEADERS.prefix().unwrap().join("usr/include/level_zero");
     let folder = std::env::var_os("ZE_INCLUDE").map_or_else(debian, PathBuf::from);
     let mut header = Header::new(&["ze_api.h"]);
     header.include_folder(&folder).functions(Ze::SIGNATURES);

@@ -59,7 +59,7 @@ impl Shape {
                 _ => Hierarchy::Composite,
             },
             peers: !knobs.flag("NO_PEERS"),
-            tile_memory: knobs.get::<usize>("MEMORY_MIB").unwrap_or(4096) << 20,
+            tile_memory: knobs.get::<usize>("MEMORY").unwrap_or(4096) << 20,
             timestamp_bits: knobs.get("TIMESTAMP_BITS").unwrap_or(36),
             kernel_timestamp_bits: knobs.get("KERNEL_TIMESTAMP_BITS").unwrap_or(32),
             cooperative_groups: knobs.get("COOPERATIVE_GROUPS").unwrap_or(cores.min(2) as u32),
