@@ -65,19 +65,14 @@ impl Kernel {
 }
 
 impl Runtime {
-    fn parameter(&self, kernel: Cl, index: u32) -> Parameter {
-        let ask = |query| {
-            // SAFETY: `info` passes matching buffers.
-            info(|room, out, size| unsafe {
-                (self.cl.clGetKernelArgInfo)(kernel, index, query, room, out, size)
-            })
-        };
-        let type_name = text(&ask(CL_KERNEL_ARG_TYPE_NAME));
-        match number(&ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)) as u32 {
-            _ if type_name.starts_with("image") && type_name.ends_with("_t") => Parameter::Image,
-            _ if type_name == "sampler_t" => Parameter::Sampler,
-            CL_KERNEL_ARG_ADDRESS_GLOBAL | CL_KERNEL_ARG_ADDRESS_CONSTANT => Parameter::Pointer,
-            CL_KERNEL_ARG_ADDRESS_LOCAL => Parameter::Local,
+    /// Level Zero is not told what kind an argument is, nor does the runtime say. It shows in what it takes.
+    fn parameter(&self, kernel: &Owned, index: u32) -> Parameter {
+        let offer = |argument| self.set_argument(kernel, index, &argument);
+        match (offer(Argument::Local(3)), offer(Argument::Pointer(0)), offer(Argument::Value(vec![0; 8]))) {
+            (CL_SUCCESS, ..) => Parameter::Local,
+            (_, CL_SUCCESS, _) => Parameter::Pointer,
+            (.., CL_INVALID_SAMPLER) => Parameter::Sampler,
+            (.., CL_INVALID_ARG_VALUE) => Parameter::Image,
             _ => Parameter::Value,
         }
     }
@@ -147,7 +142,7 @@ impl Runtime {
             attributes: text(&general(CL_KERNEL_ATTRIBUTES)),
             properties,
             max_group_size,
-            parameters: (0..count).map(|index| self.parameter(kernel, index)).collect(),
+            parameters: (0..count).map(|index| self.parameter(&compiled, index)).collect(),
             arguments: vec![None; count as usize],
             group_size: None,
             offset: [0; 3],

@@ -44,7 +44,6 @@ ferrule_support::driver_table! {
             fn clReleaseProgram(program: Cl) -> i32;
             fn clCreateKernel(program: Cl, name: *const c_char, status: *mut i32) -> Cl;
             fn clGetKernelInfo(kernel: Cl, query: u32, room: usize, out: *mut u8, size: *mut usize) -> i32;
-            fn clGetKernelArgInfo(kernel: Cl, index: u32, query: u32, room: usize, out: *mut u8, size: *mut usize) -> i32;
             fn clGetKernelWorkGroupInfo(kernel: Cl, device: Cl, query: u32, room: usize, out: *mut u8, size: *mut usize) -> i32;
             fn clGetKernelSubGroupInfo(
                 kernel: Cl, device: Cl, query: u32, input_size: usize, input: *const usize, room: usize,
