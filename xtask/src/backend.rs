@@ -103,7 +103,7 @@ pub fn command(backends: &[Backend], program: impl AsRef<OsStr>) -> Result<Comma
         command.env("OCL_ICD_VENDORS", oneapi.join("etc/OpenCL/vendors"));
     }
     if backends.contains(&Backend::OpenClStandIn) {
-        command.env("OCL_ICD_VENDORS", Part::StandInOpenCl.path());
+        command.env("OPENCL_LAYERS", Part::StandInOpenCl.path());
     }
     if !libraries.is_empty() {
         command.env("LD_LIBRARY_PATH", env::join_paths(libraries)?);
