@@ -13,6 +13,7 @@ use crate::{conv, device_info, graph};
 
 pub const INTEL: u32 = 0x8086;
 const INTEL_FPGA: u32 = 0x1172;
+const LONG_FILL: usize = 128 << 10;
 
 pub struct Device {
     pub id: Handle,
@@ -226,7 +227,13 @@ impl backend::Device<OpenCl> for Device {
 
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {
         let period = fill.pattern.len();
-        fill.height == 1 && period.is_power_of_two() && period <= 128 && start.is_multiple_of(period)
+        // CPU drivers write a pattern once for each repeat, which for a long fill is far slower than copies.
+        let is_slow = self.description.kind == UR_DEVICE_TYPE_CPU && period > 1 && fill.width >= LONG_FILL;
+        !is_slow
+            && fill.height == 1
+            && period.is_power_of_two()
+            && period <= 128
+            && start.is_multiple_of(period)
     }
 
     fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {

@@ -96,7 +96,7 @@ pub fn load() -> Result {
             clSetKernelExecInfo clGetKernelInfo clGetKernelWorkGroupInfo clGetKernelSubGroupInfo
             clCreateUserEvent clSetUserEventStatus clSetEventCallback clWaitForEvents clRetainEvent
             clReleaseEvent clGetEventInfo clGetEventProfilingInfo
-            clEnqueueNDRangeKernel clEnqueueNativeKernel clEnqueueMarkerWithWaitList
+            clEnqueueNDRangeKernel clEnqueueMarkerWithWaitList
             clEnqueueBarrierWithWaitList
             clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueFillBuffer
             clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect
