@@ -84,7 +84,7 @@ pub struct LaunchAttribute {
 }
 
 /// `CUdevResource`, for multiprocessors.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Resource {
     pub kind: i32,
@@ -108,6 +108,7 @@ ferrule_stream::constants! {
     INPUT_PTX: i32 = 1, CU_JIT_INPUT_PTX;
     INPUT_FATBIN: i32 = 2, CU_JIT_INPUT_FATBINARY;
 
+    INVALID_RESOURCE_CONFIGURATION: i32 = 915, CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
     RESOURCE_UNITS: i32 = 1, CU_DEV_RESOURCE_TYPE_SM;
     SPLIT_IGNORE_COSCHEDULING: u32 = 1, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING;
     GREEN_DEFAULT_STREAM: u32 = 1, CU_GREEN_CTX_DEFAULT_STREAM;

@@ -1,3 +1,235 @@
-//! The CUDA adapter.
+//! The CUDA adapter: the stream engine over NVIDIA's driver, from 12.0 on.
 
-pub mod driver;
+mod binary;
+mod device_info;
+mod driver;
+mod green;
+#[cfg(test)]
+mod header_test;
+mod nvml;
+mod program;
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
+use ferrule_kit::support::BackendName;
+use ferrule_kit::support::library::Library;
+use ferrule_kit::{Result, bail, ensure, error};
+use ferrule_stream::api::*;
+use ferrule_stream::{Attribute, Driver, Engine, Facts, RawLaunch, Share, Vendor};
+
+use crate::driver::*;
+
+ferrule_kit::export_adapter!(Engine<Cuda>);
+
+const OLDEST_DRIVER: i32 = 12_000;
+
+const FILL_MODULE: &CStr = match CStr::from_bytes_with_nul(concat!(include_str!("fill.ptx"), "\0").as_bytes())
+{
+    Ok(module) => module,
+    Err(_) => panic!("the text has a NUL in it"),
+};
+
+#[derive(Clone, Copy)]
+pub struct Cuda {
+    api: &'static Api,
+    functions: &'static Functions,
+    facts: &'static Facts,
+}
+
+/// Calls one of [`Functions`], with its result as an [`Outcome`].
+macro_rules! call {
+    ($cuda:expr, $name:ident($($argument:expr),*)) => {
+        $cuda.api.check(($cuda.functions.$name)($($argument),*), stringify!($name))
+    };
+    ($cuda:expr, $name:ident?($($argument:expr),*)) => {{
+        let code = $cuda.functions.$name.map_or(code::MISSING, |function| function($($argument),*));
+        $cuda.api.check(code, stringify!($name))
+    }};
+}
+use call;
+
+impl Vendor for Cuda {
+    const NAME: BackendName = BackendName::Cuda;
+
+    fn load() -> Result<&'static dyn Driver> {
+        static TABLES: OnceLock<(Api, Functions)> = OnceLock::new();
+        static FACTS: OnceLock<Facts> = OnceLock::new();
+        static CUDA: OnceLock<Cuda> = OnceLock::new();
+
+        // SAFETY: this is the name of NVIDIA's driver, which both tables describe.
+        let tables = unsafe {
+            Library::open(&["libcuda.so.1"])
+                .and_then(|library| Ok((Api::load(library, Dialect::Cuda)?, Functions::load(library)?)))
+        };
+        let tables = tables.map_err(|why| {
+            error!(
+                UR_RESULT_ERROR_UNINITIALIZED,
+                "{why}. For an NVIDIA GPU, install NVIDIA's driver, 525 or later."
+            )
+        })?;
+        let (api, functions) = TABLES.get_or_init(|| tables);
+
+        // SAFETY: the call writes one integer.
+        let version = output(|version| unsafe { api.driver_version(version) })?;
+        let name = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+        ensure!(
+            version >= OLDEST_DRIVER,
+            UR_RESULT_ERROR_UNSUPPORTED_VERSION,
+            "the driver has {name}, and 12.0 is needed. Install NVIDIA's driver 525 or later."
+        );
+        // SAFETY: the call takes no pointer.
+        if let Err(failure) = unsafe { api.init(0) } {
+            bail!(UR_RESULT_ERROR_UNINITIALIZED, "{failure}. {NO_DEVICE_ADVICE}");
+        }
+
+        let facts = FACTS.get_or_init(|| Facts {
+            platform: "NVIDIA CUDA BACKEND",
+            vendor: "NVIDIA Corporation",
+            vendor_id: 0x10de,
+            version: name.clone(),
+            driver_version: name,
+            target: UR_DEVICE_BINARY_TARGET_NVPTX64,
+            no_device_advice: NO_DEVICE_ADVICE,
+            max_items: usize::MAX,
+            fill_module: Some(FILL_MODULE),
+        });
+        Ok(CUDA.get_or_init(|| Self { api, functions, facts }))
+    }
+}
+
+const NO_DEVICE_ADVICE: &str =
+    "Check that nvidia-smi lists the GPU, and that CUDA_VISIBLE_DEVICES does not hide it.";
+
+impl Driver for Cuda {
+    fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    fn facts(&self) -> &Facts {
+        self.facts
+    }
+
+    fn attribute(&self, attribute: Attribute) -> Option<i32> {
+        Some(device_info::number_of(attribute))
+    }
+
+    fn features(&self, device: i32) -> Features {
+        let mut features = Features::IMAGES | Features::BINDLESS_IMAGES;
+        features.set(Features::LINKER, self.functions.cuLinkCreate.is_some());
+        let has_clusters = self.device_attribute(device, DEVICE_CLUSTER_LAUNCH).is_ok_and(|has| has != 0);
+        features.set(Features::CLUSTERS, has_clusters && self.functions.cuLaunchKernelEx.is_some());
+        features
+    }
+
+    fn info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
+        self.device_info(device, query)
+    }
+
+    /// The primary context, which is the one that vendor libraries use.
+    fn open(&self, device: i32) -> Result<RawContext> {
+        // SAFETY: the call writes one handle.
+        Ok(output(|context| unsafe { call!(self, cuDevicePrimaryCtxRetain(context, device)) })?)
+    }
+
+    fn make_current(&self, context: RawContext) -> Result {
+        // SAFETY: the first call writes one handle, and the context is never released.
+        unsafe {
+            if output(|current| call!(self, cuCtxGetCurrent(current)))? != context {
+                call!(self, cuCtxSetCurrent(context))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn set_peer_access(&self, peer: RawContext, enabled: bool) -> Result {
+        // SAFETY: the context is never released.
+        Ok(unsafe {
+            if enabled {
+                call!(self, cuCtxEnablePeerAccess?(peer, 0))
+            } else {
+                call!(self, cuCtxDisablePeerAccess?(peer))
+            }
+        }?)
+    }
+
+    unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result {
+        // SAFETY: the caller vouches for the ranges and the stream.
+        Ok(unsafe { call!(self, cuMemcpyAsync(dst, src, size, stream)) }?)
+    }
+
+    fn load_module(
+        &self,
+        image: &[u8],
+        options: &str,
+        _metadata: &Metadata,
+        log: &mut String,
+    ) -> Result<RawModule> {
+        program::load(self, image, options, log)
+    }
+
+    fn link(&self, images: &[&[u8]], options: &str, log: &mut String) -> Result<Vec<u8>> {
+        program::link(self, images, options, log)
+    }
+
+    fn kernel_names(&self, module: RawModule, _image: &[u8]) -> Result<Vec<String>> {
+        program::kernel_names(self, module)
+    }
+
+    fn parameter_sizes(
+        &self,
+        function: RawFunction,
+        _name: &CStr,
+        _image: &[u8],
+    ) -> Result<Option<Vec<usize>>> {
+        program::parameter_sizes(self, function)
+    }
+
+    fn identify(&self, function: RawFunction) -> Result<(String, RawModule)> {
+        // SAFETY: the caller vouches for the function, and the call writes one handle.
+        let module = output(|module| unsafe { call!(self, cuFuncGetModule?(module, function)) })?;
+        Ok((program::name_of(self, function)?, module))
+    }
+
+    fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
+        // SAFETY: the caller vouches for the stream, and the call writes one handle.
+        Ok(Some(output(|context| unsafe { call!(self, cuStreamGetCtx?(stream, context)) })?))
+    }
+
+    fn has_contexts(&self) -> bool {
+        true
+    }
+
+    unsafe fn launch_clusters(&self, launch: &RawLaunch, cluster: [u32; 3]) -> Result {
+        /// Larger clusters have to be asked for, as not every chip has them.
+        const PORTABLE_CLUSTER: u32 = 8;
+
+        let &RawLaunch { function, groups, local, local_bytes, stream, parameters, cooperative } = launch;
+        let attribute = |id, numbers: &[u32]| {
+            let mut value = [0; 16];
+            value[..numbers.len()].copy_from_slice(numbers);
+            LaunchAttribute { id, padding: 0, value }
+        };
+        let attributes = [attribute(LAUNCH_CLUSTER, &cluster), attribute(LAUNCH_COOPERATIVE, &[1])];
+        let (attributes, attribute_count) = (attributes.as_ptr(), if cooperative { 2 } else { 1 });
+        let config = LaunchConfig { groups, local, local_bytes, stream, attributes, attribute_count };
+        // SAFETY: the caller vouches for the launch, and the attributes outlive the call.
+        unsafe {
+            if cluster.into_iter().fold(1, u32::saturating_mul) > PORTABLE_CLUSTER {
+                self.api.function_set_attribute(function, FUNCTION_ANY_CLUSTER_SIZE, 1)?;
+            }
+            Ok(call!(self, cuLaunchKernelEx?(&config, function, parameters, null_mut()))?)
+        }
+    }
+
+    fn smallest_share(&self, device: i32) -> Option<u32> {
+        green::smallest_share(self, device)
+    }
+
+    fn split(&self, device: i32, how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+        green::split_device(self, device, how)
+    }
+}

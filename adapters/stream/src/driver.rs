@@ -29,6 +29,8 @@ pub struct Facts {
     pub target: &'static CStr,
     /// What to do when the driver starts but has no device.
     pub no_device_advice: &'static str,
+    /// The most work-items along one axis of a launch.
+    pub max_items: usize,
     /// A module with the entry that [`crate::FILL_KERNEL`] describes.
     pub fill_module: Option<&'static CStr>,
 }
@@ -166,6 +168,11 @@ pub trait Driver: Sync {
     /// Whether [`Self::open`] gives a context that callers can use.
     fn has_contexts(&self) -> bool {
         false
+    }
+
+    /// How many groups may rely on each other, of the `resident` that run together.
+    fn cooperative_groups(&self, resident: u32) -> u32 {
+        resident
     }
 
     /// Launches with `cluster` groups in each cluster.

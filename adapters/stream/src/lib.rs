@@ -1,11 +1,96 @@
-//! One engine for CUDA and HIP. An adapter implements [`Driver`] and [`Vendor`].
+//! One engine for CUDA and HIP. An adapter implements [`Driver`] and [`Vendor`], and exports an [`Engine`].
+//!
+//! A launch goes from `queue.rs`, which picks a stream, through `lane.rs`, which orders it there, to
+//! `kernel.rs`, which calls the driver.
 
 pub mod api;
+mod clock;
+mod command;
+mod context;
+mod copy;
+mod device;
+mod device_info;
 mod driver;
+mod event;
+mod fill;
+mod gpu;
+mod graph;
+mod image;
+mod kernel;
+mod lane;
+mod program;
+mod queue;
+mod staging;
+mod virtual_memory;
+
+use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 pub use driver::*;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Backend, Native, Platform, Unsupported};
+use ferrule_kit::support::BackendName;
+use ferrule_kit::{Result, ensure};
+pub use fill::FILL_KERNEL;
 
-/// The entry of [`Facts::fill_module`]. Its parameters are `u64` address, pitch in bytes, words in a row and
-/// rows; `u32` bytes in a word (1, 4 or 16) and words in the pattern; and the pattern, in 512 bytes aligned
-/// to 16. Word `i` of each row becomes word `i % period` of the pattern.
-pub const FILL_KERNEL: &std::ffi::CStr = c"ferrule_fill";
+use crate::api::{RawContext, output};
+use crate::context::Context;
+use crate::device::Device;
+use crate::gpu::Gpu;
+
+/// The backend over one vendor's driver.
+pub struct Engine<V>(PhantomData<V>);
+
+static GPUS: OnceLock<Vec<Gpu>> = OnceLock::new();
+
+impl<V: Vendor> Backend for Engine<V> {
+    const NAME: BackendName = V::NAME;
+
+    type Device = Device;
+    type Context = Context;
+    type Queue = queue::Queue;
+    type Event = event::Event;
+    type Module = program::Module;
+    type Kernel = kernel::Kernel;
+    type Buffer = Unsupported;
+    type Image = image::Image;
+    type Sampler = image::Sampler;
+    type Graph = graph::Graph;
+    type PhysicalMemory = virtual_memory::PhysicalMemory;
+
+    fn discover() -> Result<Vec<Platform<Self>>> {
+        let driver = V::load()?;
+        let facts = driver.facts();
+        // SAFETY: the call writes one integer.
+        let count = output(|count| unsafe { driver.api().device_count(count) })?;
+        ensure!(
+            count > 0,
+            UR_RESULT_ERROR_DEVICE_NOT_FOUND,
+            "the driver has no device. {}",
+            facts.no_device_advice
+        );
+
+        let gpus = (0..count).map(|ordinal| Gpu::new(driver, ordinal)).collect::<Result<_>>()?;
+        let devices = GPUS.get_or_init(|| gpus).iter().map(Device::whole).collect::<Result<_>>()?;
+        Ok(vec![Platform::new(facts.platform, facts.vendor, &facts.version, devices)])
+    }
+
+    fn create_context(devices: &[&'static Device]) -> Result<Context> {
+        Ok(Context::new(devices))
+    }
+
+    fn devices_of_context(context: usize) -> Result<Vec<usize>> {
+        let owner = GPUS.get().into_iter().flatten().find(|gpu| gpu.opened() == Some(RawContext(context)));
+        let devices: Vec<_> = owner.iter().map(|gpu| gpu.device as usize).collect();
+        ensure!(
+            !devices.is_empty(),
+            UR_RESULT_ERROR_INVALID_CONTEXT,
+            "name the device of the imported context"
+        );
+        Ok(devices)
+    }
+
+    fn import_context(context: Native, devices: &[&'static Device]) -> Result<Context> {
+        Context::import(context, devices)
+    }
+}

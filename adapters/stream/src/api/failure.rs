@@ -11,36 +11,43 @@ use super::{Api, output};
 pub mod code {
     /// Ours: the driver lacks the function.
     pub const MISSING: i32 = -1;
-    pub const INVALID_VALUE: i32 = 1;
-    pub const OUT_OF_MEMORY: i32 = 2;
-    pub const NOT_INITIALIZED: i32 = 3;
-    pub const DEINITIALIZED: i32 = 4;
-    pub const DEVICE_UNAVAILABLE: i32 = 46;
-    pub const NO_DEVICE: i32 = 100;
-    pub const INVALID_DEVICE: i32 = 101;
-    pub const INVALID_IMAGE: i32 = 200;
-    pub const INVALID_CONTEXT: i32 = 201;
-    pub const NO_BINARY_FOR_GPU: i32 = 209;
-    pub const ECC_UNCORRECTABLE: i32 = 214;
-    pub const PEER_ACCESS_UNSUPPORTED: i32 = 217;
-    pub const INVALID_PTX: i32 = 218;
-    pub const UNSUPPORTED_PTX_VERSION: i32 = 222;
-    pub const INVALID_SOURCE: i32 = 300;
-    pub const INVALID_HANDLE: i32 = 400;
-    pub const NOT_FOUND: i32 = 500;
-    pub const NOT_READY: i32 = 600;
-    pub const ILLEGAL_ADDRESS: i32 = 700;
-    pub const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
-    pub const LAUNCH_TIMEOUT: i32 = 702;
-    pub const PEER_ACCESS_ALREADY_ENABLED: i32 = 704;
-    pub const PEER_ACCESS_NOT_ENABLED: i32 = 705;
-    pub const ASSERT: i32 = 710;
-    pub const HARDWARE_STACK_ERROR: i32 = 714;
-    pub const LAUNCH_FAILED: i32 = 719;
-    pub const COOPERATIVE_LAUNCH_TOO_LARGE: i32 = 720;
-    pub const NOT_SUPPORTED: i32 = 801;
-    pub const INVALID_CLUSTER_SIZE: i32 = 912;
+    /// A capture met a call that it cannot hold, perhaps on another thread.
+    pub const CAPTURE: std::ops::RangeInclusive<i32> = 900..=908;
+
+    crate::constants! {
+        INVALID_VALUE: i32 = 1, CUDA_ERROR_INVALID_VALUE;
+        OUT_OF_MEMORY: i32 = 2, CUDA_ERROR_OUT_OF_MEMORY;
+        NOT_INITIALIZED: i32 = 3, CUDA_ERROR_NOT_INITIALIZED;
+        DEINITIALIZED: i32 = 4, CUDA_ERROR_DEINITIALIZED;
+        DEVICE_UNAVAILABLE: i32 = 46, CUDA_ERROR_DEVICE_UNAVAILABLE;
+        NO_DEVICE: i32 = 100, CUDA_ERROR_NO_DEVICE;
+        INVALID_DEVICE: i32 = 101, CUDA_ERROR_INVALID_DEVICE;
+        INVALID_IMAGE: i32 = 200, CUDA_ERROR_INVALID_IMAGE;
+        INVALID_CONTEXT: i32 = 201, CUDA_ERROR_INVALID_CONTEXT;
+        NO_BINARY_FOR_GPU: i32 = 209, CUDA_ERROR_NO_BINARY_FOR_GPU;
+        ECC_UNCORRECTABLE: i32 = 214, CUDA_ERROR_ECC_UNCORRECTABLE;
+        PEER_ACCESS_UNSUPPORTED: i32 = 217, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+        INVALID_PTX: i32 = 218, CUDA_ERROR_INVALID_PTX;
+        UNSUPPORTED_PTX_VERSION: i32 = 222, CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+        INVALID_SOURCE: i32 = 300, CUDA_ERROR_INVALID_SOURCE;
+        INVALID_HANDLE: i32 = 400, CUDA_ERROR_INVALID_HANDLE;
+        NOT_FOUND: i32 = 500, CUDA_ERROR_NOT_FOUND;
+        NOT_READY: i32 = 600, CUDA_ERROR_NOT_READY;
+        ILLEGAL_ADDRESS: i32 = 700, CUDA_ERROR_ILLEGAL_ADDRESS;
+        LAUNCH_OUT_OF_RESOURCES: i32 = 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+        LAUNCH_TIMEOUT: i32 = 702, CUDA_ERROR_LAUNCH_TIMEOUT;
+        PEER_ACCESS_ALREADY_ENABLED: i32 = 704, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+        PEER_ACCESS_NOT_ENABLED: i32 = 705, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+        ASSERT: i32 = 710, CUDA_ERROR_ASSERT;
+        HARDWARE_STACK_ERROR: i32 = 714, CUDA_ERROR_HARDWARE_STACK_ERROR;
+        LAUNCH_FAILED: i32 = 719, CUDA_ERROR_LAUNCH_FAILED;
+        COOPERATIVE_LAUNCH_TOO_LARGE: i32 = 720, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+        NOT_SUPPORTED: i32 = 801, CUDA_ERROR_NOT_SUPPORTED;
+        INVALID_CLUSTER_SIZE: i32 = 912, CUDA_ERROR_INVALID_CLUSTER_SIZE;
+    }
 }
+
+pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// A driver call that did not succeed. It costs nothing until it becomes an [`Error`].
 #[derive(Clone, Copy)]

@@ -53,7 +53,7 @@ macro_rules! shared_functions {
             $($(
                 #[doc = concat!("`", $cuda, "`.\n\n# Safety\nAs the driver documents it.")]
                 #[inline]
-                pub unsafe fn $name(&'static self, $($arg: $type),*) -> Result<(), Failure> {
+                pub unsafe fn $name(&'static self, $($arg: $type),*) -> Outcome {
                     // SAFETY: the caller vouches for the arguments.
                     let code = self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
                     self.check(code, if self.dialect == Dialect::Cuda { $cuda } else { $hip })
@@ -207,14 +207,14 @@ impl Api {
 
     /// Turns the result code of `function` into a result.
     #[inline]
-    pub fn check(&'static self, code: i32, function: &'static str) -> Result<(), Failure> {
+    pub fn check(&'static self, code: i32, function: &'static str) -> Outcome {
         if code == 0 { Ok(()) } else { Err(Failure { api: self, code, function }) }
     }
 }
 
 /// Makes a call that writes its result through a pointer, and gives that result.
 #[inline]
-pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<(), Failure>) -> Result<T, Failure> {
+pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Outcome) -> Outcome<T> {
     let mut value = T::default();
     call(&raw mut value).map(|()| value)
 }

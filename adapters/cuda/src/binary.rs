@@ -1,0 +1,115 @@
+//! Tells the three forms of an image apart. The driver takes no length, and reads as far as the headers say.
+
+use ferrule_kit::abi::*;
+use ferrule_kit::{Result, bail, ensure};
+use object::LittleEndian;
+use object::elf::{ELFMAG, EM_CUDA, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+
+const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Ptx,
+    Cubin,
+    Fatbin,
+}
+
+/// The form of an image whose headers stay within it.
+pub fn check(image: &[u8]) -> Result<Form> {
+    let (form, is_whole) = match image.first_chunk() {
+        Some(&FATBIN_MAGIC) => (Form::Fatbin, check_fatbin(image).is_some()),
+        Some(&ELFMAG) => (Form::Cubin, check_cubin(image).is_some()),
+        _ if is_ptx(image) => (Form::Ptx, true),
+        _ => bail!(
+            UR_RESULT_ERROR_INVALID_BINARY,
+            "the image is not for nvptx64: it is no PTX, cubin or fat binary"
+        ),
+    };
+    ensure!(
+        is_whole,
+        UR_RESULT_ERROR_INVALID_BINARY,
+        "the image starts as a {form:?}, but is damaged or not for CUDA"
+    );
+    Ok(form)
+}
+
+fn is_ptx(image: &[u8]) -> bool {
+    let text = image.split(|&byte| byte == 0).next().unwrap_or_default();
+    text.first().is_some_and(u8::is_ascii) && text.windows(8).any(|word| word == b".version")
+}
+
+/// A fat binary and each of its entries start with the size of their header, then at 8 that of their payload.
+fn check_fatbin(image: &[u8]) -> Option<()> {
+    fn split(bytes: &[u8], header: usize) -> Option<(&[u8], &[u8])> {
+        let payload = usize::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
+        bytes.get(header..).filter(|_| header >= 16)?.split_at_checked(payload)
+    }
+    let (mut entries, _) = split(image, u16::from_le_bytes(*image.get(6..)?.first_chunk()?).into())?;
+    while !entries.is_empty() {
+        (_, entries) = split(entries, u32::from_le_bytes(*entries.get(4..)?.first_chunk()?) as usize)?;
+    }
+    Some(())
+}
+
+fn check_cubin(image: &[u8]) -> Option<()> {
+    let header = FileHeader64::<LittleEndian>::parse(image).ok()?;
+    let endian = header.endian().ok()?;
+    // Shared memory has a section type of NVIDIA's own in some cubins, with a size but no bytes.
+    let is_inside = |section: &object::elf::SectionHeader64<_>| {
+        section.sh_type(endian) >= object::elf::SHT_LOPROC || section.data(endian, image).is_ok()
+    };
+    let sections_fit = header.section_headers(endian, image).ok()?.iter().all(is_inside);
+    let segments_fit =
+        header.program_headers(endian, image).ok()?.iter().all(|segment| segment.data(endian, image).is_ok());
+    (header.e_machine(endian) == EM_CUDA && sections_fit && segments_fit).then_some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ferrule_kernels::{Image, programs};
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn fatbin() -> &'static [u8] {
+        programs::BASIC.image(Image::Fatbin).unwrap()
+    }
+
+    /// The fat binary's cubin, up to the end of the fat binary.
+    fn cubin() -> Vec<u8> {
+        fatbin()[fatbin().windows(4).position(|word| word == ELFMAG).unwrap()..].to_vec()
+    }
+
+    #[test]
+    fn knows_the_compilers_images() {
+        assert_eq!(check(fatbin()).unwrap(), Form::Fatbin);
+        assert_eq!(check(&cubin()).unwrap(), Form::Cubin);
+        assert_eq!(check(programs::BASIC.image(Image::Ptx).unwrap()).unwrap(), Form::Ptx);
+        for foreign in [Image::Spirv, Image::Amdgcn] {
+            let error = check(programs::BASIC.image(foreign).unwrap()).unwrap_err();
+            assert_eq!(error.code(), UR_RESULT_ERROR_INVALID_BINARY);
+        }
+        assert!(check(&cubin()[..1000]).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn refuses_a_fat_binary_that_is_cut_short(length: Index) {
+            prop_assert!(check(&fatbin()[..length.index(fatbin().len())]).is_err());
+        }
+
+        #[test]
+        fn survives_damaged_headers(is_cubin: bool, damage in prop::collection::vec((0..128usize, any::<u8>()), 1..8)) {
+            let mut image = if is_cubin { cubin() } else { fatbin().to_vec() };
+            damage.into_iter().for_each(|(at, byte)| image[at] = byte);
+            if let Err(error) = check(&image) {
+                prop_assert_eq!(error.code(), UR_RESULT_ERROR_INVALID_BINARY);
+            }
+        }
+    }
+}

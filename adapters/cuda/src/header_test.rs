@@ -1,0 +1,100 @@
+//! Compares every declaration of the driver with NVIDIA's `cuda.h`.
+
+use std::mem::offset_of;
+
+use ferrule_stream::api::{self, *};
+use vendor_header::{Header, layout};
+use xtask::software::CUDA_TOOLS;
+
+use crate::device_info;
+use crate::driver::{self, *};
+
+/// Our names for types and fields, and the header's.
+const ALIASES: &[(&str, &str)] = &[
+    ("Address", "CUdeviceptr"),
+    ("RawContext", "CUcontext"),
+    ("RawStream", "CUstream"),
+    ("RawEvent", "CUevent"),
+    ("RawModule", "CUmodule"),
+    ("RawFunction", "CUfunction"),
+    ("RawGraph", "CUgraph"),
+    ("RawNode", "CUgraphNode"),
+    ("RawExecutable", "CUgraphExec"),
+    ("RawArray", "size_t"),
+    ("HostFunction", "CUhostFn"),
+    ("BoxCopy", "CUDA_MEMCPY3D"),
+    ("ArrayDesc", "CUDA_ARRAY3D_DESCRIPTOR"),
+    ("ResourceDesc", "CUDA_RESOURCE_DESC"),
+    ("TextureDesc", "CUDA_TEXTURE_DESC"),
+    ("Location", "CUmemLocation"),
+    ("PhysicalProperties", "CUmemAllocationProp"),
+    ("AccessDesc", "CUmemAccessDesc"),
+    ("LaunchConfig", "CUlaunchConfig"),
+    ("LaunchAttribute", "CUlaunchAttribute"),
+    ("Resource", "CUdevResource"),
+];
+
+/// Claims that each of our fields is where the header has its twin.
+macro_rules! fields {
+    ($header:expr, $($type:ty { $($($ours:ident).+: $theirs:literal),+ $(,)? })+) => {$(
+        layout!($header, $type);
+        $($header.offset(stringify!($type), $theirs, offset_of!($type, $($ours).+));)+
+    )+};
+}
+
+#[test]
+fn declarations_match_the_header() {
+    let mut header = Header::new(&["cuda.h"]);
+    header.include_folder(CUDA_TOOLS.prefix().unwrap().join("targets/x86_64-linux/include"));
+    // With this the header declares each symbol under its own name, the older versions too.
+    header.flag("-D__CUDA_API_VERSION_INTERNAL");
+    for (ours, theirs) in ALIASES {
+        header.alias(ours, theirs);
+    }
+
+    let shared: Vec<_> =
+        Api::SIGNATURES.iter().map(|&([symbol, _], parameters)| (symbol, parameters, "i32")).collect();
+    header.functions(&shared).functions(Functions::SIGNATURES);
+
+    let dialect = Dialect::Cuda;
+    let differing = [
+        ("CU_MEMORYTYPE_ARRAY", dialect.memory_array().into()),
+        ("CU_MEMORYTYPE_UNIFIED", dialect.memory_unified().into()),
+        ("CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED", dialect.peer_access().into()),
+        ("CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED", dialect.peer_atomics().into()),
+    ];
+    for (name, value) in
+        [api::CONSTANTS, code::CONSTANTS, driver::CONSTANTS, device_info::CONSTANTS, &differing].concat()
+    {
+        header.constant(name, value.into());
+    }
+
+    fields! { header,
+        BoxCopy {
+            src.level: "srcLOD", src.memory_type: "srcMemoryType", src.host: "srcHost", src.device: "srcDevice",
+            src.array: "srcArray", src.pitch: "srcPitch", src.height: "srcHeight", dst: "dstXInBytes",
+            extent: "WidthInBytes",
+        }
+        ArrayDesc { format: "Format", channels: "NumChannels", flags: "Flags" }
+        ResourceDesc {
+            memory: "res", format: "res.pitch2D.format", channels: "res.pitch2D.numChannels",
+            width: "res.linear.sizeInBytes", height: "res.pitch2D.height", pitch: "res.pitch2D.pitchInBytes",
+            flags: "flags",
+        }
+        TextureDesc {
+            filter: "filterMode", flags: "flags", max_anisotropy: "maxAnisotropy", mip_filter: "mipmapFilterMode",
+            min_level: "minMipmapLevelClamp", max_level: "maxMipmapLevelClamp", border: "borderColor",
+        }
+        Location { device: "id" }
+        PhysicalProperties { location: "location", flags: "allocFlags" }
+        AccessDesc { flags: "flags" }
+        LaunchConfig {
+            local: "blockDimX", local_bytes: "sharedMemBytes", stream: "hStream", attributes: "attrs",
+            attribute_count: "numAttrs",
+        }
+        LaunchAttribute { value: "value" }
+        Resource { units: "sm.smCount" }
+    }
+
+    assert_eq!(header.check().unwrap().absent, [""; 0]);
+}

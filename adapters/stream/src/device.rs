@@ -1,0 +1,218 @@
+//! Devices and sub-devices, and the streams that their queues have left.
+
+use std::ffi::{CStr, c_char};
+use std::sync::Arc;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{
+    self as kit, Description, Features, Fill, Info, Partition, Partitioning, Peer, Priority,
+};
+use ferrule_kit::{Error, Result};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::api::*;
+use crate::gpu::Gpu;
+use crate::lane::Lane;
+use crate::{Attribute, Engine, Share, Vendor, fill};
+
+/// Streams kept for later queues.
+const SPARE_LANES: usize = 32;
+
+/// The most that a kernel's parameters take, unless it was compiled for more.
+const ARGUMENT_BYTES: usize = 4096;
+
+pub struct Device {
+    pub gpu: &'static Gpu,
+    pub description: Description,
+    /// The most work-items along one axis of a launch.
+    pub max_items: usize,
+    share: Option<Mutex<Box<dyn Share>>>,
+    spare_lanes: Mutex<Vec<(Priority, Arc<Lane>)>>,
+}
+
+impl Device {
+    pub fn whole(gpu: &'static Gpu) -> Result<Self> {
+        use Attribute::*;
+        let api = gpu.api;
+        let axes = |[x, y, z]: [Attribute; 3]| {
+            Ok::<_, Error>([gpu.attribute(x)?, gpu.attribute(y)?, gpu.attribute(z)?])
+        };
+        let compute_units = gpu.attribute(ComputeUnits)? as u32;
+        let description = Description {
+            // SAFETY: the call writes at most `length` bytes.
+            name: text(|name, length| unsafe { api.device_name(name, length, gpu.device) })?,
+            kind: UR_DEVICE_TYPE_GPU,
+            features: features(gpu)?,
+            targets: vec![gpu.driver.facts().target],
+            compute_units,
+            max_group_size: gpu.attribute(MaxGroupSize)?,
+            max_item_sizes: axes([MaxItemsX, MaxItemsY, MaxItemsZ])?,
+            max_groups: axes([MaxGroupsX, MaxGroupsY, MaxGroupsZ])?,
+            local_memory: gpu.attribute(LocalMemory)?.max(gpu.attribute(LocalMemoryOptIn)?),
+            max_argument_bytes: ARGUMENT_BYTES,
+            // SAFETY: the call writes one size.
+            max_allocation: output(|bytes| unsafe { api.device_memory(bytes, gpu.device) })?,
+            base_alignment: kit::ALLOCATION_ALIGNMENT,
+            queue_indices: 1,
+            partitioning: partitioning(gpu, compute_units),
+        };
+        Ok(Self::new(gpu, description, None))
+    }
+
+    fn new(gpu: &'static Gpu, description: Description, share: Option<Box<dyn Share>>) -> Self {
+        let max_items = gpu.driver.facts().max_items;
+        Self { gpu, description, max_items, share: share.map(Mutex::new), spare_lanes: Mutex::default() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.share.is_none()
+    }
+
+    /// A sub-device's state in the driver is not safe across threads. Hold this while using it.
+    #[inline]
+    pub fn serialize(&self) -> Option<MutexGuard<'_, Box<dyn Share>>> {
+        self.share.as_ref().map(Mutex::lock)
+    }
+
+    pub fn create_stream(&self, flags: u32, priority: Priority) -> Result<RawStream> {
+        let api = self.gpu.enter()?;
+        let (mut least, mut greatest) = (0, 0);
+        if priority != Priority::Normal {
+            // SAFETY: the call writes two integers.
+            unsafe { api.stream_priorities(&mut least, &mut greatest) }?;
+        }
+        let priority = if priority == Priority::High { greatest } else { least };
+        match self.serialize() {
+            Some(share) => share.create_stream(priority),
+            // SAFETY: the call writes one handle.
+            None => Ok(output(|stream| unsafe { api.stream_create(stream, flags, priority) })?),
+        }
+    }
+
+    pub fn take_lane(&'static self, priority: Priority) -> Result<Arc<Lane>> {
+        let mut spare = self.spare_lanes.lock();
+        if let Some(index) = spare.iter().rposition(|(kept, _)| *kept == priority) {
+            return Ok(spare.swap_remove(index).1);
+        }
+        drop(spare);
+        Ok(Lane::new(self.gpu, self.create_stream(STREAM_NON_BLOCKING, priority)?))
+    }
+
+    pub fn keep_lane(&self, priority: Priority, lane: Arc<Lane>) {
+        let mut spare = self.spare_lanes.lock();
+        if spare.len() < SPARE_LANES && !lane.may_be_busy() {
+            spare.push((priority, lane));
+        }
+    }
+}
+
+fn features(gpu: &Gpu) -> Result<Features> {
+    let api = gpu.api;
+    let mut features = gpu.driver.features(gpu.device)
+        | Features::DEVICE_MEMORY
+        | Features::HOST_MEMORY
+        | Features::DEVICE_GLOBALS
+        | Features::SCRATCH_MEMORY
+        | Features::TIMESTAMP_RECORDING
+        | Features::NATIVE_COMMANDS;
+    features.set(Features::SHARED_MEMORY, gpu.has(Attribute::ManagedMemory)?);
+    features.set(Features::PEER_ACCESS, api.peer_attribute.is_some());
+    features.set(Features::HOST_TASKS, api.launch_host.is_some());
+    features
+        .set(Features::VIRTUAL_MEMORY, api.address_reserve.is_some() && gpu.has(Attribute::VirtualMemory)?);
+    let cooperates = api.launch_cooperative.is_some() && gpu.has(Attribute::CooperativeLaunch)?;
+    features.set(Features::COOPERATIVE_LAUNCH, cooperates);
+    if api.array_create.is_none() || api.surface_create.is_none() {
+        features -= Features::IMAGES | Features::BINDLESS_IMAGES;
+    }
+    Ok(features)
+}
+
+fn partitioning(gpu: &Gpu, compute_units: u32) -> Partitioning {
+    match gpu.driver.smallest_share(gpu.device).map(|smallest| compute_units / smallest) {
+        Some(max_sub_devices @ 2..) => Partitioning {
+            kinds: vec![UR_DEVICE_PARTITION_EQUALLY, UR_DEVICE_PARTITION_BY_COUNTS],
+            max_sub_devices,
+            ..Partitioning::default()
+        },
+        _ => Partitioning::default(),
+    }
+}
+
+/// The text that a call writes into a buffer of the given length.
+pub fn text(call: impl FnOnce(*mut c_char, i32) -> Outcome) -> Result<String> {
+    let mut bytes = [0u8; 256];
+    call(bytes.as_mut_ptr().cast(), bytes.len() as i32 - 1)?;
+    Ok(CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned())
+}
+
+impl kit::Object for Device {
+    fn native(&self) -> Result<usize> {
+        Ok(self.gpu.device as usize)
+    }
+}
+
+impl<V: Vendor> kit::Device<Engine<V>> for Device {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
+        match self.gpu.driver.info(self.gpu.device, query)? {
+            None => self.shared_info(query),
+            answer => Ok(answer),
+        }
+    }
+
+    fn clock(&self) -> Result<u64> {
+        self.gpu.clock.read(self.gpu)
+    }
+
+    fn can_fill(&self, start: usize, fill: &Fill) -> bool {
+        fill::is_possible(self.gpu, start, fill)
+    }
+
+    fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {
+        let gpu = self.gpu;
+        let shares = match self.serialize() {
+            Some(share) => gpu.enter().and_then(|_| share.split(how))?,
+            None => gpu.driver.split(gpu.device, how)?,
+        };
+        let sub_device = |share: Box<dyn Share>| {
+            let compute_units = share.compute_units();
+            let description = Description {
+                compute_units,
+                partitioning: partitioning(gpu, compute_units),
+                // A share's units need not lie together, as those of a cluster must.
+                features: self.description.features - Features::CLUSTERS,
+                ..self.description.clone()
+            };
+            Self::new(gpu, description, Some(share))
+        };
+        Ok(shares.into_iter().map(sub_device).collect())
+    }
+
+    fn peer(&self, other: &Self) -> Result<Peer> {
+        let Gpu { api, device, .. } = *self.gpu;
+        if device == other.gpu.device {
+            return Ok(Peer { access: true, atomics: true });
+        }
+        // SAFETY: the call writes one integer.
+        let ask = |attribute| {
+            output(|value| unsafe { api.peer_attribute(value, attribute, device, other.gpu.device) })
+        };
+        Ok(Peer {
+            access: ask(api.dialect().peer_access())? != 0,
+            atomics: ask(api.dialect().peer_atomics())? != 0,
+        })
+    }
+
+    fn set_peer_access(&self, other: &Self, enabled: bool) -> Result {
+        if self.gpu.device == other.gpu.device {
+            return Ok(());
+        }
+        let peer = other.gpu.context()?;
+        self.gpu.enter()?;
+        self.gpu.driver.set_peer_access(peer, enabled)
+    }
+}

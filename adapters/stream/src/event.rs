@@ -1,0 +1,181 @@
+//! Events: a place in a lane, and the driver event that marks it once somebody needs that.
+
+use std::sync::Arc;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
+use ferrule_kit::{Result, bail};
+use parking_lot::Mutex;
+
+use crate::api::*;
+use crate::clock::{Anchor, elapsed};
+use crate::gpu::{Gpu, is_ready};
+use crate::lane::Lane;
+
+/// A driver event, made when it is first recorded.
+pub struct Mark {
+    gpu: &'static Gpu,
+    flags: u32,
+    owned: bool,
+    state: Mutex<MarkState>,
+}
+
+struct MarkState {
+    raw: Option<RawEvent>,
+    /// It stands for the end of its stream, and has yet to be recorded there.
+    is_due: bool,
+}
+
+impl Mark {
+    pub fn new(gpu: &'static Gpu, flags: u32) -> Self {
+        Self { gpu, flags, owned: true, state: Mutex::new(MarkState { raw: None, is_due: true }) }
+    }
+
+    pub fn renew(&mut self) {
+        self.state.get_mut().is_due = true;
+    }
+
+    /// Its work is complete already, so it need never be recorded.
+    pub fn forgo(&self) {
+        self.state.lock().is_due = false;
+    }
+
+    /// Records it if that is due. Its device must be current.
+    ///
+    /// A lane calls this before it takes more work, so the lock keeps that work behind the record.
+    pub fn record(&self, stream: RawStream) -> Result<Option<RawEvent>> {
+        let mut state = self.state.lock();
+        if state.is_due {
+            let raw = self.create(&mut state)?;
+            // SAFETY: the event is ours, and the caller holds the stream's lane.
+            unsafe { self.gpu.api.event_record(raw, stream) }?;
+            state.is_due = false;
+        }
+        Ok(state.raw)
+    }
+
+    pub fn raw(&self) -> RawEvent {
+        self.state.lock().raw.unwrap_or_default()
+    }
+
+    fn create(&self, state: &mut MarkState) -> Result<RawEvent> {
+        if let Some(raw) = state.raw {
+            return Ok(raw);
+        }
+        // SAFETY: the call writes one handle.
+        Ok(*state.raw.insert(output(|event| unsafe { self.gpu.api.event_create(event, self.flags) })?))
+    }
+}
+
+impl Drop for Mark {
+    fn drop(&mut self) {
+        if let Some(raw) = self.state.get_mut().raw.filter(|_| self.owned) {
+            // SAFETY: the event is ours, and the driver allows this while it is pending.
+            self.gpu.release(|api| unsafe { api.event_destroy(raw) });
+        }
+    }
+}
+
+/// What a profiled event has beside its own mark, which is the end.
+#[derive(Clone)]
+pub struct Timing {
+    pub anchor: Arc<Anchor>,
+    pub queued: u64,
+    pub start: Arc<Mark>,
+}
+
+#[derive(Clone)]
+pub struct Event {
+    /// The lane and the ticket there. An imported event has neither.
+    place: Option<(Arc<Lane>, u64)>,
+    mark: Arc<Mark>,
+    timing: Option<Timing>,
+}
+
+impl Event {
+    #[inline]
+    pub fn new(lane: &Arc<Lane>, ticket: u64, mark: Arc<Mark>, timing: Option<Timing>) -> Self {
+        Self { place: Some((lane.clone(), ticket)), mark, timing }
+    }
+
+    pub fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
+        let state = Mutex::new(MarkState { raw: (handle != 0).then_some(RawEvent(handle)), is_due: false });
+        let mark = Mark { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, state };
+        Self { place: None, mark: Arc::new(mark), timing: None }
+    }
+
+    pub fn place(&self) -> Option<(&Arc<Lane>, u64)> {
+        self.place.as_ref().map(|(lane, ticket)| (lane, *ticket))
+    }
+
+    pub fn is_known_complete(&self) -> bool {
+        self.place().is_some_and(|(lane, ticket)| lane.has_reached(ticket))
+    }
+
+    /// Whether new work on `lane` comes after this without a wait.
+    pub fn precedes(&self, lane: &Lane) -> bool {
+        self.place().is_some_and(|(own, ticket)| std::ptr::eq(&**own, lane) || own.has_reached(ticket))
+    }
+
+    /// The driver's event, or none if there is nothing to wait for. It makes the event's device current.
+    pub fn recorded(&self) -> Result<Option<RawEvent>> {
+        if self.is_known_complete() {
+            return Ok(None);
+        }
+        self.mark.gpu.enter()?;
+        self.mark.record(self.place().map(|(lane, _)| lane.stream).unwrap_or_default())
+    }
+
+    fn note_complete(&self) {
+        if let Some((lane, ticket)) = self.place() {
+            lane.reach(ticket);
+        }
+    }
+}
+
+impl kit::Object for Event {
+    fn native(&self) -> Result<usize> {
+        if let Some(raw) = self.recorded()? {
+            return Ok(raw.0);
+        }
+        // An event that was never recorded counts as complete, and so does an earlier record on this lane.
+        self.mark.gpu.enter()?;
+        Ok(self.mark.create(&mut self.mark.state.lock())?.0)
+    }
+}
+
+impl kit::Event for Event {
+    fn progress(&self) -> Result<Progress> {
+        let Some(raw) = self.recorded()? else { return Ok(Progress::Complete) };
+        // SAFETY: the mark keeps the event.
+        if !is_ready(unsafe { self.mark.gpu.api.event_query(raw) })? {
+            return Ok(Progress::Submitted);
+        }
+        self.note_complete();
+        Ok(Progress::Complete)
+    }
+
+    fn wait(&self) -> Result {
+        if let Some(raw) = self.recorded()? {
+            // SAFETY: the mark keeps the event.
+            unsafe { self.mark.gpu.api.event_synchronize(raw) }?;
+            self.note_complete();
+        }
+        Ok(())
+    }
+
+    fn timestamps(&self) -> Result<Timestamps> {
+        let Some(Timing { anchor, queued, start }) = &self.timing else {
+            bail!(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, "the event's queue does not profile");
+        };
+        let gpu = self.mark.gpu;
+        gpu.enter()?;
+        let started = gpu.clock.time_of(gpu, start.raw(), anchor)?;
+        let ended = started.saturating_add_signed(elapsed(gpu, start.raw(), self.mark.raw())?);
+        Ok(Timestamps { queued: *queued, submitted: *queued, started, ended })
+    }
+
+    fn submitted_at(&self) -> Option<u64> {
+        self.timing.as_ref().map(|timing| timing.queued)
+    }
+}

@@ -1,0 +1,128 @@
+//! Fills: the driver's memset for patterns of 1, 2 and 4 bytes, and a kernel of our own for the rest.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{from_ref, null_mut};
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Address, Fill};
+use ferrule_kit::{Error, Result, ensure};
+
+use crate::api::*;
+use crate::device::Device;
+use crate::gpu::Gpu;
+use crate::{Attribute, copy};
+
+/// The entry of [`crate::Facts::fill_module`]. Its parameters are `u64` address, pitch in bytes, words in a row
+/// and rows; `u32` bytes in a word (1, 4 or 16) and words in the pattern; and the pattern, in 512 bytes aligned
+/// to 16. Word `i` of each row becomes word `i % period` of the pattern. It needs `period` threads along x.
+pub const FILL_KERNEL: &CStr = c"ferrule_fill";
+
+const PATTERN_BYTES: usize = 512;
+const GROUP_SIZE: usize = 512;
+
+/// Enough groups to keep each compute unit busy. Beyond that, each thread writes several words.
+const GROUPS_PER_UNIT: usize = 16;
+
+fn is_memset(start: usize, fill: &Fill) -> bool {
+    fill.height == 1 && matches!(fill.pattern.len(), 1 | 2 | 4) && start.is_multiple_of(fill.pattern.len())
+}
+
+pub fn is_possible(gpu: &Gpu, start: usize, fill: &Fill) -> bool {
+    is_memset(start, fill)
+        || (gpu.driver.facts().fill_module.is_some() && fill.pattern.len() <= PATTERN_BYTES)
+}
+
+pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> Result {
+    if !is_memset(dst.0, fill) {
+        return launch(device, dst, fill, stream);
+    }
+    let (api, count) = (device.gpu.api, fill.width / fill.pattern.len());
+    // SAFETY: the driver checks the range, and the caller holds the stream.
+    Ok(unsafe {
+        match *fill.pattern {
+            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, stream),
+            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, stream),
+            _ => api.set_8(dst, fill.pattern[0], count, stream),
+        }
+    }?)
+}
+
+/// The widest word that the rows are made of, and the bytes after which both it and the pattern repeat.
+fn word_and_cycle(start: usize, fill: &Fill) -> (usize, usize) {
+    let edges = start | fill.width | if fill.height > 1 { fill.pitch } else { 0 };
+    let length = fill.pattern.len();
+    let cycle =
+        |word: usize| (length..=PATTERN_BYTES).step_by(length).find(|bytes| bytes.is_multiple_of(word));
+    let fitting = [16, 4].into_iter().filter(|&word| edges.is_multiple_of(word));
+    fitting.filter_map(|word| Some((word, cycle(word)?))).next().unwrap_or((1, length))
+}
+
+fn launch(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> Result {
+    let (gpu, api) = (device.gpu, device.gpu.api);
+    // A memset would be refused, but a kernel would fault and take the device with it.
+    ensure!(
+        copy::kind_of(api, dst)?.is_some() || gpu.has(Attribute::PageableMemoryAccess)?,
+        UR_RESULT_ERROR_INVALID_VALUE,
+        "the device cannot reach {dst}, which is not USM"
+    );
+    let function = *gpu.fill_kernel.get_or_try_init(|| load(gpu))?;
+
+    let (word, cycle) = word_and_cycle(dst.0, fill);
+    let mut pattern = [0u8; PATTERN_BYTES];
+    pattern[..cycle].chunks_exact_mut(fill.pattern.len()).for_each(|copy| copy.copy_from_slice(fill.pattern));
+    let (words, word, period) = (fill.width / word, word as u32, (cycle / word) as u32);
+
+    let budget = device.description.compute_units as usize * GROUPS_PER_UNIT;
+    let across = words.div_ceil(GROUP_SIZE).min(budget);
+    let down = fill.height.min(budget.div_ceil(across));
+    let mut parameters = [
+        place(&dst),
+        place(&fill.pitch),
+        place(&words),
+        place(&fill.height),
+        place(&word),
+        place(&period),
+        place(&pattern),
+    ];
+    let _serialized = device.serialize();
+    // SAFETY: these are the kernel's parameters, and the kit has checked the rows against their allocation.
+    Ok(unsafe {
+        let (across, down, size) = (across as u32, down as u32, GROUP_SIZE as u32);
+        api.launch(function, across, down, 1, size, 1, 1, 0, stream, parameters.as_mut_ptr(), null_mut())
+    }?)
+}
+
+/// Where the driver finds a parameter. It only reads there.
+pub fn place<T: ?Sized>(value: &T) -> *mut c_void {
+    from_ref(value).cast_mut().cast()
+}
+
+fn load(gpu: &Gpu) -> Result<RawFunction> {
+    let (api, image) =
+        (gpu.api, gpu.driver.facts().fill_module.ok_or_else(|| Error::unsupported("this fill"))?);
+    // SAFETY: the image is our own, and each call writes one handle. The module stays loaded for good.
+    unsafe {
+        let module =
+            output(|module| api.module_load(module, image.as_ptr().cast(), 0, null_mut(), null_mut()))?;
+        let function = output(|function| api.module_function(function, module, FILL_KERNEL.as_ptr()));
+        Ok(function.inspect_err(|_| gpu.release(|api| api.module_unload(module)))?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn picks_the_widest_word_that_fits_the_rows_and_the_pattern() {
+        let choose = |start, length, width, height, pitch| {
+            word_and_cycle(start, &Fill { pattern: &vec![0; length], width, height, pitch })
+        };
+        assert_eq!(choose(256, 16, 1024, 1, 1024), (16, 16));
+        assert_eq!(choose(256, 3, 48, 1, 7), (16, 48));
+        assert_eq!(choose(256, 3, 48, 2, 52), (4, 12));
+        assert_eq!(choose(257, 8, 64, 1, 64), (1, 8));
+        assert_eq!(choose(256, 33, 33 * 16, 1, 0), (4, 132));
+        assert_eq!(choose(256, 511, 511 * 16, 1, 0), (1, 511));
+    }
+}

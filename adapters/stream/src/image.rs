@@ -1,0 +1,350 @@
+//! Images and samplers.
+//!
+//! A kernel takes a bound image as a surface and samples it in software, as the sampler's bits say. A bindless
+//! handle is a surface or, with a sampler, a texture.
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{
+    self as kit, BindlessImages, ImageDesc, ImageFormat, ImageHandle, ImageMemory, ImagePlace, ImageUse,
+    Native, Pitched, SamplerDesc,
+};
+use ferrule_kit::{Error, Result, bail, ensure};
+
+use crate::api::*;
+use crate::context::Context;
+use crate::device::Device;
+use crate::gpu::Gpu;
+use crate::{Attribute, Engine, Vendor, copy};
+
+pub struct Image {
+    gpu: &'static Gpu,
+    desc: ImageDesc,
+    /// An array or, with several levels, a mipmap.
+    memory: RawArray,
+    owned: bool,
+    /// What a kernel takes for a bound image, and zero for a bindless one.
+    pub surface: u64,
+}
+
+/// The driver's format and number of channels.
+fn driver_format(format: ImageFormat, bindless: bool) -> Result<(u32, u32)> {
+    let element = match format.channel {
+        UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8 | UR_IMAGE_CHANNEL_TYPE_UNORM_INT8 => Some(FORMAT_U8),
+        UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT16 | UR_IMAGE_CHANNEL_TYPE_UNORM_INT16 => Some(FORMAT_U16),
+        UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT32 => Some(FORMAT_U32),
+        UR_IMAGE_CHANNEL_TYPE_SIGNED_INT8 | UR_IMAGE_CHANNEL_TYPE_SNORM_INT8 => Some(FORMAT_I8),
+        UR_IMAGE_CHANNEL_TYPE_SIGNED_INT16 | UR_IMAGE_CHANNEL_TYPE_SNORM_INT16 => Some(FORMAT_I16),
+        UR_IMAGE_CHANNEL_TYPE_SIGNED_INT32 => Some(FORMAT_I32),
+        UR_IMAGE_CHANNEL_TYPE_HALF_FLOAT => Some(FORMAT_HALF),
+        UR_IMAGE_CHANNEL_TYPE_FLOAT => Some(FORMAT_FLOAT),
+        _ => None,
+    };
+    let is_readable = match format.order {
+        // The compiler loads a bound image's pixel as four 32-bit words, and converts nothing.
+        UR_IMAGE_CHANNEL_ORDER_RGBA => bindless || format.pixel_bytes() == 16,
+        UR_IMAGE_CHANNEL_ORDER_R | UR_IMAGE_CHANNEL_ORDER_RG => bindless,
+        _ => false,
+    };
+    match element {
+        Some(element) if is_readable => Ok((element, format.channels() as u32)),
+        _ => bail!(
+            UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT,
+            "kernels cannot read {:?} with {:?}; bound images take RGBA with 32-bit channels, and bindless ones \
+             R, RG or RGBA",
+            format.order,
+            format.channel
+        ),
+    }
+}
+
+fn array_desc(gpu: &Gpu, desc: &ImageDesc) -> Result<ArrayDesc> {
+    use Attribute::*;
+    let [width, height, depth] = desc.extent;
+    let (extent, flags, limits): (_, _, &[_]) = match desc.kind {
+        UR_MEM_TYPE_IMAGE1D => ([width, 0, 0], ARRAY_SURFACE, &[Image1dWidth]),
+        UR_MEM_TYPE_IMAGE1D_ARRAY => {
+            ([width, 0, height], ARRAY_SURFACE | ARRAY_LAYERED, &[Image1dWidth, ImageLayers])
+        }
+        UR_MEM_TYPE_IMAGE2D => ([width, height, 0], ARRAY_SURFACE, &[Image2dWidth, Image2dHeight]),
+        UR_MEM_TYPE_IMAGE2D_ARRAY => {
+            (desc.extent, ARRAY_SURFACE | ARRAY_LAYERED, &[Image2dWidth, Image2dHeight, ImageLayers])
+        }
+        UR_MEM_TYPE_IMAGE_CUBEMAP_EXP => {
+            (desc.extent, ARRAY_SURFACE | ARRAY_CUBE_MAP, &[Image2dWidth, Image2dHeight])
+        }
+        UR_MEM_TYPE_IMAGE_GATHER_EXP => ([width, height, 0], ARRAY_GATHER, &[Image2dWidth, Image2dHeight]),
+        _ => ([width, height, depth], ARRAY_SURFACE, &[Image3dWidth, Image3dHeight, Image3dDepth]),
+    };
+    let (format, channels) = driver_format(desc.format, desc.bindless)?;
+    for (&size, &limit) in desc.extent.iter().zip(limits) {
+        let most = gpu.attribute(limit)?;
+        ensure!(
+            size <= most,
+            UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
+            "{size} is past the device's {limit:?} of {most}"
+        );
+    }
+    Ok(ArrayDesc { extent, format, channels, flags })
+}
+
+impl Image {
+    pub fn new(gpu: &'static Gpu, desc: &ImageDesc) -> Result<Self> {
+        let (array, api) = (array_desc(gpu, desc)?, gpu.enter()?);
+        // SAFETY: each call writes one handle.
+        let memory = output(|memory| unsafe {
+            match desc.mip_levels {
+                1 => api.array_create(memory, &array),
+                levels => api.mipmap_create(memory, &array, levels),
+            }
+        });
+        let memory = memory.map_err(|failure| match failure.code {
+            code::INVALID_VALUE => Error::from(failure).with_code(UR_RESULT_ERROR_INVALID_IMAGE_SIZE),
+            _ => failure.into(),
+        })?;
+        Self::import(gpu, Native { handle: memory.0, owned: true }, desc)
+    }
+
+    pub fn import(gpu: &'static Gpu, array: Native, desc: &ImageDesc) -> Result<Self> {
+        let mut image =
+            Self { gpu, desc: *desc, memory: RawArray(array.handle), owned: array.owned, surface: 0 };
+        driver_format(desc.format, desc.bindless)?;
+        if !desc.bindless {
+            image.surface = image.create_surface()?;
+        }
+        Ok(image)
+    }
+
+    /// The array of one level.
+    fn array(&self, level: u32) -> Result<RawArray> {
+        if self.desc.mip_levels == 1 {
+            return Ok(self.memory);
+        }
+        // SAFETY: the mipmap is alive, and the call writes one handle, which the mipmap owns.
+        Ok(output(|array| unsafe { self.gpu.api.mipmap_level(array, self.memory, level) })?)
+    }
+
+    fn create_surface(&self) -> Result<u64> {
+        let api = self.gpu.enter()?;
+        let resource =
+            ResourceDesc { kind: RESOURCE_ARRAY, memory: self.array(0)?.0, ..ResourceDesc::default() };
+        // SAFETY: the array is alive, and the call writes one handle.
+        Ok(output(|surface| unsafe { api.surface_create(surface, &resource) })?)
+    }
+
+    fn side(&self, [x, y, z]: [usize; 3]) -> Result<BoxSide> {
+        let x = x * self.desc.format.pixel_bytes();
+        let origin = if self.desc.kind == UR_MEM_TYPE_IMAGE1D_ARRAY { [x, 0, y] } else { [x, y, z] };
+        let memory_type = self.gpu.api.dialect().memory_array();
+        Ok(BoxSide { origin, memory_type, array: self.array(0)?, ..BoxSide::default() })
+    }
+}
+
+impl kit::Object for Image {
+    fn native(&self) -> Result<usize> {
+        Ok(self.memory.0)
+    }
+}
+
+impl kit::Image for Image {
+    fn mip_level(&self, level: u32) -> Result<Self> {
+        self.gpu.enter()?;
+        let extent = self.desc.extent.map(|size| size.checked_shr(level).unwrap_or(0).max(1));
+        let desc = ImageDesc { extent, mip_levels: 1, ..self.desc };
+        Self::import(self.gpu, Native { handle: self.array(level)?.0, owned: false }, &desc)
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        if self.surface != 0 {
+            // SAFETY: the surface is ours, and no work uses it.
+            self.gpu.release(|api| unsafe { api.surface_destroy(self.surface) });
+        }
+        if self.owned {
+            // SAFETY: the memory is ours, and no work uses it.
+            self.gpu.release(|api| unsafe {
+                if self.desc.mip_levels == 1 {
+                    api.array_destroy(self.memory)
+                } else {
+                    api.mipmap_destroy(self.memory)
+                }
+            });
+        }
+    }
+}
+
+pub fn copy<V: Vendor>(
+    gpu: &Gpu,
+    dst: &ImagePlace<Engine<V>>,
+    src: &ImagePlace<Engine<V>>,
+    [width, height, depth]: [usize; 3],
+    stream: RawStream,
+) -> Result {
+    let mut images = [dst, src].into_iter().filter_map(|place| match place {
+        ImagePlace::Image { image, .. } => Some(&image.desc),
+        ImagePlace::Linear(_) => None,
+    });
+    let row_bytes = width * images.clone().next().map_or(1, |desc| desc.format.pixel_bytes());
+    // The driver counts a one-dimensional array's layers as slices, where the other side has rows.
+    let rows_at_once = if images.any(|desc| desc.kind == UR_MEM_TYPE_IMAGE1D_ARRAY) { 1 } else { height };
+    let extent = [row_bytes, rows_at_once, depth];
+
+    for row in (0..height).step_by(rows_at_once) {
+        let side = |place: &ImagePlace<Engine<V>>, is_source| match *place {
+            ImagePlace::Image { image, origin: [x, y, z] } => image.side([x, y + row, z]),
+            ImagePlace::Linear(memory) => {
+                let memory = Pitched { start: memory.start + row * memory.row_pitch, ..memory };
+                if is_source {
+                    copy::source_side(gpu, memory, extent, stream)
+                } else {
+                    Ok(copy::side(gpu, memory, extent)?.0)
+                }
+            }
+        };
+        let copy = BoxCopy { src: side(src, true)?, dst: side(dst, false)?, extent };
+        // SAFETY: the kit keeps the images, and its caller the memory, until the copy is complete.
+        unsafe { gpu.api.copy_box(&copy, stream) }?;
+    }
+    Ok(())
+}
+
+pub struct Sampler {
+    /// What a kernel takes: normalized coordinates, the linear filter, then the addressing mode.
+    pub bits: u64,
+}
+
+impl Sampler {
+    pub fn new(desc: &SamplerDesc) -> Self {
+        Self {
+            bits: u64::from(desc.normalized) | (desc.filter as u64) << 1 | (desc.addressing[0] as u64) << 2,
+        }
+    }
+}
+
+impl kit::Object for Sampler {}
+
+struct Handle {
+    gpu: &'static Gpu,
+    value: u64,
+    is_texture: bool,
+}
+
+impl ImageHandle for Handle {
+    fn value(&self) -> usize {
+        self.value as usize
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and no work uses it.
+        self.gpu.release(|api| unsafe {
+            if self.is_texture { api.texture_destroy(self.value) } else { api.surface_destroy(self.value) }
+        });
+    }
+}
+
+fn resource_desc<V: Vendor>(memory: &ImageMemory<Engine<V>>, desc: &ImageDesc) -> Result<ResourceDesc> {
+    let (format, channels) = driver_format(desc.format, true)?;
+    let [width, height, _] = desc.extent;
+    Ok(match (memory, desc.kind) {
+        (ImageMemory::Image(image), _) => {
+            let kind = if image.desc.mip_levels == 1 { RESOURCE_ARRAY } else { RESOURCE_MIPMAP };
+            ResourceDesc { kind, memory: image.memory.0, ..ResourceDesc::default() }
+        }
+        (ImageMemory::Linear(address), UR_MEM_TYPE_IMAGE1D) => {
+            let width = width.saturating_mul(desc.format.pixel_bytes());
+            ResourceDesc {
+                kind: RESOURCE_LINEAR,
+                memory: address.0,
+                format,
+                channels,
+                width,
+                ..ResourceDesc::default()
+            }
+        }
+        (ImageMemory::Linear(address), UR_MEM_TYPE_IMAGE2D) => {
+            let (kind, pitch) = (RESOURCE_PITCHED, desc.row_pitch);
+            ResourceDesc {
+                kind,
+                memory: address.0,
+                format,
+                channels,
+                width,
+                height,
+                pitch,
+                ..ResourceDesc::default()
+            }
+        }
+        (ImageMemory::Linear(_), _) => return Err(Error::unsupported("images of this kind in USM")),
+    })
+}
+
+fn texture_desc(sampler: &SamplerDesc, format: ImageFormat) -> TextureDesc {
+    let filter = |filter| if filter == UR_SAMPLER_FILTER_MODE_LINEAR { FILTER_LINEAR } else { FILTER_POINT };
+    let addressing = sampler.addressing.map(|mode| match mode {
+        UR_SAMPLER_ADDRESSING_MODE_CLAMP => ADDRESS_BORDER,
+        UR_SAMPLER_ADDRESSING_MODE_REPEAT => ADDRESS_WRAP,
+        UR_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT => ADDRESS_MIRROR,
+        _ => ADDRESS_CLAMP,
+    });
+    let becomes_fraction = matches!(
+        format.channel,
+        UR_IMAGE_CHANNEL_TYPE_UNORM_INT8
+            | UR_IMAGE_CHANNEL_TYPE_UNORM_INT16
+            | UR_IMAGE_CHANNEL_TYPE_SNORM_INT8
+            | UR_IMAGE_CHANNEL_TYPE_SNORM_INT16
+    );
+    let flags = [
+        (!becomes_fraction, TEXTURE_READ_AS_INTEGER),
+        (sampler.normalized, TEXTURE_NORMALIZED),
+        (sampler.seamless_cube_map, TEXTURE_SEAMLESS_CUBE_MAP),
+    ];
+    let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).sum();
+    let plain = TextureDesc { addressing, filter: filter(sampler.filter), flags, ..TextureDesc::default() };
+    sampler.mip.map_or(plain, |mip| TextureDesc {
+        mip_filter: filter(mip.filter),
+        min_level: mip.min_level,
+        max_level: mip.max_level,
+        max_anisotropy: mip.max_anisotropy as u32,
+        ..plain
+    })
+}
+
+impl<V: Vendor> BindlessImages<Engine<V>> for Context {
+    fn supports(&self, device: &'static Device, desc: &ImageDesc, linear: bool, usage: ImageUse) -> bool {
+        if !linear {
+            let has_surface = desc.mip_levels == 1 && desc.kind != UR_MEM_TYPE_IMAGE_GATHER_EXP;
+            return array_desc(device.gpu, desc).is_ok() && (usage != ImageUse::Unsampled || has_surface);
+        }
+        let fits = |size, limit| device.gpu.attribute(limit).is_ok_and(|most| size <= most);
+        usage != ImageUse::Unsampled
+            && desc.mip_levels == 1
+            && matches!(desc.kind, UR_MEM_TYPE_IMAGE1D | UR_MEM_TYPE_IMAGE2D)
+            && driver_format(desc.format, true).is_ok()
+            && fits(desc.extent[0], Attribute::LinearImageWidth)
+            && fits(desc.extent[1], Attribute::LinearImageHeight)
+    }
+
+    fn create_handle(
+        &self,
+        device: &'static Device,
+        memory: ImageMemory<Engine<V>>,
+        desc: &ImageDesc,
+        sampler: Option<&SamplerDesc>,
+    ) -> Result<Box<dyn ImageHandle>> {
+        let value = match (sampler, &memory) {
+            (Some(sampler), _) => {
+                let (resource, api) = (resource_desc(&memory, desc)?, device.gpu.enter()?);
+                let sampling = texture_desc(sampler, desc.format);
+                // SAFETY: the driver checks the memory, and the call writes one handle.
+                output(|texture| unsafe {
+                    api.texture_create(texture, &resource, &sampling, std::ptr::null())
+                })?
+            }
+            (None, ImageMemory::Image(image)) => image.create_surface()?,
+            (None, ImageMemory::Linear(_)) => return Err(Error::unsupported("unsampled images in USM")),
+        };
+        Ok(Box::new(Handle { gpu: device.gpu, value, is_texture: sampler.is_some() }))
+    }
+}

@@ -1,0 +1,276 @@
+//! A stream, with a count of its commands and of how many are known to be complete.
+//!
+//! The counts answer most questions without the driver: a command is done once its ticket has been
+//! reached, and it precedes every later command of the same lane.
+//!
+//! The event of the last command is not recorded until somebody needs it, or until more work is about to
+//! follow while it is still held. An event that is dropped before then costs no driver call.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use ferrule_kit::Result;
+use parking_lot::Mutex;
+
+use crate::api::*;
+use crate::event::{Event, Mark, Timing};
+use crate::gpu::{Gpu, is_ready};
+
+/// Driver events that a lane keeps for reuse.
+const KEPT_MARKS: usize = 256;
+
+pub struct Lane {
+    pub gpu: &'static Gpu,
+    pub stream: RawStream,
+    owned: bool,
+    id: u64,
+    submitted: AtomicU64,
+    completed: AtomicU64,
+    /// Others can submit to the stream, so the counts do not cover all of its work.
+    exposed: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The mark of the last command, which may not have been recorded yet.
+    tail: Option<Arc<Mark>>,
+    plain: Marks,
+    timed: Marks,
+    /// The lane and ticket that this one last waited for.
+    awaited: (u64, u64),
+}
+
+/// Marks that were handed out, oldest first. One is free once no event holds it.
+#[derive(Default)]
+struct Marks(VecDeque<Arc<Mark>>);
+
+impl Marks {
+    #[inline]
+    fn take(&mut self, gpu: &'static Gpu, flags: u32) -> Arc<Mark> {
+        if let Some(mut oldest) = self.0.pop_front() {
+            if let Some(free) = Arc::get_mut(&mut oldest) {
+                free.renew();
+                return oldest;
+            }
+            self.0.push_back(oldest);
+        }
+        Arc::new(Mark::new(gpu, flags))
+    }
+
+    fn keep(&mut self, mark: Arc<Mark>) {
+        self.0.truncate(KEPT_MARKS);
+        self.0.push_back(mark);
+    }
+}
+
+/// What the caller wants to know about a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Report {
+    Nothing,
+    Completion,
+    /// When it started and ended.
+    Span,
+    /// When the stream got to it.
+    Instant,
+}
+
+/// How far a command is when its driver calls return.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Issued {
+    Pending,
+    /// It is complete, and so is all earlier work of the stream.
+    Complete,
+}
+
+impl Lane {
+    pub fn new(gpu: &'static Gpu, stream: RawStream) -> Arc<Self> {
+        Arc::new(Self::with(gpu, stream, true, false))
+    }
+
+    /// A lane over a stream that also gets work from elsewhere.
+    pub fn exposed(gpu: &'static Gpu, stream: RawStream, owned: bool) -> Arc<Self> {
+        Arc::new(Self::with(gpu, stream, owned, true))
+    }
+
+    fn with(gpu: &'static Gpu, stream: RawStream, owned: bool, exposed: bool) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            gpu,
+            stream,
+            owned,
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            submitted: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            exposed: AtomicBool::new(exposed),
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn last_ticket(&self) -> u64 {
+        self.submitted.load(Acquire)
+    }
+
+    pub fn has_reached(&self, ticket: u64) -> bool {
+        self.completed.load(Acquire) >= ticket
+    }
+
+    pub fn reach(&self, ticket: u64) {
+        self.completed.fetch_max(ticket, Release);
+    }
+
+    pub fn may_be_busy(&self) -> bool {
+        self.exposed.load(Acquire) || !self.has_reached(self.last_ticket())
+    }
+
+    /// Runs `issue`, which puts a command on the stream, ordered behind the events `after`.
+    #[inline]
+    pub fn submit<'a>(
+        self: &Arc<Self>,
+        after: impl IntoIterator<Item = &'a Event>,
+        report: Report,
+        issue: impl FnOnce(RawStream) -> Result<Issued>,
+    ) -> Result<Option<Event>> {
+        self.gpu.enter()?;
+        let state = &mut *self.state.lock();
+        self.settle_tail(state)?;
+
+        let outcome =
+            after.into_iter().try_for_each(|event| self.wait_for(state, event)).and_then(|()| match report {
+                Report::Nothing | Report::Completion => Ok((issue(self.stream)?, None)),
+                Report::Span | Report::Instant => {
+                    Ok((Issued::Pending, Some(self.time(state, report, issue)?)))
+                }
+            });
+        // A command that failed may have left some of its work, so it takes a ticket too.
+        let ticket = self.submitted.load(Relaxed) + 1;
+        self.submitted.store(ticket, Release);
+        let (issued, timed) = outcome?;
+        if issued == Issued::Complete {
+            self.reach(ticket);
+        }
+
+        Ok(match timed {
+            Some((timing, end)) => Some(Event::new(self, ticket, end, Some(timing))),
+            None if report == Report::Nothing => None,
+            None => Some(self.event_at_tail(state)?),
+        })
+    }
+
+    /// An event for all of the work so far.
+    pub fn fence(self: &Arc<Self>) -> Result<Event> {
+        let state = &mut *self.state.lock();
+        if self.exposed.load(Relaxed) {
+            self.gpu.enter()?;
+            self.settle_tail(state)?;
+            self.submitted.fetch_add(1, Release);
+        }
+        self.event_at_tail(state)
+    }
+
+    /// The stream, for the caller's own use from now on.
+    pub fn expose(&self) -> Result<RawStream> {
+        self.gpu.enter()?;
+        if !self.exposed.load(Acquire) {
+            let state = &mut *self.state.lock();
+            self.settle_tail(state)?;
+            self.exposed.store(true, Release);
+        }
+        Ok(self.stream)
+    }
+
+    pub fn finish(&self) -> Result {
+        let ticket = self.last_ticket();
+        if self.may_be_busy() {
+            // SAFETY: the stream lives as long as the lane.
+            unsafe { self.gpu.enter()?.stream_synchronize(self.stream) }?;
+            self.reach(ticket);
+        }
+        Ok(())
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        let ticket = self.last_ticket();
+        // SAFETY: the stream lives as long as the lane.
+        let is_idle =
+            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(self.stream) })?;
+        if is_idle {
+            self.reach(ticket);
+        }
+        Ok(is_idle)
+    }
+
+    #[inline]
+    fn event_at_tail(self: &Arc<Self>, state: &mut State) -> Result<Event> {
+        let mark = state.tail.get_or_insert_with(|| state.plain.take(self.gpu, EVENT_DISABLE_TIMING)).clone();
+        // The caller's own work could come next, unannounced.
+        if self.exposed.load(Relaxed) {
+            mark.record(self.stream)?;
+        }
+        Ok(Event::new(self, self.submitted.load(Relaxed), mark, None))
+    }
+
+    /// Pins the last command's event to its place, before other work gets in front of it.
+    #[inline]
+    fn settle_tail(&self, state: &mut State) -> Result {
+        match state.tail.take() {
+            None => {}
+            Some(unwanted) if Arc::strong_count(&unwanted) == 1 => state.plain.0.push_front(unwanted),
+            Some(held) => {
+                if self.has_reached(self.submitted.load(Relaxed)) {
+                    held.forgo();
+                } else if let Err(error) = held.record(self.stream) {
+                    state.tail = Some(held);
+                    return Err(error);
+                }
+                state.plain.keep(held);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for(&self, state: &mut State, event: &Event) -> Result {
+        let place = event.place().map(|(lane, ticket)| (lane.id, ticket));
+        if event.precedes(self)
+            || place.is_some_and(|(id, ticket)| state.awaited.0 == id && state.awaited.1 >= ticket)
+        {
+            return Ok(());
+        }
+        let Some(raw) = event.recorded()? else { return Ok(()) };
+        // SAFETY: the caller holds the event, and the stream lives as long as the lane.
+        unsafe { self.gpu.enter()?.stream_wait_event(self.stream, raw, 0) }?;
+        state.awaited = place.unwrap_or_default();
+        Ok(())
+    }
+
+    /// Issues a command between two timed marks, and gives the second.
+    #[inline(never)]
+    fn time(
+        &self,
+        state: &mut State,
+        report: Report,
+        issue: impl FnOnce(RawStream) -> Result<Issued>,
+    ) -> Result<(Timing, Arc<Mark>)> {
+        let (anchor, queued) = self.gpu.clock.now(self.gpu)?;
+        let mut stamp = || {
+            let mark = state.timed.take(self.gpu, 0);
+            state.timed.keep(mark.clone());
+            mark.record(self.stream).map(|_| mark)
+        };
+        let start = stamp()?;
+        issue(self.stream)?;
+        let end = if report == Report::Instant { start.clone() } else { stamp()? };
+        Ok((Timing { anchor, queued, start }, end))
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: the stream is ours, and the driver lets its work finish.
+            self.gpu.release(|api| unsafe { api.stream_destroy(self.stream) });
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Modules. An object is only its images, since the drivers compile and link in one step.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{self as kit, Address, Build, Input, Native, Stage};
+use ferrule_kit::{Error, Result, bail, error};
+
+use crate::api::*;
+use crate::device::Device;
+use crate::gpu::Gpu;
+use crate::kernel::{Kernel, OFFSET_SUFFIX};
+use crate::{Engine, Vendor};
+
+/// An image, followed by the NUL that ends one in text form.
+#[derive(Clone)]
+struct Image(Arc<Vec<u8>>);
+
+impl Image {
+    fn new(bytes: &[u8]) -> Self {
+        Self(Arc::new([bytes, &[0]].concat()))
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.0[..self.0.len() - 1]
+    }
+}
+
+pub struct Module {
+    gpu: &'static Gpu,
+    /// One for an executable, and none for an imported module.
+    images: Vec<Image>,
+    loaded: Option<RawModule>,
+    owned: bool,
+}
+
+impl Module {
+    pub fn build<V: Vendor>(build: &Build<Engine<V>>, log: &mut String) -> Result<Self> {
+        let gpu = build.devices[0].gpu;
+        let mut images: Vec<_> = match build.input {
+            Input::Binaries(binaries) => binaries.iter().map(|binary| Image::new(binary)).collect(),
+            Input::Objects(objects) => objects.iter().flat_map(|object| object.images.clone()).collect(),
+            Input::Imported(module) => {
+                return Ok(Self { gpu: module.gpu, images: Vec::new(), loaded: module.loaded, owned: false });
+            }
+            Input::Spirv(_) => return Err(Error::unsupported("SPIR-V")),
+        };
+        if build.output != Stage::Executable {
+            return Ok(Self { gpu, images, loaded: None, owned: true });
+        }
+
+        gpu.enter()?;
+        let options = build.options.to_string_lossy();
+        if images.len() != 1 {
+            let objects: Vec<_> = images.iter().map(Image::bytes).collect();
+            images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)];
+        }
+        let loaded = gpu.driver.load_module(images[0].bytes(), &options, build.metadata, log)?;
+        Ok(Self { gpu, images, loaded: Some(loaded), owned: true })
+    }
+
+    pub fn import(gpu: &'static Gpu, module: Native) -> Self {
+        Self { gpu, images: Vec::new(), loaded: Some(RawModule(module.handle)), owned: module.owned }
+    }
+
+    /// The driver's module, with its device made current.
+    fn enter(&self) -> Result<RawModule> {
+        self.gpu.enter()?;
+        self.loaded.ok_or_else(|| {
+            error!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not linked yet")
+        })
+    }
+
+    fn image(&self) -> &[u8] {
+        self.images.first().map_or(&[], Image::bytes)
+    }
+}
+
+/// The entry `name`, if the module has it.
+pub fn find_function(gpu: &Gpu, module: RawModule, name: &CStr) -> Result<Option<RawFunction>> {
+    // SAFETY: the caller keeps the module, and the call writes one handle.
+    match output(|function| unsafe { gpu.api.module_function(function, module, name.as_ptr()) }) {
+        Err(failure) if failure.code == code::NOT_FOUND => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+impl kit::Object for Module {
+    fn native(&self) -> Result<usize> {
+        Ok(self.enter()?.0)
+    }
+}
+
+impl<V: Vendor> kit::Module<Engine<V>> for Module {
+    fn kernel(&self, name: &CStr) -> Result<Kernel> {
+        let module = self.enter()?;
+        let Some(function) = find_function(self.gpu, module, name)? else {
+            bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}");
+        };
+        Kernel::new(self.gpu, module, function, &name.to_string_lossy(), self.image())
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        let mut names = self.gpu.driver.kernel_names(self.enter()?, self.image())?;
+        names.retain(|name| !name.ends_with(OFFSET_SUFFIX));
+        Ok(names)
+    }
+
+    fn binary(&self, _device: &'static Device) -> Result<Vec<u8>> {
+        match &self.images[..] {
+            [image] => Ok(image.bytes().to_vec()),
+            _ => Err(Error::unsupported("the binary of an imported program, or of several objects")),
+        }
+    }
+
+    fn global(&self, _device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
+        let (module, mut size) = (self.enter()?, 0);
+        // SAFETY: the module is loaded, and the call writes an address and a size.
+        match output(|address| unsafe {
+            self.gpu.api.module_global(address, &mut size, module, symbol.as_ptr())
+        }) {
+            Err(failure) if failure.code == code::NOT_FOUND => {
+                bail!(UR_RESULT_ERROR_INVALID_VALUE, "the program has no global variable {symbol:?}")
+            }
+            address => Ok((address?, size)),
+        }
+    }
+
+    /// The drivers show entries alone, and their handle is the only pointer that they give for one.
+    fn function_pointer(&self, _device: &'static Device, name: &CStr) -> Result<Address> {
+        match find_function(self.gpu, self.enter()?, name)? {
+            Some(function) => Ok(Address(function.0)),
+            None => bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no entry {name:?}"),
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if let Some(module) = self.loaded.filter(|_| self.owned) {
+            // SAFETY: the module is ours, and no work uses it.
+            self.gpu.release(|api| unsafe { api.module_unload(module) });
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Copies between device memory and pageable memory, through pinned buffers of our own.
+//!
+//! The driver stages such copies on one thread, which fills a tenth of the bus, and takes a detour for small
+//! reads. Like the driver's, these copies are complete when their call returns.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use ferrule_kit::Result;
+use ferrule_kit::backend::Address;
+use parking_lot::Mutex;
+
+use crate::api::*;
+use crate::event::Mark;
+use crate::gpu::Gpu;
+
+const CHUNK: usize = 1 << 20;
+
+/// What a copy needs for each of its threads to be worth starting.
+const BYTES_PER_THREAD: usize = 4 * CHUNK;
+
+const MAX_THREADS: usize = 12;
+
+/// Stages are never freed, since freeing pinned memory waits for the whole device.
+const MAX_STAGES: usize = 16;
+
+pub fn suits_upload(size: usize) -> bool {
+    threads_for(size) > 1
+}
+
+pub fn suits_download(size: usize) -> bool {
+    size <= CHUNK || threads_for(size) > 1
+}
+
+fn threads_for(size: usize) -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    match size / BYTES_PER_THREAD {
+        0 | 1 => 1,
+        wanted => wanted
+            .min(MAX_THREADS)
+            .min(*CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))),
+    }
+}
+
+/// Two chunks of pinned memory: the host works on one while the device works on the other.
+struct Stage {
+    memory: Address,
+    marks: [Mark; 2],
+}
+
+impl Stage {
+    fn chunk(&self, half: usize) -> Address {
+        self.memory + half * CHUNK
+    }
+
+    /// Queues a copy that uses one half.
+    fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
+        // SAFETY: the stage is kept until the stream has finished, and so is the caller's memory.
+        unsafe { job.gpu.driver.copy(dst, src, size, job.stream) }?;
+        self.marks[half].renew();
+        self.marks[half].record(job.stream).map(drop)
+    }
+
+    fn await_half(&self, job: &Job, half: usize) -> Result {
+        // SAFETY: the mark keeps the event, which `send` has made.
+        Ok(unsafe { job.gpu.api.event_synchronize(self.marks[half].raw()) }?)
+    }
+}
+
+/// A device's idle stages, and how many it has in all.
+#[derive(Default)]
+pub struct Stages(Mutex<(Vec<Stage>, usize)>);
+
+impl Stages {
+    /// With `None` all are in use, or there is no memory for another.
+    fn take(&self, gpu: &'static Gpu) -> Option<Stage> {
+        let (idle, count) = &mut *self.0.lock();
+        if !idle.is_empty() || *count == MAX_STAGES {
+            return idle.pop();
+        }
+        // SAFETY: the call writes one address.
+        let memory =
+            output(|memory| unsafe { gpu.api.allocate_host(memory, 2 * CHUNK, HOST_ALLOC_PORTABLE) }).ok()?;
+        *count += 1;
+        Some(Stage { memory, marks: [(); 2].map(|()| Mark::new(gpu, EVENT_DISABLE_TIMING)) })
+    }
+
+    fn give_back(&self, stages: impl IntoIterator<Item = Stage>) {
+        self.0.lock().0.extend(stages);
+    }
+}
+
+/// One large copy. Its threads each take the next chunk until none is left.
+struct Job {
+    gpu: &'static Gpu,
+    stream: RawStream,
+    dst: Address,
+    src: Address,
+    size: usize,
+    next: AtomicUsize,
+}
+
+impl Job {
+    /// This thread's chunks: the half to use, the offset and the size.
+    fn chunks(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        (0..2).cycle().map_while(|half| {
+            let offset = self.next.fetch_add(CHUNK, Relaxed);
+            (offset < self.size).then(|| (half, offset, CHUNK.min(self.size - offset)))
+        })
+    }
+
+    fn upload(&self, stage: &mut Stage) -> Result {
+        for (round, (half, offset, size)) in self.chunks().enumerate() {
+            if round >= 2 {
+                stage.await_half(self, half)?;
+            }
+            // SAFETY: the device has finished with this half, and the source is the caller's.
+            unsafe { host_copy(stage.chunk(half), self.src + offset, size) };
+            stage.send(self, half, self.dst + offset, stage.chunk(half), size)?;
+        }
+        Ok(())
+    }
+
+    fn download(&self, stage: &mut Stage) -> Result {
+        let mut previous = None;
+        for next in self.chunks().map(Some).chain([None]) {
+            if let Some((half, offset, size)) = next {
+                stage.send(self, half, stage.chunk(half), self.src + offset, size)?;
+            }
+            if let Some((half, offset, size)) = std::mem::replace(&mut previous, next) {
+                stage.await_half(self, half)?;
+                // SAFETY: the device has filled this half, and the destination is the caller's.
+                unsafe { host_copy(self.dst + offset, stage.chunk(half), size) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on this thread and on others. With `false` there was no stage, and nothing was done.
+    fn run(&self, work: fn(&Self, &mut Stage) -> Result) -> Result<bool> {
+        let gpu = self.gpu;
+        let mut stages: Vec<_> = (0..threads_for(self.size)).map_while(|_| gpu.stages.take(gpu)).collect();
+        let Some((own, others)) = stages.split_first_mut() else { return Ok(false) };
+        let outcome = thread::scope(|scope| {
+            // A thread that cannot be started leaves its chunks to the others.
+            let start = |stage| {
+                let helper = thread::Builder::new().name("ferrule-copy".into());
+                helper.spawn_scoped(scope, move || gpu.enter().and_then(|_| work(self, stage))).ok()
+            };
+            let helpers: Vec<_> = others.iter_mut().map_while(start).collect();
+            let joined = |helper: thread::ScopedJoinHandle<_>| {
+                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            helpers.into_iter().map(joined).fold(work(self, own), Result::and)
+        });
+        // SAFETY: the caller holds the stream.
+        let finished = unsafe { gpu.api.stream_synchronize(self.stream) };
+        gpu.stages.give_back(stages);
+        outcome?;
+        Ok(finished.map(|()| true)?)
+    }
+}
+
+/// Copies from pageable memory to device memory. With `false`, that is left to the driver.
+pub fn upload(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: RawStream) -> Result<bool> {
+    Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::upload)
+}
+
+/// Copies from device memory to pageable memory. With `false`, that is left to the driver.
+pub fn download(
+    gpu: &'static Gpu,
+    dst: Address,
+    src: Address,
+    size: usize,
+    stream: RawStream,
+) -> Result<bool> {
+    if size > CHUNK {
+        return Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::download);
+    }
+    let Some(stage) = gpu.stages.take(gpu) else { return Ok(false) };
+    // SAFETY: the stage is ours until the stream has finished, and the other ranges are the caller's.
+    let outcome = unsafe {
+        gpu.driver.copy(stage.memory, src, size, stream).and_then(|()| {
+            gpu.api.stream_synchronize(stream)?;
+            host_copy(dst, stage.memory, size);
+            Ok(true)
+        })
+    };
+    gpu.stages.give_back([stage]);
+    outcome
+}
+
+/// # Safety
+/// Both ranges must be host memory that nothing else is using.
+unsafe fn host_copy(dst: Address, src: Address, size: usize) {
+    // SAFETY: the caller vouches for the ranges, one of which is a stage's own.
+    unsafe { std::ptr::copy_nonoverlapping::<u8>(src.as_ptr(), dst.as_ptr(), size) }
+}
