@@ -6,6 +6,7 @@ pub mod demo;
 pub mod dist;
 pub mod freeze;
 pub mod headers;
+pub mod kernels;
 pub mod package;
 pub mod paths;
 pub mod process;

@@ -12,6 +12,11 @@ use xtask::paths;
 enum Task {
     /// Build Ferrule, and run a C program on the best device present
     Demo(Build),
+    /// Regenerate the test kernels' images with Intel's compiler
+    Kernels {
+        /// Only these programs
+        programs: Vec<String>,
+    },
     /// Lay out a relocatable install in target/dist
     Dist {
         #[command(flatten)]
@@ -60,6 +65,7 @@ impl Build {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Kernels { programs } => xtask::kernels::regenerate(&programs),
         Task::Demo(build) => xtask::demo::run(build.profile()),
         Task::Dist { build, parts } => {
             dist::stage(if parts.is_empty() { Part::PRODUCT } else { &parts }, build.profile())?;

@@ -106,7 +106,7 @@ programs! {
     /// What needs no optional feature.
     BASIC = "basic" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata":
         EMPTY, IOTA, MIX, VALUES, ADDRESS, INDIRECT, IDS_1D, IDS_2D, IDS_3D, TILE, REVERSE, LOCAL_LAYOUT,
-        SLOW_WRITE, MEET, MULTIPROCESSOR, REQUIRED_SIZE;
+        SLOW_WRITE, MEET, GRID_SUM, MULTIPROCESSOR, REQUIRED_SIZE;
     FEATURES = "features" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata":
         BOUNDED_SIZE, ROOT_BARRIER, SPECIALIZED, SCRATCH, FAULT;
     GLOBALS = "globals" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata": ADD_TO_GLOBAL;

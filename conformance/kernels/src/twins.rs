@@ -113,6 +113,17 @@ twins! {
         met.set(s.group_id[0], note.get(0));
     };
 
+    GRID_SUM = c"_ZTS7GridSum", MeetingGroups,
+    |s, values: Global<u32>, count: u32, state: Global<u32>, sums: Global<u32>, patience: u32| {
+        let items = s.linear_id()..s.linear_id() + s.group_size[0];
+        let share = items.flat_map(|item| (item..count as usize).step_by(s.global_size[0]));
+        // SAFETY: as for the counter in `meet`.
+        let total = unsafe { AtomicU32::from_ptr(state.0) };
+        total.fetch_add(share.map(|i| values.get(i)).fold(0, u32::wrapping_add), Ordering::Relaxed);
+        let all_came = meet(s, Memory(state.0.wrapping_add(1)), Duration::from_micros(patience.into()));
+        sums.set(s.group_id[0], if all_came { total.load(Ordering::Relaxed) } else { 0 });
+    };
+
     MULTIPROCESSOR = c"_ZTS14Multiprocessor", Group, |s, out: Global<u32>, steps: u32| {
         spin(steps);
         out.set(s.group_id[0], ask(|machine| machine.multiprocessor()));

@@ -186,6 +186,31 @@ struct Meet {
   }
 };
 
+// A grid-wide reduction that needs no root barrier. Every group adds its share of `values` to state[0],
+// counts itself in state[1], and waits for the others as in Meet. sums[group] is the total if all came,
+// else 0. `state` starts as zeros.
+struct GridSum {
+  const u32 *values;
+  u32 count;
+  u32 *state;
+  u32 *sums;
+  u32 patience;
+  void operator()(sycl::nd_item<1> item) const {
+    u32 sum = 0;
+    for (size_t i = item.get_global_linear_id(); i < count; i += item.get_global_range(0))
+      sum += values[i];
+    Counter(state[0]).fetch_add(sum);
+    sycl::group_barrier(item.get_group(), sycl::memory_scope::device);
+    if (item.get_local_id(0) != 0)
+      return;
+    u32 groups = item.get_group_range(0);
+    u32 seen = Counter(state[1]).fetch_add(1, sycl::memory_order::acq_rel) + 1;
+    for (u32 i = 0; i < patience && seen < groups; i++)
+      seen = Counter(state[1]).load(sycl::memory_order::acquire);
+    sums[item.get_group(0)] = seen == groups ? Counter(state[0]).load() : 0;
+  }
+};
+
 // out[group] is the multiprocessor that ran the group, or all ones where the target cannot tell.
 struct Multiprocessor {
   u32 *out;

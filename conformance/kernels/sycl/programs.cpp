@@ -16,7 +16,7 @@ SYCL_EXTERNAL u32 triple(u32 x) { return 3 * x; }
 void program([[maybe_unused]] sycl::handler &h, [[maybe_unused]] const void *k) {
 #if defined(PROGRAM_basic)
   emit_all<1, Empty, Iota, Mix, Values, Address, Indirect, Ids<1>, Reverse, LocalLayout, SlowWrite, Meet,
-           Multiprocessor>(h, k);
+           GridSum, Multiprocessor>(h, k);
   emit_all<2, Ids<2>, Tile, RequiredSize>(h, k);
   emit_all<3, Ids<3>>(h, k);
 #elif defined(PROGRAM_features)
