@@ -337,15 +337,15 @@ macro_rules! adapter_entries {
             ) via [hQueue];
             fn urEnqueueMemBufferReadRect(
                 hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingRead: bool,
-                bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t,
-                bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize,
+                bufferOrigin: ur_rect_offset_t | hostOrigin: ur_rect_offset_t | region: ur_rect_region_t
+                    | bufferRowPitch: usize | bufferSlicePitch: usize | hostRowPitch: usize | hostSlicePitch: usize,
                 pDst: *mut c_void,
                 numEventsInWaitList: u32 | phEventWaitList: *const ur_event_handle_t | phEvent: *mut ur_event_handle_t
             ) via [hQueue];
             fn urEnqueueMemBufferWriteRect(
                 hQueue: ur_queue_handle_t, hBuffer: ur_mem_handle_t, blockingWrite: bool,
-                bufferOrigin: ur_rect_offset_t, hostOrigin: ur_rect_offset_t, region: ur_rect_region_t,
-                bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize,
+                bufferOrigin: ur_rect_offset_t | hostOrigin: ur_rect_offset_t | region: ur_rect_region_t
+                    | bufferRowPitch: usize | bufferSlicePitch: usize | hostRowPitch: usize | hostSlicePitch: usize,
                 pSrc: *mut c_void,
                 numEventsInWaitList: u32 | phEventWaitList: *const ur_event_handle_t | phEvent: *mut ur_event_handle_t
             ) via [hQueue];
@@ -356,8 +356,8 @@ macro_rules! adapter_entries {
             ) via [hQueue];
             fn urEnqueueMemBufferCopyRect(
                 hQueue: ur_queue_handle_t, hBufferSrc: ur_mem_handle_t, hBufferDst: ur_mem_handle_t,
-                srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize,
-                srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize,
+                srcOrigin: ur_rect_offset_t | dstOrigin: ur_rect_offset_t | region: ur_rect_region_t
+                    | srcRowPitch: usize | srcSlicePitch: usize | dstRowPitch: usize | dstSlicePitch: usize,
                 numEventsInWaitList: u32 | phEventWaitList: *const ur_event_handle_t | phEvent: *mut ur_event_handle_t
             ) via [hQueue];
             fn urEnqueueMemBufferFill(
@@ -729,8 +729,8 @@ macro_rules! adapter_entries {
             ) via [hCommandBuffer];
             fn urCommandBufferAppendMemBufferCopyRectExp(
                 hCommandBuffer: ur_exp_command_buffer_handle_t, hSrcMem: ur_mem_handle_t, hDstMem: ur_mem_handle_t,
-                srcOrigin: ur_rect_offset_t, dstOrigin: ur_rect_offset_t, region: ur_rect_region_t, srcRowPitch: usize,
-                srcSlicePitch: usize, dstRowPitch: usize, dstSlicePitch: usize,
+                srcOrigin: ur_rect_offset_t | dstOrigin: ur_rect_offset_t | region: ur_rect_region_t
+                    | srcRowPitch: usize | srcSlicePitch: usize | dstRowPitch: usize | dstSlicePitch: usize,
                 numSyncPointsInWaitList: u32
                     | pSyncPointWaitList: *const ur_exp_command_buffer_sync_point_t
                     | numEventsInWaitList: u32
@@ -741,8 +741,8 @@ macro_rules! adapter_entries {
             ) via [hCommandBuffer];
             fn urCommandBufferAppendMemBufferWriteRectExp(
                 hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t,
-                bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t,
-                bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize,
+                bufferOffset: ur_rect_offset_t | hostOffset: ur_rect_offset_t | region: ur_rect_region_t
+                    | bufferRowPitch: usize | bufferSlicePitch: usize | hostRowPitch: usize | hostSlicePitch: usize,
                 pSrc: *mut c_void,
                 numSyncPointsInWaitList: u32
                     | pSyncPointWaitList: *const ur_exp_command_buffer_sync_point_t
@@ -754,8 +754,8 @@ macro_rules! adapter_entries {
             ) via [hCommandBuffer];
             fn urCommandBufferAppendMemBufferReadRectExp(
                 hCommandBuffer: ur_exp_command_buffer_handle_t, hBuffer: ur_mem_handle_t,
-                bufferOffset: ur_rect_offset_t, hostOffset: ur_rect_offset_t, region: ur_rect_region_t,
-                bufferRowPitch: usize, bufferSlicePitch: usize, hostRowPitch: usize, hostSlicePitch: usize,
+                bufferOffset: ur_rect_offset_t | hostOffset: ur_rect_offset_t | region: ur_rect_region_t
+                    | bufferRowPitch: usize | bufferSlicePitch: usize | hostRowPitch: usize | hostSlicePitch: usize,
                 pDst: *mut c_void,
                 numSyncPointsInWaitList: u32
                     | pSyncPointWaitList: *const ur_exp_command_buffer_sync_point_t

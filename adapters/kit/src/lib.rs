@@ -1,28 +1,43 @@
 //! What every adapter shares. A backend implements [`backend::Backend`] and calls [`export_adapter!`].
+//!
+//! A call passes through the modules in this order:
+//!
+//! - `boundary` turns C arguments into Rust values, and errors and panics into result codes. It is the
+//!   only code that touches the caller's pointers.
+//! - `api` has one safe function for each entry point, under its C name.
+//! - `model` has the objects behind the handles, and all that works alike on every backend.
+//! - [`backend`] is what is left for a driver to do.
 
+mod api;
 pub mod backend;
+mod boundary;
 mod error;
+mod host;
+pub mod limits;
+mod model;
 
+#[doc(hidden)]
+pub use boundary::export;
 pub use error::{Error, Result};
-pub use {ferrule_abi as abi, ferrule_support as support};
+pub use host::{host_clock, log};
+pub use {ferrule_abi as abi, ferrule_plugin as plugin, ferrule_support as support};
 
-/// The adapter's log, which `UR_LOG_<BACKEND>` and the caller's callback receive.
-pub fn log(level: support::log::Level, message: impl std::fmt::Display) {
-    support::log::Log::from_env("kit").write(level, message);
-}
+/// The names that `boundary`, `api` and `model` share. Where a backend trait and a model object have one
+/// name, it means the object.
+mod prelude {
+    pub use std::ffi::{CStr, CString, c_char, c_void};
+    pub use std::sync::{Arc, OnceLock, Weak};
 
-/// Nanoseconds on the host's monotonic clock, which `urDeviceGetGlobalTimestamps` reports.
-pub fn host_clock() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable, and every Linux has this clock.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
+    pub use ferrule_abi::*;
+    pub use parking_lot::Mutex;
+    pub use smallvec::SmallVec;
 
-/// Makes this library the adapter of a [`backend::Backend`].
-#[macro_export]
-macro_rules! export_adapter {
-    ($backend:ty) => {
-        pub const NAME: $crate::support::BackendName = <$backend as $crate::backend::Backend>::NAME;
+    pub use crate::backend::*;
+    pub use crate::backend::{
+        Buffer as _, Context as _, Device as _, Event as _, Image as _, Kernel as _, Queue as _,
     };
+    pub use crate::boundary::*;
+    pub use crate::model::*;
+    pub use crate::model::{Buffer, Context, Device, Event, Image, Kernel, Platform, Queue};
+    pub use crate::{Error, Result, bail, ensure, error, limits};
 }

@@ -164,6 +164,11 @@ pub trait Device<B: Backend>: Object {
     /// Whether the driver does this fill itself. `start` is its address, or its offset in a buffer.
     fn can_fill(&self, start: usize, fill: &Fill) -> bool;
 
+    /// Refuses, with `UR_RESULT_ERROR_INVALID_NATIVE_BINARY`, what is plainly no image for this device.
+    fn check_binary(&self, _image: &[u8]) -> Result {
+        Ok(())
+    }
+
     /// Splits the device in a way that it lists. The kit has checked the counts against the compute
     /// units, and asks once for each distinct request.
     fn partition(&'static self, _how: &Partition) -> Result<Vec<B::Device>> {

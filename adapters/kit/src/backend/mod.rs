@@ -8,8 +8,8 @@
 //! The kit promises:
 //! - Devices live for ever. A context outlives all that was made from it, a queue its events (unless
 //!   the queue has finished), a module its kernels, and a buffer its sub-buffers.
-//! - A queue has finished before it is dropped. Memory, modules, kernels, images, samplers and graphs
-//!   are dropped only once no work can use them. An event may be dropped while its work is pending.
+//! - A queue has finished before it is dropped. USM, modules, kernels, images, samplers and graphs go
+//!   only once no work can use them. An event or a driver's buffer may be dropped with work pending.
 //! - Objects in one call belong to one context, offsets lie inside their buffers and images, no size
 //!   is zero, and a method that belongs to a [`Features`] flag is called only with that flag set.
 //! - After a fork, the child calls nothing.
@@ -78,6 +78,11 @@ pub trait Backend: Sized + 'static {
 
     /// The build option that stands for the compiler's `-O<level>`.
     fn optimization_option(_level: u8) -> &'static CStr {
+        c""
+    }
+
+    /// The build option that stands for `-ftarget-compile-fast` or `-foffload-fp32-prec-{div,sqrt}`.
+    fn frontend_option(_option: &CStr) -> &'static CStr {
         c""
     }
 }

@@ -1,0 +1,63 @@
+//! Contexts.
+
+use crate::prelude::*;
+
+counted!(Context: urContextRetain, urContextRelease);
+
+pub fn urContextCreate<B: Backend>(
+    devices: Vec<DeviceRef<B>>,
+    _: Flags<UR_CONTEXT_FLAGS_MASK>,
+    out: Out<ur_context_handle_t>,
+) -> Result {
+    out.set(Context::new(&devices, B::create_context)?.into_raw())
+}
+
+pub fn urContextGetInfo<B: Backend>(
+    context: &Handle<Context<B>>,
+    query: ur_context_info_t,
+    reply: Reply,
+) -> Result {
+    match query {
+        UR_CONTEXT_INFO_NUM_DEVICES => reply.value(context.devices.len() as u32),
+        UR_CONTEXT_INFO_DEVICES => reply.handles(&context.devices),
+        UR_CONTEXT_INFO_REFERENCE_COUNT => reply.value(context.reference_count()),
+        UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT | UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => reply.flag(true),
+        _ => reply.unsupported(query),
+    }
+}
+
+pub fn urContextGetNativeHandle<B: Backend>(
+    context: &Handle<Context<B>>,
+    out: Out<ur_native_handle_t>,
+) -> Result {
+    out.set(context.raw.native()?)
+}
+
+pub fn urContextCreateWithNativeHandle<B: Backend>(
+    native: ur_native_handle_t,
+    adapter: &Handle<Adapter<B>>,
+    mut devices: Vec<DeviceRef<B>>,
+    owned: Owned,
+    out: Out<ur_context_handle_t>,
+) -> Result {
+    // Identity is by handle, and a context's pools and events work only through its own.
+    let is_it = |context: &Ref<Context<B>>| {
+        context.raw.native().is_ok_and(|own| own == native)
+            && (devices.is_empty() || devices == context.devices)
+    };
+    if let Some(known) = adapter.contexts().into_iter().rfind(is_it).filter(|_| !owned.0) {
+        return out.set(known.into_raw());
+    }
+    if devices.is_empty() {
+        devices = B::devices_of_context(native)?
+            .into_iter()
+            .map(|device| adapter.device_by_native(device))
+            .collect::<Result<_>>()?;
+    }
+    out.set(Context::new(&devices, |devices| B::import_context(owned.of(native), devices))?.into_raw())
+}
+
+pub fn urContextSetExtendedDeleter<B: Backend>(context: &Handle<Context<B>>, deleter: Procedure) -> Result {
+    context.deleters.lock().push(deleter);
+    Ok(())
+}

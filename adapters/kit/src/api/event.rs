@@ -1,0 +1,85 @@
+//! Events.
+
+use crate::prelude::*;
+
+#[inline]
+pub fn urEventRetain<B: Backend>(event: &Handle<Event<B>>) -> Result {
+    event.retain()
+}
+
+#[inline]
+pub fn urEventRelease<B: Backend>(event: Ref<Event<B>>) -> Result {
+    Event::release(event);
+    Ok(())
+}
+
+/// Waits for all of them, even after one has failed.
+pub fn urEventWait<B: Backend>(Awaited(events): Awaited<B>) -> Result {
+    let mut outcome = Ok(());
+    for event in events {
+        outcome = outcome.and(event.wait());
+        event.context().callbacks.deliver();
+    }
+    outcome
+}
+
+pub fn urEventGetInfo<B: Backend>(event: &Handle<Event<B>>, query: ur_event_info_t, reply: Reply) -> Result {
+    match query {
+        UR_EVENT_INFO_COMMAND_QUEUE => reply.optional_handle(event.queue()),
+        UR_EVENT_INFO_CONTEXT => reply.value(event.context().as_raw()),
+        UR_EVENT_INFO_COMMAND_TYPE => reply.value(event.command),
+        UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => {
+            reply.value(match event.progress().inspect_err(note_error) {
+                Ok(Progress::Submitted) => UR_EVENT_STATUS_SUBMITTED,
+                Ok(Progress::Running) => UR_EVENT_STATUS_RUNNING,
+                Ok(Progress::Complete) => UR_EVENT_STATUS_COMPLETE,
+                Err(_) => UR_EVENT_STATUS_ERROR,
+            })
+        }
+        UR_EVENT_INFO_REFERENCE_COUNT => reply.value(event.reference_count()),
+        _ => reply.unsupported(query),
+    }
+}
+
+pub fn urEventGetProfilingInfo<B: Backend>(
+    event: &Handle<Event<B>>,
+    query: ur_profiling_info_t,
+    reply: Reply,
+) -> Result {
+    reply.value(event.timestamp(query)?)
+}
+
+pub fn urEventGetNativeHandle<B: Backend>(event: &Handle<Event<B>>, out: Out<ur_native_handle_t>) -> Result {
+    let never_run = || Err(error!(UR_RESULT_ERROR_INVALID_EVENT, "the event's command has never run"));
+    out.set(event.with_end(B::Event::native).unwrap_or_else(never_run)?)
+}
+
+pub fn urEventCreateWithNativeHandle<B: Backend>(
+    native: ur_native_handle_t,
+    context: &Handle<Context<B>>,
+    owned: Owned,
+    out: Out<ur_event_handle_t>,
+) -> Result {
+    let work = Work::Own(context.raw.import_event(owned.of(native))?);
+    out.set(
+        Handle::new(Event {
+            work,
+            command: UR_COMMAND_EVENTS_WAIT,
+            origin: Origin::Context(context.share()),
+        })
+        .into_raw(),
+    )
+}
+
+pub fn urEventSetCallback<B: Backend>(
+    event: &Handle<Event<B>>,
+    state: ur_execution_info_t,
+    callback: EventCallback,
+) -> Result {
+    ensure!(
+        state != UR_EXECUTION_INFO_QUEUED,
+        UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION,
+        "an event is queued from the start"
+    );
+    event.context().callbacks.add(event.share(), state, callback)
+}

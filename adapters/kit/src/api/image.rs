@@ -1,0 +1,184 @@
+//! Images that are memory objects, and samplers.
+
+use crate::prelude::*;
+
+counted!(Sampler: urSamplerRetain, urSamplerRelease);
+
+pub fn urMemImageCreate<B: Backend>(
+    context: &Handle<Context<B>>,
+    flags: MemoryFlags,
+    format: ImageFormat,
+    desc: ur_image_desc_t,
+    host: Option<Address>,
+    out: Out<ur_mem_handle_t>,
+) -> Result {
+    ensure!(
+        host.is_some() || (desc.rowPitch, desc.slicePitch) == (0, 0),
+        UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        "an image has pitches only with host data"
+    );
+    let (desc, host) = (ImageDesc::bound(&desc, format, flags.access())?, flags.host_data(host)?);
+    let image = Image::create(context, desc, host)?;
+    out.set(Memory::new(context, Contents::Image(image), desc.bytes(), desc.access).into_raw())
+}
+
+pub fn urMemImageCreateWithNativeHandle<B: Backend>(
+    native: ur_native_handle_t,
+    context: &Handle<Context<B>>,
+    format: ImageFormat,
+    desc: ur_image_desc_t,
+    owned: Owned,
+    out: Out<ur_mem_handle_t>,
+) -> Result {
+    let device = context.device_with(Features::IMAGES, "images")?;
+    let desc = ImageDesc::bound(&desc, format, Access::ReadWrite)?;
+    let image = Image::wrap(context, context.raw.import_image(owned.of(native), &desc)?, desc, device);
+    out.set(Memory::new(context, Contents::Image(image), desc.bytes(), desc.access).into_raw())
+}
+
+pub fn urMemImageGetInfo<B: Backend>(
+    memory: &Handle<Memory<B>>,
+    query: ur_image_info_t,
+    reply: Reply,
+) -> Result {
+    memory.image()?.desc.answer(query, reply)
+}
+
+/// A checked region of an image on a queue's device.
+struct Region<B: Backend> {
+    raw: Arc<B::Image>,
+    desc: ImageDesc,
+    origin: [usize; 3],
+    extent: [usize; 3],
+}
+
+impl<B: Backend> Region<B> {
+    fn new(
+        queue: &Handle<Queue<B>>,
+        memory: &Memory<B>,
+        origin: ur_rect_offset_t,
+        region: ur_rect_region_t,
+    ) -> Result<Self> {
+        queue.check_context(&memory.context, "image")?;
+        let (image, origin, extent) = (memory.image()?, origin_of(origin), extent_of(region)?);
+        image.desc.check_region(origin, extent)?;
+        Ok(Self { raw: image.on(&queue.context, queue.device())?, desc: image.desc, origin, extent })
+    }
+
+    fn place(&self) -> ImagePlace<'_, B> {
+        ImagePlace::Image { image: &self.raw, origin: self.origin }
+    }
+
+    /// The same pixels in the caller's memory.
+    fn in_memory(&self, address: Address, row_pitch: usize, slice_pitch: usize) -> Result<ImagePlace<'_, B>> {
+        let (pixels, _) =
+            self.desc.linear(address, Layout { origin: [0; 3], row_pitch, slice_pitch }, self.extent)?;
+        Ok(ImagePlace::Linear(pixels))
+    }
+}
+
+pub fn urEnqueueMemImageRead<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    image: &Handle<Memory<B>>,
+    blocking: bool,
+    origin: ur_rect_offset_t,
+    region: ur_rect_region_t,
+    row_pitch: usize,
+    slice_pitch: usize,
+    dst: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let src = Region::new(queue, image, origin, region)?;
+    let copy = Command::CopyImage {
+        dst: src.in_memory(dst, row_pitch, slice_pitch)?,
+        src: src.place(),
+        extent: src.extent,
+    };
+    enqueue.submit(queue, UR_COMMAND_MEM_IMAGE_READ, blocking, &copy)
+}
+
+pub fn urEnqueueMemImageWrite<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    image: &Handle<Memory<B>>,
+    blocking: bool,
+    origin: ur_rect_offset_t,
+    region: ur_rect_region_t,
+    row_pitch: usize,
+    slice_pitch: usize,
+    src: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let dst = Region::new(queue, image, origin, region)?;
+    let copy = Command::CopyImage {
+        dst: dst.place(),
+        src: dst.in_memory(src, row_pitch, slice_pitch)?,
+        extent: dst.extent,
+    };
+    enqueue.submit(queue, UR_COMMAND_MEM_IMAGE_WRITE, blocking, &copy)
+}
+
+pub fn urEnqueueMemImageCopy<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    src: &Handle<Memory<B>>,
+    dst: &Handle<Memory<B>>,
+    src_origin: ur_rect_offset_t,
+    dst_origin: ur_rect_offset_t,
+    region: ur_rect_region_t,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let (src, dst) =
+        (Region::new(queue, src, src_origin, region)?, Region::new(queue, dst, dst_origin, region)?);
+    ensure!(
+        src.desc.format == dst.desc.format,
+        UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        "the two images differ in format"
+    );
+    enqueue.submit(
+        queue,
+        UR_COMMAND_MEM_IMAGE_COPY,
+        false,
+        &Command::CopyImage { dst: dst.place(), src: src.place(), extent: src.extent },
+    )
+}
+
+pub fn urSamplerCreate<B: Backend>(
+    context: &Handle<Context<B>>,
+    desc: SamplerDesc,
+    out: Out<ur_sampler_handle_t>,
+) -> Result {
+    out.set(
+        Sampler::new(context, |device| Ok((context.raw.create_sampler(&device.raw, &desc)?, desc)))?
+            .into_raw(),
+    )
+}
+
+pub fn urSamplerGetInfo<B: Backend>(
+    sampler: &Handle<Sampler<B>>,
+    query: ur_sampler_info_t,
+    reply: Reply,
+) -> Result {
+    match query {
+        UR_SAMPLER_INFO_REFERENCE_COUNT => reply.value(sampler.reference_count()),
+        UR_SAMPLER_INFO_CONTEXT => reply.value(sampler.context.as_raw()),
+        UR_SAMPLER_INFO_NORMALIZED_COORDS => reply.flag(sampler.desc.normalized),
+        UR_SAMPLER_INFO_ADDRESSING_MODE => reply.value(sampler.desc.addressing[0]),
+        UR_SAMPLER_INFO_FILTER_MODE => reply.value(sampler.desc.filter),
+        _ => reply.unsupported(query),
+    }
+}
+
+pub fn urSamplerGetNativeHandle<B: Backend>(
+    sampler: &Handle<Sampler<B>>,
+    out: Out<ur_native_handle_t>,
+) -> Result {
+    out.set(sampler.on(None)?.native()?)
+}
+
+pub fn urSamplerCreateWithNativeHandle<B: Backend>(
+    native: ur_native_handle_t,
+    context: &Handle<Context<B>>,
+    owned: Owned,
+    out: Out<ur_sampler_handle_t>,
+) -> Result {
+    out.set(Sampler::new(context, |_| context.raw.import_sampler(owned.of(native)))?.into_raw())
+}

@@ -1,0 +1,171 @@
+//! Queues, and the commands that only order other work.
+
+use ferrule_support::BackendName;
+
+use crate::prelude::*;
+
+counted!(Queue: urQueueRetain, urQueueRelease);
+
+fn options_of(QueueProperties { flags, index }: QueueProperties) -> Result<QueueOptions> {
+    for pair in [
+        [UR_QUEUE_FLAG_PRIORITY_LOW, UR_QUEUE_FLAG_PRIORITY_HIGH],
+        [UR_QUEUE_FLAG_SUBMISSION_BATCHED, UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE],
+    ] {
+        ensure!(
+            !pair.iter().all(|&flag| flags.has(flag)),
+            UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES,
+            "a queue cannot have both of {pair:?}"
+        );
+    }
+    if flags.has(UR_QUEUE_FLAG_ON_DEVICE) || flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT) {
+        return Err(Error::unsupported("queues on the device"));
+    }
+    Ok(QueueOptions {
+        out_of_order: flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+        profiling: flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE),
+        priority: match (flags.has(UR_QUEUE_FLAG_PRIORITY_LOW), flags.has(UR_QUEUE_FLAG_PRIORITY_HIGH)) {
+            (true, _) => Priority::Low,
+            (_, true) => Priority::High,
+            _ => Priority::Normal,
+        },
+        index,
+        default_stream: match (
+            flags.has(UR_QUEUE_FLAG_USE_DEFAULT_STREAM),
+            flags.has(UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM),
+        ) {
+            (true, _) => DefaultStream::Used,
+            (_, true) => DefaultStream::Synchronized,
+            _ => DefaultStream::Independent,
+        },
+    })
+}
+
+pub fn urQueueCreate<B: Backend>(
+    context: &Handle<Context<B>>,
+    device: DeviceRef<B>,
+    properties: QueueProperties,
+    out: Out<ur_queue_handle_t>,
+) -> Result {
+    context.check_device(device)?;
+    let (flags, engines) = (properties.flags, device.description().queue_indices);
+    let options = options_of(properties)?;
+    if let Some(index) = options.index {
+        ensure!(
+            index < engines,
+            UR_RESULT_ERROR_INVALID_VALUE,
+            "the compute index is {index}, but the device has {engines}"
+        );
+    }
+    let raw = Adapter::<B>::with_memory_back(|| context.raw.create_queue(&device.raw, options))?;
+    out.set(Queue::new(context, device, raw, options, flags).into_raw())
+}
+
+pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info_t, reply: Reply) -> Result {
+    match query {
+        UR_QUEUE_INFO_CONTEXT => reply.value(queue.context.as_raw()),
+        UR_QUEUE_INFO_DEVICE => reply.value(queue.device().as_raw()),
+        UR_QUEUE_INFO_FLAGS => reply.value(queue.flags.0),
+        UR_QUEUE_INFO_REFERENCE_COUNT => reply.value(queue.reference_count()),
+        UR_QUEUE_INFO_EMPTY => reply.flag(queue.lane.raw.is_idle()?),
+        _ => reply.unsupported(query),
+    }
+}
+
+pub fn urQueueGetNativeHandle<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    mark: ImmediateMark,
+    out: Out<ur_native_handle_t>,
+) -> Result {
+    out.set(queue.lane.export()?)?;
+    // Other backends define no native data, so the pointer may be to anything.
+    let mark = mark.0.filter(|_| B::NAME == BackendName::LevelZero);
+    mark.map_or(Ok(()), |mark| mark.set(queue.lane.raw.is_immediate().into()))
+}
+
+pub fn urQueueCreateWithNativeHandle<B: Backend>(
+    native: ur_native_handle_t,
+    context: &Handle<Context<B>>,
+    device: Option<DeviceRef<B>>,
+    QueueImport { owned, mut flags, immediate }: QueueImport,
+    out: Out<ur_queue_handle_t>,
+) -> Result {
+    let (raw, native_device, options) =
+        context.raw.import_queue(owned.of(native), device.map(|device| &device.raw), immediate)?;
+    let device = device.map_or_else(|| context.device_by_native(native_device), Ok)?;
+    context.check_device(device)?;
+    for (flag, is_set) in [
+        (UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, options.out_of_order),
+        (UR_QUEUE_FLAG_PROFILING_ENABLE, options.profiling),
+    ] {
+        flags.0 = if is_set { flags.0 | flag as u32 } else { flags.0 & !(flag as u32) };
+    }
+    let queue = Queue::new(context, device, raw, options, flags);
+    queue.lane.export()?;
+    out.set(queue.into_raw())
+}
+
+pub fn urQueueFinish<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
+    queue.finish()
+}
+
+pub fn urQueueFlush<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
+    queue.lane.raw.flush()
+}
+
+pub fn urEnqueueEventsWait<B: Backend>(queue: &Handle<Queue<B>>, enqueue: Enqueue<B>) -> Result {
+    enqueue.submit(queue, UR_COMMAND_EVENTS_WAIT, false, &Command::Marker)
+}
+
+pub fn urEnqueueEventsWaitWithBarrier<B: Backend>(queue: &Handle<Queue<B>>, enqueue: Enqueue<B>) -> Result {
+    enqueue.submit(queue, UR_COMMAND_EVENTS_WAIT_WITH_BARRIER, false, &Command::Barrier)
+}
+
+/// The one flag asks for events that save power, which is a hint.
+pub fn urEnqueueEventsWaitWithBarrierExt<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    _: Flags<UR_EXP_ENQUEUE_EXT_FLAGS_MASK>,
+    enqueue: Enqueue<B>,
+) -> Result {
+    urEnqueueEventsWaitWithBarrier(queue, enqueue)
+}
+
+pub fn urEnqueueTimestampRecordingExp<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    blocking: bool,
+    enqueue: Enqueue<B>,
+) -> Result {
+    if enqueue.event.is_none() {
+        return Err(null_pointer(&["phEvent"]));
+    }
+    queue.device().require(Features::TIMESTAMP_RECORDING, "recording a timestamp")?;
+    enqueue.submit(queue, UR_COMMAND_TIMESTAMP_RECORDING_EXP, blocking, &Command::Timestamp)
+}
+
+pub fn ferruleEnqueueHostTask<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    task: Procedure,
+    enqueue: Enqueue<B>,
+) -> Result {
+    queue.device().require(Features::HOST_TASKS, "host tasks")?;
+    enqueue.submit(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, &Command::HostTask(task.into_task()))
+}
+
+/// The caller's driver calls go to the native queue between two barriers.
+pub fn urEnqueueNativeCommandExp<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    command: NativeCommand,
+    buffers: Vec<&Handle<Memory<B>>>,
+    _: Flags<UR_EXP_ENQUEUE_NATIVE_COMMAND_FLAGS_MASK>,
+    enqueue: Enqueue<B>,
+) -> Result {
+    queue.device().require(Features::NATIVE_COMMANDS, "native commands")?;
+    queue.lane.export()?;
+    let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false);
+    for buffer in buffers {
+        queue.check_context(&buffer.context, "buffer")?;
+        buffer.acquire(&mut chain, Access::ReadWrite)?;
+    }
+    chain.step(&Command::Barrier)?;
+    command.call(queue);
+    chain.finish(&Command::Barrier, outcome)
+}

@@ -1,0 +1,313 @@
+//! Copies, fills and hints on a queue. Command buffers share the checks.
+
+use crate::prelude::*;
+
+pub(super) fn usm_copy<B: Backend>(
+    context: &Handle<Context<B>>,
+    dst: Address,
+    src: Address,
+    size: usize,
+) -> Result<Operation<B>> {
+    ensure!(size > 0, UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
+    Operation::copy(context, (End::Memory(dst), 0), (End::Memory(src), 0), size)
+}
+
+pub(super) fn linear_fill<B: Backend>(
+    context: &Handle<Context<B>>,
+    device: DeviceRef<B>,
+    (dst, offset): (End<B>, usize),
+    Pattern(pattern): Pattern,
+    size: usize,
+) -> Result<Operations<B>> {
+    check_fill_size(pattern, size)?;
+    fill_operations(context, device, dst.spot(context, offset, size)?, pattern, [size, 1], size)
+}
+
+/// Only shared memory moves, so for other memory a hint is just an event.
+pub(super) fn hint<B: Backend>(
+    context: &Context<B>,
+    address: Address,
+    size: usize,
+    hint: Operation<B>,
+) -> Result<Operation<B>> {
+    ensure!(size > 0, UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
+    context.heap.check_range(address, size)?;
+    let is_shared =
+        context.heap.find(context, address)?.is_some_and(|allocation| allocation.kind == MemoryKind::Shared);
+    Ok(if is_shared { hint } else { Operation::Nothing })
+}
+
+fn check_power_of_two(Pattern(pattern): &Pattern) -> Result {
+    let length = pattern.len();
+    ensure!(
+        length.is_power_of_two(),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "this call's pattern has a power of two bytes, not {length}"
+    );
+    Ok(())
+}
+
+pub fn urEnqueueUSMMemcpy<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    blocking: bool,
+    dst: Address,
+    src: Address,
+    size: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    enqueue.run(queue, UR_COMMAND_USM_MEMCPY, blocking, usm_copy(&queue.context, dst, src, size)?)
+}
+
+pub fn urUSMContextMemcpyExp<B: Backend>(
+    context: &Handle<Context<B>>,
+    dst: Address,
+    src: Address,
+    size: usize,
+) -> Result {
+    let copy = usm_copy(context, dst, src, size)?;
+    let owner = |address| context.heap.find(context, address).map(|allocation| allocation?.device);
+    let device = owner(dst)?.or(owner(src)?).unwrap_or(context.devices[0]);
+    context.run_now(device, |chain| copy.step(chain))
+}
+
+pub fn urEnqueueUSMMemcpy2D<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    blocking: bool,
+    dst: Address,
+    dst_pitch: usize,
+    src: Address,
+    src_pitch: usize,
+    width: usize,
+    height: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    ensure!(
+        ![dst_pitch, src_pitch, width, height].contains(&0),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "a pitch, the width or the height is zero"
+    );
+    let (dst, src) =
+        ((End::Memory(dst), Layout::rows(dst_pitch)), (End::Memory(src), Layout::rows(src_pitch)));
+    enqueue.run(
+        queue,
+        UR_COMMAND_USM_MEMCPY_2D,
+        blocking,
+        Operation::copy_rect(&queue.context, dst, src, [width, height, 1])?,
+    )
+}
+
+pub fn urEnqueueUSMFill<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    dst: Address,
+    pattern: Pattern,
+    size: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let fill = linear_fill(&queue.context, queue.device(), (End::Memory(dst), 0), pattern, size)?;
+    enqueue.run(queue, UR_COMMAND_USM_FILL, false, fill)
+}
+
+pub fn urEnqueueUSMFill2D<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    dst: Address,
+    pitch: usize,
+    pattern: Pattern,
+    width: usize,
+    height: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    ensure!(
+        ![pitch, width, height].contains(&0),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "the pitch, the width or the height is zero"
+    );
+    let (_, span) = Layout::rows(pitch).locate([width, height, 1])?;
+    check_power_of_two(&pattern)?;
+    check_fill_size(pattern.0, width * height)?;
+    let dst = Spot::memory(&queue.context, dst, span)?;
+    let fill = fill_operations(&queue.context, queue.device(), dst, pattern.0, [width, height], pitch)?;
+    enqueue.run(queue, UR_COMMAND_USM_FILL_2D, false, fill)
+}
+
+pub fn urEnqueueUSMPrefetch<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    address: Address,
+    size: usize,
+    _: Flags<UR_USM_MIGRATION_FLAGS_MASK>,
+    enqueue: Enqueue<B>,
+) -> Result {
+    enqueue.run(
+        queue,
+        UR_COMMAND_USM_PREFETCH,
+        false,
+        hint(&queue.context, address, size, Operation::Prefetch { address, size })?,
+    )
+}
+
+pub fn urEnqueueUSMAdvise<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    address: Address,
+    size: usize,
+    Flags(advice): Flags<UR_USM_ADVICE_FLAGS_MASK>,
+    event: Option<Out<ur_event_handle_t>>,
+) -> Result {
+    let advise = hint(&queue.context, address, size, Operation::Advise { address, size, advice })?;
+    Enqueue { after: WaitList(&[]), event }.run(queue, UR_COMMAND_USM_ADVISE, false, advise)
+}
+
+pub fn urEnqueueMemBufferRead<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    buffer: &Handle<Memory<B>>,
+    blocking: bool,
+    offset: usize,
+    size: usize,
+    dst: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Buffer(buffer), offset), size)?;
+    enqueue.run(queue, UR_COMMAND_MEM_BUFFER_READ, blocking, copy)
+}
+
+pub fn urEnqueueMemBufferWrite<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    buffer: &Handle<Memory<B>>,
+    blocking: bool,
+    offset: usize,
+    size: usize,
+    src: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let copy = Operation::copy(&queue.context, (End::Buffer(buffer), offset), (End::Memory(src), 0), size)?;
+    enqueue.run(queue, UR_COMMAND_MEM_BUFFER_WRITE, blocking, copy)
+}
+
+pub fn urEnqueueMemBufferCopy<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    src: &Handle<Memory<B>>,
+    dst: &Handle<Memory<B>>,
+    src_offset: usize,
+    dst_offset: usize,
+    size: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let copy = Operation::copy(
+        &queue.context,
+        (End::Buffer(dst), dst_offset),
+        (End::Buffer(src), src_offset),
+        size,
+    )?;
+    enqueue.run(queue, UR_COMMAND_MEM_BUFFER_COPY, false, copy)
+}
+
+pub fn urEnqueueMemBufferReadRect<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    buffer: &Handle<Memory<B>>,
+    blocking: bool,
+    rect: RectCopy,
+    host: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    enqueue.run(
+        queue,
+        UR_COMMAND_MEM_BUFFER_READ_RECT,
+        blocking,
+        rect.forward(&queue.context, End::Buffer(buffer), End::Memory(host))?,
+    )
+}
+
+pub fn urEnqueueMemBufferWriteRect<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    buffer: &Handle<Memory<B>>,
+    blocking: bool,
+    rect: RectCopy,
+    host: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    enqueue.run(
+        queue,
+        UR_COMMAND_MEM_BUFFER_WRITE_RECT,
+        blocking,
+        rect.backward(&queue.context, End::Buffer(buffer), End::Memory(host))?,
+    )
+}
+
+pub fn urEnqueueMemBufferCopyRect<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    src: &Handle<Memory<B>>,
+    dst: &Handle<Memory<B>>,
+    rect: RectCopy,
+    enqueue: Enqueue<B>,
+) -> Result {
+    enqueue.run(
+        queue,
+        UR_COMMAND_MEM_BUFFER_COPY_RECT,
+        false,
+        rect.forward(&queue.context, End::Buffer(src), End::Buffer(dst))?,
+    )
+}
+
+pub fn urEnqueueMemBufferFill<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    buffer: &Handle<Memory<B>>,
+    pattern: Pattern,
+    offset: usize,
+    size: usize,
+    enqueue: Enqueue<B>,
+) -> Result {
+    check_power_of_two(&pattern)?;
+    ensure!(
+        offset.is_multiple_of(pattern.0.len()),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "the offset {offset} is not a whole number of patterns"
+    );
+    let fill = linear_fill(&queue.context, queue.device(), (End::Buffer(buffer), offset), pattern, size)?;
+    enqueue.run(queue, UR_COMMAND_MEM_BUFFER_FILL, false, fill)
+}
+
+/// The address of `size` bytes at `offset` in a device global.
+fn in_global<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    program: &Program<B>,
+    name: &CStr,
+    offset: usize,
+    size: usize,
+) -> Result<Address> {
+    queue.check_context(&program.context, "program")?;
+    let (start, length) = program.global(queue.device(), name)?;
+    ensure!(
+        offset.checked_add(size).is_some_and(|end| end <= length),
+        UR_RESULT_ERROR_INVALID_VALUE,
+        "{size} bytes at offset {offset} are not inside {name:?}, which has {length}"
+    );
+    Ok(start + offset)
+}
+
+pub fn urEnqueueDeviceGlobalVariableWrite<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    program: &Handle<Program<B>>,
+    name: &CStr,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    src: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let dst = in_global(queue, program, name, offset, size)?;
+    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Memory(src), 0), size)?;
+    enqueue.run(queue, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE, blocking, copy)
+}
+
+pub fn urEnqueueDeviceGlobalVariableRead<B: Backend>(
+    queue: &Handle<Queue<B>>,
+    program: &Handle<Program<B>>,
+    name: &CStr,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    dst: Address,
+    enqueue: Enqueue<B>,
+) -> Result {
+    let src = in_global(queue, program, name, offset, size)?;
+    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Memory(src), 0), size)?;
+    enqueue.run(queue, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ, blocking, copy)
+}

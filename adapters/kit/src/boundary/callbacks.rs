@@ -1,0 +1,79 @@
+//! The caller's functions, each bound to its user data.
+
+use ferrule_support::log::{Level, Log};
+
+use crate::prelude::*;
+
+/// A function that takes nothing but its user data: a deleter, a host task or a native command.
+pub struct Procedure(HostTask);
+
+impl FromRaw<(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void)> for Procedure {
+    unsafe fn from_raw(
+        raw: (Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void),
+        names: Names,
+    ) -> Result<Self> {
+        Ok(Self(HostTask { function: raw.0.ok_or_else(|| null_pointer(names))?, data: Address::of(raw.1) }))
+    }
+}
+
+impl Procedure {
+    pub fn call(self) {
+        // SAFETY: the caller gave this function to be called once with this data.
+        unsafe { (self.0.function)(self.0.data.as_ptr()) }
+    }
+
+    pub fn into_task(self) -> HostTask {
+        self.0
+    }
+}
+
+pub struct EventCallback(
+    unsafe extern "C" fn(ur_event_handle_t, Raw<ur_execution_info_t>, *mut c_void),
+    Address,
+);
+
+impl FromRaw<(ur_event_callback_t, *mut c_void)> for EventCallback {
+    unsafe fn from_raw((function, data): (ur_event_callback_t, *mut c_void), names: Names) -> Result<Self> {
+        Ok(Self(function.ok_or_else(|| null_pointer(names))?, Address::of(data)))
+    }
+}
+
+impl EventCallback {
+    pub fn call<B: Backend>(self, event: &Handle<Event<B>>, state: ur_execution_info_t) {
+        // SAFETY: the caller gave this function to be called once with the event and this data.
+        unsafe { (self.0)(event.as_raw(), state.into(), self.1.as_ptr()) }
+    }
+}
+
+pub struct NativeCommand(unsafe extern "C" fn(ur_queue_handle_t, *mut c_void), Address);
+
+impl FromRaw<(ur_exp_enqueue_native_command_function_t, *mut c_void)> for NativeCommand {
+    unsafe fn from_raw(
+        raw: (ur_exp_enqueue_native_command_function_t, *mut c_void),
+        names: Names,
+    ) -> Result<Self> {
+        Ok(Self(raw.0.ok_or_else(|| null_pointer(names))?, Address::of(raw.1)))
+    }
+}
+
+impl NativeCommand {
+    pub fn call<B: Backend>(self, queue: &Handle<Queue<B>>) {
+        // SAFETY: the caller gave this function to be called once with the queue and this data.
+        unsafe { (self.0)(queue.as_raw(), self.1.as_ptr()) }
+    }
+}
+
+pub struct Logger(ur_logger_callback_t, Address);
+
+impl FromRaw<(ur_logger_callback_t, *mut c_void)> for Logger {
+    unsafe fn from_raw((function, data): (ur_logger_callback_t, *mut c_void), names: Names) -> Result<Self> {
+        Ok(Self(Some(function.ok_or_else(|| null_pointer(names))?), Address::of(data)))
+    }
+}
+
+impl Logger {
+    pub fn listen_to(self, log: &Log, level: Level) {
+        // SAFETY: the caller gave this function to be called with messages and this data from now on.
+        unsafe { log.set_callback(self.0, self.1.as_ptr(), level) }
+    }
+}

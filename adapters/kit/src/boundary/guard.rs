@@ -1,0 +1,128 @@
+//! What surrounds every call: the panic boundary, the fork check and the last error.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ferrule_support::log::Level;
+
+use crate::prelude::*;
+
+const MESSAGE_BYTES: usize = 1024;
+
+// Neither has a destructor, because calls still arrive after a thread's destructors have run.
+thread_local! {
+    static MESSAGE: RefCell<[u8; MESSAGE_BYTES]> = const { RefCell::new([0; MESSAGE_BYTES]) };
+    static DRIVER_CODE: Cell<i32> = const { Cell::new(0) };
+}
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Runs the body of the entry point `name`.
+#[inline(always)]
+pub fn guarded(name: &'static str, body: impl FnOnce() -> Result) -> Status {
+    if FORKED.load(Relaxed) && name != "urAdapterGetLastError" {
+        return after_fork(name);
+    }
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => Status::SUCCESS,
+        Ok(Err(error)) => failed(name, error),
+        Err(panic) => panicked(name, panic),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn failed(name: &str, error: Error) -> Status {
+    // libsycl drops the words of most errors. These codes say too little without them.
+    let level = match error.code() {
+        UR_RESULT_ERROR_OUT_OF_RESOURCES
+        | UR_RESULT_ERROR_DEVICE_LOST
+        | UR_RESULT_ERROR_DEVICE_PARTITION_FAILED
+        | UR_RESULT_ERROR_INVALID_DEVICE_PARTITION_COUNT
+        | UR_RESULT_ERROR_INVALID_NATIVE_BINARY
+        | UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE
+        | UR_RESULT_ERROR_UNKNOWN => Level::Warning,
+        UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION => Level::Debug,
+        _ => Level::Error,
+    };
+    crate::log(level, format_args!("{name}: {error}"));
+    note_error(&error);
+    error.code().into()
+}
+
+#[cold]
+#[inline(never)]
+fn panicked(name: &str, panic: Box<dyn Any + Send>) -> Status {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    failed(name, error!(UR_RESULT_ERROR_UNKNOWN, "a bug in Ferrule: {}", text.unwrap_or("a panic")))
+}
+
+/// A forked child has none of the driver's threads, and may have inherited a held lock. So it touches
+/// nothing, not even the log, and its exit handlers release nothing that the parent still uses.
+#[cold]
+#[inline(never)]
+fn after_fork(name: &str) -> Status {
+    if ["Retain", "Release", "Free", "Destroy"].iter().any(|verb| name.contains(verb)) {
+        return Status::SUCCESS;
+    }
+    let error = error!(
+        UR_RESULT_ERROR_UNINITIALIZED,
+        "a device cannot be used in a process that was forked after its parent used one; \
+         fork first, or start a new program"
+    );
+    note_error(&error);
+    error.code().into()
+}
+
+/// From now on, a forked child is kept away from the driver.
+pub fn watch_for_fork() {
+    extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    });
+}
+
+/// Makes `error` what `urAdapterGetLastError` tells this thread.
+pub fn note_error(error: &Error) {
+    let text = error.to_string();
+    let text = &text[..text.floor_char_boundary(MESSAGE_BYTES - 1)];
+    MESSAGE.with_borrow_mut(|message| {
+        message[..text.len()].copy_from_slice(text.as_bytes());
+        message[text.len()] = 0;
+    });
+    DRIVER_CODE.set(error.driver_code());
+}
+
+/// This thread's last message, valid until its next failure, and the driver's code for it.
+pub fn last_error() -> (*const c_char, i32) {
+    (MESSAGE.with(|message| message.as_ptr().cast_const().cast()), DRIVER_CODE.get())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn message() -> String {
+        MESSAGE.with_borrow(|bytes| CStr::from_bytes_until_nul(bytes).unwrap().to_str().unwrap().into())
+    }
+
+    #[test]
+    fn a_panic_becomes_an_error_with_its_words() {
+        assert_eq!(guarded("urTest", || panic!("index {} is out of range", 7)), UR_RESULT_ERROR_UNKNOWN);
+        assert_eq!(message(), "a bug in Ferrule: index 7 is out of range");
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        note_error(&Error::driver(UR_RESULT_ERROR_UNKNOWN, 3, "é".repeat(MESSAGE_BYTES)));
+        assert_eq!(message(), "é".repeat(MESSAGE_BYTES / 2 - 1));
+        assert_eq!(last_error().1, 3);
+    }
+}

@@ -1,0 +1,128 @@
+//! The adapter and its platforms, which live until the process ends.
+
+use std::any::Any;
+use std::sync::atomic::AtomicU32;
+
+use ferrule_support::library::has_libsycl;
+use ferrule_support::log::{Level, Log};
+
+use crate::prelude::*;
+
+pub struct Adapter<B: Backend> {
+    pub references: AtomicU32,
+    pub log: &'static Log,
+    platforms: OnceLock<Result<Vec<&'static Handle<Platform<B>>>>>,
+    contexts: Mutex<Vec<Weak<Handle<Context<B>>>>>,
+}
+
+pub struct Platform<B: Backend> {
+    pub name: String,
+    pub vendor: String,
+    pub version: String,
+    pub extensions: String,
+    pub native: Option<usize>,
+    pub hidden_from_sycl: Option<String>,
+    devices: OnceLock<Vec<DeviceRef<B>>>,
+}
+
+impl<B: Backend> Adapter<B> {
+    /// The library's one adapter.
+    pub fn get() -> &'static Handle<Self> {
+        // A static cannot be generic, and a library has only one backend.
+        static ADAPTER: OnceLock<&(dyn Any + Sync)> = OnceLock::new();
+        let adapter: &dyn Any = *ADAPTER.get_or_init(|| {
+            Handle::immortal(Self {
+                references: AtomicU32::new(0),
+                log: crate::host::open_log(B::NAME),
+                platforms: OnceLock::new(),
+                contexts: Mutex::default(),
+            })
+        });
+        adapter.downcast_ref().expect("one backend in each library")
+    }
+
+    /// The platforms, or why there are none. The first call starts the driver.
+    pub fn platforms(&self) -> Result<&[&'static Handle<Platform<B>>]> {
+        self.platforms.get_or_init(discover).as_deref().map_err(Error::clone)
+    }
+
+    /// The device that has this native handle.
+    pub fn device_by_native(&self, native: usize) -> Result<DeviceRef<B>> {
+        let roots = || Ok(self.platforms()?.iter().flat_map(|platform| platform.devices().iter().copied()));
+        if let Some(known) = roots()?.find_map(|root| root.find_native(native)) {
+            return Ok(known);
+        }
+        for root in roots()? {
+            if let Some(adopted) = root.adopt(native)? {
+                return Ok(adopted);
+            }
+        }
+        bail!(UR_RESULT_ERROR_INVALID_VALUE, "{native:#x} is not the native handle of a device")
+    }
+
+    pub fn remember(&self, context: &Ref<Context<B>>) {
+        let mut contexts = self.contexts.lock();
+        contexts.retain(|context| context.strong_count() > 0);
+        contexts.push(Arc::downgrade(context));
+    }
+
+    pub fn contexts(&self) -> Vec<Ref<Context<B>>> {
+        self.contexts.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Calls `attempt`, and once more if it ran out of memory, after every context has emptied its caches.
+    pub fn with_memory_back<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        match attempt() {
+            Err(error) if error.is_out_of_memory() => {
+                Self::get().contexts().iter().for_each(|context| context.give_memory_back());
+                attempt()
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl<B: Backend> Platform<B> {
+    pub fn devices(&self) -> &[DeviceRef<B>] {
+        self.devices.get().map_or(&[], Vec::as_slice)
+    }
+}
+
+fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
+    let for_sycl = has_libsycl();
+    let mut platforms = Vec::new();
+    let mut why_none = String::from("the driver lists no device");
+    for found in B::discover().inspect_err(|error| crate::log(Level::Info, error))? {
+        match &found.hidden_from_sycl {
+            Some(reason) if for_sycl => {
+                why_none = format!("{} is left out: {reason}", found.name);
+                crate::log(Level::Info, &why_none);
+            }
+            _ if found.devices.is_empty() => {}
+            _ => platforms.push(adopt_platform(found)),
+        }
+    }
+    ensure!(!platforms.is_empty(), UR_RESULT_ERROR_DEVICE_NOT_FOUND, "{why_none}");
+    Ok(platforms)
+}
+
+fn adopt_platform<B: Backend>(found: crate::backend::Platform<B>) -> &'static Handle<Platform<B>> {
+    let platform = Handle::immortal(Platform {
+        name: found.name,
+        vendor: found.vendor,
+        version: found.version,
+        extensions: found.extensions,
+        native: found.native,
+        hidden_from_sycl: found.hidden_from_sycl,
+        devices: OnceLock::new(),
+    });
+    let roots = found.devices.into_iter().map(|raw| Device::root(raw, platform, Vec::new())).collect();
+    let roots = platform.devices.get_or_init(|| roots);
+    for (raw, indices) in found.composites {
+        let composite = Device::root(raw, platform, indices.iter().map(|&index| roots[index]).collect());
+        for component in &composite.components {
+            component.composite.get_or_init(|| composite);
+        }
+    }
+    platform
+}

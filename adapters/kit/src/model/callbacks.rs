@@ -1,0 +1,102 @@
+//! Event callbacks. No driver's own are used, since those may not call back into the driver.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use parking_lot::ReentrantMutex;
+
+use crate::prelude::*;
+
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
+
+/// A context's callbacks that are still to run. A thread watches them while there are any, and every
+/// host wait delivers those that it made due before it returns.
+pub struct Callbacks<B: Backend> {
+    pending: Mutex<Vec<Pending<B>>>,
+    is_watched: AtomicBool,
+    /// Held while callbacks run. They may wait for events themselves.
+    delivering: ReentrantMutex<()>,
+}
+
+struct Pending<B: Backend> {
+    event: Ref<Event<B>>,
+    state: ur_execution_info_t,
+    callback: EventCallback,
+}
+
+impl<B: Backend> Pending<B> {
+    /// Work that failed will get no further, so that makes every callback due.
+    fn is_due(&self) -> bool {
+        let needed = match self.state {
+            UR_EXECUTION_INFO_SUBMITTED => Progress::Submitted,
+            UR_EXECUTION_INFO_RUNNING => Progress::Running,
+            _ => Progress::Complete,
+        };
+        self.event.progress().unwrap_or(Progress::Complete) >= needed
+    }
+
+    fn run(self) {
+        self.callback.call(&self.event, self.state);
+    }
+}
+
+impl<B: Backend> Default for Callbacks<B> {
+    fn default() -> Self {
+        Self {
+            pending: Mutex::default(),
+            is_watched: AtomicBool::new(false),
+            delivering: ReentrantMutex::new(()),
+        }
+    }
+}
+
+impl<B: Backend> Callbacks<B> {
+    pub fn add(
+        self: &Arc<Self>,
+        event: Ref<Event<B>>,
+        state: ur_execution_info_t,
+        callback: EventCallback,
+    ) -> Result {
+        let new = Pending { event, state, callback };
+        if new.is_due() {
+            new.run();
+            return Ok(());
+        }
+        let mut pending = self.pending.lock();
+        if !self.is_watched.load(SeqCst) {
+            let callbacks = self.clone();
+            let thread =
+                std::thread::Builder::new().name("ferrule-events".into()).spawn(move || callbacks.watch());
+            thread.map_err(|cause| {
+                error!(UR_RESULT_ERROR_OUT_OF_RESOURCES, "no thread for event callbacks: {cause}")
+            })?;
+            self.is_watched.store(true, SeqCst);
+        }
+        pending.push(new);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn deliver(&self) {
+        if self.is_watched.load(SeqCst) {
+            self.deliver_due();
+        }
+    }
+
+    fn deliver_due(&self) {
+        let _delivering = self.delivering.lock();
+        let due: Vec<_> = self.pending.lock().extract_if(.., |pending| pending.is_due()).collect();
+        due.into_iter().for_each(Pending::run);
+    }
+
+    fn watch(&self) {
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            self.deliver_due();
+            let pending = self.pending.lock();
+            if pending.is_empty() {
+                return self.is_watched.store(false, SeqCst);
+            }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Command buffers: the driver's own graph where it has one, and otherwise a replay of the commands.
+
+use crate::prelude::*;
+
+pub type ForeignGraph<B> = Arc<Retiring<B, <B as Backend>::Graph>>;
+
+pub struct CommandBuffer<B: Backend> {
+    recording: Mutex<Recording<B>>,
+    /// What the caller adds through the native handle.
+    foreign: Mutex<Option<ForeignGraph<B>>>,
+    pub is_updatable: bool,
+    pub is_in_order: bool,
+    pub has_profiling: bool,
+    pub device: DeviceRef<B>,
+    pub context: Ref<Context<B>>,
+}
+
+struct Recording<B: Backend> {
+    graph: Option<Retiring<B, B::Graph>>,
+    steps: Vec<Step<B>>,
+    handles: Vec<Ref<RecordedCommand<B>>>,
+    is_final: bool,
+    /// Runs of one command buffer never overlap.
+    last_run: Option<Arc<B::Event>>,
+}
+
+/// One operation. A sync point is the index of a command's last step.
+struct Step<B: Backend> {
+    operation: Operation<B>,
+    after: Vec<usize>,
+    waits: Vec<Ref<Event<B>>>,
+    signal: Option<Ref<Event<B>>>,
+}
+
+/// The caller's handle to one command, which lives as long as its command buffer.
+pub struct RecordedCommand<B: Backend> {
+    pub buffer: Weak<Handle<CommandBuffer<B>>>,
+    first: usize,
+    last: usize,
+    kind: ur_command_t,
+}
+
+impl<B: Backend> CommandBuffer<B> {
+    pub fn new(
+        context: &Handle<Context<B>>,
+        device: DeviceRef<B>,
+        desc: ur_exp_command_buffer_desc_t,
+    ) -> Ref<Self> {
+        let recording = Recording {
+            graph: None,
+            steps: Vec::new(),
+            handles: Vec::new(),
+            is_final: false,
+            last_run: None,
+        };
+        Handle::new(Self {
+            recording: Mutex::new(recording),
+            foreign: Mutex::new(None),
+            is_updatable: desc.isUpdatable != 0,
+            is_in_order: desc.isInOrder != 0,
+            has_profiling: desc.enableProfiling != 0,
+            device,
+            context: context.share(),
+        })
+    }
+
+    /// The graph behind the native handle.
+    pub fn foreign(&self) -> Result<ForeignGraph<B>> {
+        let mut foreign = self.foreign.lock();
+        if let Some(graph) = &*foreign {
+            return Ok(graph.clone());
+        }
+        let graph = Retiring::new(self.context.raw.create_open_graph(&self.device.raw)?, &self.context);
+        Ok(foreign.insert(Arc::new(graph)).clone())
+    }
+
+    pub fn forget_foreign(&self) {
+        self.foreign.lock().take();
+    }
+
+    pub fn finalize(&self) -> Result {
+        let mut recording = self.recording.lock();
+        ensure!(
+            !recording.is_final,
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            "the command buffer is already final"
+        );
+        recording.graph = self.make_graph(&recording.steps)?;
+        recording.is_final = true;
+        Ok(())
+    }
+
+    /// Drivers' graphs cannot wait for and signal events that change, so replay serves those.
+    fn make_graph(&self, steps: &[Step<B>]) -> Result<Option<Retiring<B, B::Graph>>> {
+        if steps.is_empty() || steps.iter().any(|step| step.signal.is_some() || !step.waits.is_empty()) {
+            return Ok(None);
+        }
+        let nodes = self.nodes(steps)?;
+        let graph =
+            Adapter::<B>::with_memory_back(|| self.context.raw.create_graph(&self.device.raw, &nodes))?;
+        Ok(graph.map(|graph| Retiring::new(graph, &self.context)))
+    }
+
+    fn nodes<'a>(&self, steps: &'a [Step<B>]) -> Result<Vec<Node<'a, B>>> {
+        steps
+            .iter()
+            .map(|step| Ok(Node { command: step.operation.command(self.device)?, after: &step.after }))
+            .collect()
+    }
+
+    pub fn run(&self, mut chain: Chain<B>, outcome: Outcome<B>) -> Result {
+        let mut recording = self.recording.lock();
+        ensure!(
+            recording.is_final,
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            "the command buffer must be finalized first"
+        );
+        ensure!(
+            chain.device() == self.device,
+            UR_RESULT_ERROR_INVALID_DEVICE,
+            "the command buffer is for another device"
+        );
+        recording.last_run.iter().for_each(|run| chain.also_after(run.clone()));
+        let end = if let Some(graph) = &recording.graph {
+            if !self.context.has_one_memory {
+                recording.steps.iter().try_for_each(|step| step.operation.acquire(&mut chain))?;
+            }
+            chain.marked_step(&Command::Graph(&**graph))?
+        } else {
+            recording.steps.iter().try_for_each(|step| step.replay(&mut chain))?;
+            chain.marked_step(&Command::Marker)?
+        };
+        recording.last_run = Some(end.clone());
+        chain.finish_at(end, outcome)
+    }
+
+    fn updatable(&self) -> Result<parking_lot::MutexGuard<'_, Recording<B>>> {
+        let recording = self.recording.lock();
+        ensure!(
+            self.is_updatable && recording.is_final,
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            "only a command buffer that was made updatable, and is final, can be updated"
+        );
+        Ok(recording)
+    }
+
+    fn new_signal(&self, command: ur_command_t) -> Ref<Event<B>> {
+        Handle::new(Event {
+            work: Work::Shared(Mutex::new(None)),
+            command,
+            origin: Origin::Context(self.context.clone()),
+        })
+    }
+
+    /// Gives a command a new event for its later runs.
+    pub fn replace_signal(&self, command: &RecordedCommand<B>) -> Result<Ref<Event<B>>> {
+        let mut recording = self.updatable()?;
+        let Some(signal) = &mut recording.steps[command.last].signal else {
+            bail!(UR_RESULT_ERROR_INVALID_OPERATION, "the command was recorded without an event");
+        };
+        *signal = self.new_signal(command.kind);
+        Ok(signal.clone())
+    }
+
+    pub fn replace_waits(&self, command: &RecordedCommand<B>, events: WaitList<B>) -> Result {
+        let mut recording = self.updatable()?;
+        let waits = &mut recording.steps[command.first].waits;
+        let (had, has) = (waits.len(), events.0.len());
+        ensure!(
+            had == has,
+            UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST,
+            "the command waits for {had} events, not {has}"
+        );
+        *waits = events.0.iter().map(|event| event.share()).collect();
+        Ok(())
+    }
+}
+
+impl<B: Backend> Handle<CommandBuffer<B>> {
+    pub fn append(
+        &self,
+        kind: ur_command_t,
+        operations: impl Into<Operations<B>>,
+        append: Append<B>,
+    ) -> Result {
+        let mut recording = self.recording.lock();
+        ensure!(!recording.is_final, UR_RESULT_ERROR_INVALID_OPERATION, "the command buffer is final");
+        let first = recording.steps.len();
+        let mut after: Vec<_> = append.points.0.iter().map(|&point| point as usize).collect();
+        if self.is_in_order {
+            after = first.checked_sub(1).into_iter().collect();
+        }
+        after.sort_unstable();
+        after.dedup();
+        if let Some(unknown) = after.last().filter(|&&point| point >= first) {
+            bail!(
+                UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_SYNC_POINT_EXP,
+                "the command buffer has no sync point {unknown}"
+            );
+        }
+        let mut waits = append.events.after.0.iter().map(|event| event.share()).collect();
+        for operation in operations.into() {
+            let after = std::mem::replace(&mut after, vec![recording.steps.len()]);
+            recording.steps.push(Step { operation, after, waits: std::mem::take(&mut waits), signal: None });
+        }
+        let last = recording.steps.len() - 1;
+        if let Some(out) = append.events.event {
+            out.set(recording.steps[last].signal.insert(self.new_signal(kind)).clone().into_raw())?;
+        }
+        if let Some(out) = append.command {
+            let command = Handle::new(RecordedCommand { buffer: self.downgrade(), first, last, kind });
+            out.set(command.as_raw())?;
+            recording.handles.push(command);
+        }
+        append.point.map_or(Ok(()), |out| out.set(last as u32))
+    }
+
+    /// Applies all of `updates` or, if one is wrong, none.
+    pub fn update(&self, updates: Vec<LaunchUpdate<B>>) -> Result {
+        let mut recording = self.updatable()?;
+        let mut launches = std::collections::BTreeMap::<usize, RecordedLaunch<B>>::new();
+        let mut same_shape = true;
+        for update in updates {
+            let index = update.command.first;
+            let step =
+                recording.steps.get(index).filter(|_| std::ptr::eq(update.command.buffer.as_ptr(), self));
+            let Some(Step { operation: Operation::Launch(old), .. }) = step else {
+                bail!(
+                    UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP,
+                    "hCommand is not a launch in this command buffer"
+                );
+            };
+            let new = launches.get(&index).unwrap_or(old).updated(self, update)?;
+            same_shape &= !new.is_empty() && !old.is_empty();
+            launches.insert(index, new);
+        }
+        let changed: Vec<_> = launches.keys().copied().collect();
+        let Recording { graph, steps, .. } = &mut *recording;
+        // The driver's graph may refer to what the old launches hold, so they go last.
+        let _old: Vec<_> = launches
+            .into_iter()
+            .map(|(index, launch)| {
+                std::mem::replace(&mut steps[index].operation, Operation::Launch(Box::new(launch)))
+            })
+            .collect();
+        if let Some(old) = graph.take() {
+            let is_current = same_shape
+                && self.nodes(steps).and_then(|nodes| old.update(&nodes, &changed)).unwrap_or(false);
+            *graph = if is_current { Some(old) } else { self.make_graph(steps)? };
+        }
+        Ok(())
+    }
+}
+
+impl<B: Backend> Step<B> {
+    fn replay(&self, chain: &mut Chain<B>) -> Result {
+        if !self.waits.is_empty() {
+            chain.wait_for(&self.waits)?;
+        }
+        let Some(Work::Shared(signal)) = self.signal.as_ref().map(|event| &event.work) else {
+            return self.operation.step(chain);
+        };
+        self.operation.acquire(chain)?;
+        let last = chain.marked_step(&self.operation.command(chain.device())?)?;
+        *signal.lock() = Some(Span { first: None, last });
+        Ok(())
+    }
+}

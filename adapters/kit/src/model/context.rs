@@ -1,0 +1,131 @@
+//! Contexts.
+
+use crate::prelude::*;
+
+pub struct Context<B: Backend> {
+    pub devices: Vec<DeviceRef<B>>,
+    /// Whether all its devices are parts of one root, so that nothing ever has to migrate.
+    pub has_one_memory: bool,
+    pub timeline: Arc<Timeline<B>>,
+    pub heap: Heap<B>,
+    pub device_pools: Mutex<Vec<DevicePools<B>>>,
+    pub callbacks: Arc<Callbacks<B>>,
+    pub bindless: Bindless<B>,
+    pub deleters: Mutex<Vec<Procedure>>,
+    /// Queues for the kit's own blocking work.
+    service: PerDevice<B, Arc<Lane<B>>>,
+    pub raw: B::Context,
+}
+
+impl<B: Backend> Context<B> {
+    /// A context over the distinct ones of `devices`, whose driver object `make` provides.
+    pub fn new(
+        devices: &[DeviceRef<B>],
+        make: impl FnOnce(&[&'static B::Device]) -> Result<B::Context>,
+    ) -> Result<Ref<Self>> {
+        let mut distinct: Vec<DeviceRef<B>> = Vec::new();
+        for device in devices {
+            if !distinct.contains(device) {
+                distinct.push(device);
+            }
+        }
+        let Some(&first) = distinct.first() else {
+            bail!(UR_RESULT_ERROR_INVALID_SIZE, "a context needs a device")
+        };
+        ensure!(
+            distinct.iter().all(|device| device.platform == first.platform),
+            UR_RESULT_ERROR_INVALID_DEVICE,
+            "the devices of a context must be of one platform"
+        );
+        watch_for_fork();
+        let context = Handle::new(Self {
+            raw: make(&raw_devices(&distinct))?,
+            has_one_memory: distinct.iter().all(|device| device.is_kin(first)),
+            devices: distinct,
+            timeline: Arc::default(),
+            heap: Heap::new(),
+            device_pools: Mutex::default(),
+            callbacks: Arc::default(),
+            bindless: Bindless::default(),
+            deleters: Mutex::default(),
+            service: PerDevice::default(),
+        });
+        Adapter::<B>::get().remember(&context);
+        Ok(context)
+    }
+
+    /// Checks that `device` is one of the context's, or a part of one.
+    pub fn check_device(&self, device: DeviceRef<B>) -> Result {
+        let is_member = |device: DeviceRef<B>| self.devices.contains(&device);
+        let is_inside = device.lineage().any(is_member)
+            || device.composite.get().copied().is_some_and(is_member)
+            || (!device.components.is_empty() && device.components.iter().copied().all(is_member));
+        ensure!(
+            is_inside,
+            UR_RESULT_ERROR_INVALID_DEVICE,
+            "{} is not a device of this context",
+            device.description().name
+        );
+        Ok(())
+    }
+
+    /// The first of its devices that has `feature`.
+    pub fn device_with(&self, feature: Features, what: &str) -> Result<DeviceRef<B>> {
+        self.devices
+            .iter()
+            .copied()
+            .find(|device| device.has(feature))
+            .ok_or_else(|| Error::unsupported(what))
+    }
+
+    /// The device with this native handle, by preference one of the context's own.
+    pub fn device_by_native(&self, native: usize) -> Result<DeviceRef<B>> {
+        let own = self.devices.iter().find(|device| device.raw.native().is_ok_and(|own| own == native));
+        own.map_or_else(|| Adapter::<B>::get().device_by_native(native), |device| Ok(*device))
+    }
+
+    pub fn max_allocation(&self) -> usize {
+        self.devices.iter().map(|device| device.description().max_allocation).max().unwrap_or(0)
+    }
+
+    /// Does `work` on `device` and waits for it, apart from the caller's queues.
+    pub fn run_now<T>(
+        &self,
+        device: DeviceRef<B>,
+        work: impl FnOnce(&mut Chain<B>) -> Result<T>,
+    ) -> Result<T> {
+        let options = QueueOptions::default();
+        let lane = self.service.get_or_make(device, || {
+            Ok(self.timeline.open(self.raw.create_queue(&device.raw, options)?, device, options))
+        })?;
+        let outcome = work(&mut Chain::on_lane(&lane));
+        let finished = lane.finish();
+        outcome.and_then(|value| finished.map(|()| value))
+    }
+
+    /// Releases, without blocking, what was waiting for work that is now over.
+    pub fn tidy(&self) {
+        self.timeline.collect();
+        self.heap.reclaim(self);
+    }
+
+    /// Waits for pending work, and returns all that is cached or retired to the driver.
+    pub fn give_memory_back(&self) {
+        self.timeline.now().wait();
+        self.tidy();
+        self.heap.trim_all(self);
+    }
+}
+
+impl<B: Backend> Drop for Context<B> {
+    fn drop(&mut self) {
+        self.deleters.get_mut().drain(..).for_each(Procedure::call);
+        self.bindless = Bindless::default();
+        self.timeline.close_all();
+        self.heap.free_everything(self);
+    }
+}
+
+pub fn raw_devices<B: Backend>(devices: &[DeviceRef<B>]) -> Vec<&'static B::Device> {
+    devices.iter().map(|&device| &device.raw).collect()
+}

@@ -1,0 +1,214 @@
+//! From the range that a caller asks for to the work-groups that run.
+
+use crate::prelude::*;
+
+/// The group size to aim for where a backend names none.
+const DEFAULT_GROUP_SIZE: usize = 256;
+
+/// A launch's range as given, x first and padded to three dimensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WorkRange {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub local: Option<[usize; 3]>,
+}
+
+impl WorkRange {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.global[0] == 0 || self.global[1] == 0 || self.global[2] == 0
+    }
+}
+
+/// The work-groups that one kernel can have on one device.
+#[derive(Debug)]
+pub struct GroupRules {
+    pub max_size: usize,
+    max_sizes: [usize; 3],
+    max_groups: [usize; 3],
+    required: Option<[usize; 3]>,
+    best_size: usize,
+    multiple: usize,
+    driver_picks: bool,
+    /// The last global size that came without a group size, and the choice for it.
+    chosen: Mutex<([usize; 3], [usize; 3])>,
+}
+
+impl GroupRules {
+    pub fn new(device: &Description, kernel: &KernelLimits) -> Self {
+        let declared = kernel.declared;
+        let max_size = kernel
+            .max_group_size
+            .min(device.max_group_size)
+            .min(declared.max_linear_group_size.unwrap_or(usize::MAX))
+            .max(1);
+        let declared_sizes = declared.max_group_sizes.unwrap_or([usize::MAX; 3]);
+        let is_free = declared.max_group_sizes.is_none() && declared.max_linear_group_size.is_none();
+        Self {
+            max_size,
+            max_sizes: std::array::from_fn(|axis| {
+                device.max_item_sizes[axis].min(declared_sizes[axis]).clamp(1, max_size)
+            }),
+            max_groups: device.max_groups,
+            required: declared.required_group_size,
+            best_size: if kernel.best_group_size == 0 { DEFAULT_GROUP_SIZE } else { kernel.best_group_size }
+                .min(max_size),
+            multiple: kernel.preferred_multiple.max(1),
+            driver_picks: is_free && device.features.contains(Features::DRIVER_PICKS_GROUP_SIZE),
+            chosen: Mutex::default(),
+        }
+    }
+
+    /// `range` is not empty.
+    #[inline(always)]
+    pub fn geometry(&self, range: &WorkRange) -> Result<Geometry> {
+        let &WorkRange { dimensions, offset, global, .. } = range;
+        let (local, driver_may_pick) = match (range.local, self.required) {
+            (Some(local), Some(required)) if local != required => {
+                bail!(
+                    UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
+                    "the kernel requires work-groups of {required:?}, not {local:?}"
+                )
+            }
+            (Some(local), _) | (None, Some(local)) => (local, false),
+            (None, None) if self.driver_picks => ([1; 3], true),
+            (None, None) => (self.choose(global), false),
+        };
+        let (mut groups, mut items, mut group_size) = ([1; 3], 1usize, 1);
+        for axis in 0..dimensions as usize {
+            let (length, width) = (global[axis], local[axis]);
+            let total = items.checked_mul(length).filter(|_| offset[axis].checked_add(length).is_some());
+            if width.wrapping_sub(1) >= self.max_sizes[axis] || length % width != 0 {
+                return Err(self.misfit(global, local));
+            }
+            groups[axis] = length / width;
+            match total {
+                Some(total) if driver_may_pick || groups[axis] <= self.max_groups[axis] => items = total,
+                _ => return Err(self.oversized(range, local)),
+            }
+            group_size *= width;
+        }
+        if group_size > self.max_size {
+            return Err(self.misfit(global, local));
+        }
+        Ok(Geometry { dimensions, offset, global, local, groups, driver_may_pick })
+    }
+
+    #[cold]
+    fn misfit(&self, global: [usize; 3], local: [usize; 3]) -> Error {
+        let Self { max_size, max_sizes, .. } = self;
+        error!(
+            UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
+            "work-groups of {local:?} do not fit: they must divide the range {global:?}, be at most {max_sizes:?}, \
+             and have at most {max_size} items"
+        )
+    }
+
+    #[cold]
+    fn oversized(&self, range: &WorkRange, local: [usize; 3]) -> Error {
+        let WorkRange { global, offset, .. } = range;
+        error!(
+            UR_RESULT_ERROR_INVALID_VALUE,
+            "the range {global:?} at offset {offset:?} is too large: its ids must fit in size_t, and there can be \
+             at most {:?} work-groups of {local:?}",
+            self.max_groups
+        )
+    }
+
+    /// Whether a group has few enough items. libsycl gives this query's sizes in SYCL's order, so the
+    /// limit of each dimension does not apply.
+    pub fn has_room_for(&self, local: [usize; 3]) -> bool {
+        local
+            .into_iter()
+            .try_fold(1usize, usize::checked_mul)
+            .is_some_and(|size| (1..=self.max_size).contains(&size))
+    }
+
+    pub fn suggest(&self, global: [usize; 3]) -> [usize; 3] {
+        self.required.unwrap_or_else(|| self.choose(global.map(|length| length.max(1))))
+    }
+
+    fn choose(&self, global: [usize; 3]) -> [usize; 3] {
+        // Another thread's launch is no reason to wait.
+        let Some(mut chosen) = self.chosen.try_lock() else { return self.search(global) };
+        if chosen.0 != global {
+            *chosen = (global, self.search(global));
+        }
+        chosen.1
+    }
+
+    /// Fills x first, where neighbours touch neighbouring memory, and with whole sub-groups if it can.
+    fn search(&self, global: [usize; 3]) -> [usize; 3] {
+        // A dimension with a low limit on groups may need wide ones.
+        let mut local: [usize; 3] = std::array::from_fn(|axis| {
+            let least = global[axis].div_ceil(self.max_groups[axis]);
+            (least..=self.max_sizes[axis]).find(|&width| global[axis].is_multiple_of(width)).unwrap_or(1)
+        });
+        for axis in 0..3 {
+            let others = local.iter().product::<usize>() / local[axis];
+            let widest = (self.best_size / others).min(self.max_sizes[axis]).min(global[axis]);
+            let mut divisors =
+                (local[axis]..=widest).rev().filter(|&width| global[axis].is_multiple_of(width));
+            let whole = divisors.clone().find(|width| (width * others).is_multiple_of(self.multiple));
+            local[axis] = whole.or_else(|| divisors.next()).unwrap_or(local[axis]);
+        }
+        local
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::{GroupRules, WorkRange};
+    use crate::abi::*;
+
+    fn gpu() -> GroupRules {
+        GroupRules {
+            max_size: 1024,
+            max_sizes: [1024, 1024, 64],
+            max_groups: [i32::MAX as usize, 65535, 65535],
+            required: None,
+            best_size: 256,
+            multiple: 32,
+            driver_picks: false,
+            chosen: Default::default(),
+        }
+    }
+
+    fn range(global: [usize; 3], local: Option<[usize; 3]>) -> WorkRange {
+        WorkRange { dimensions: 3, offset: [0; 3], global, local }
+    }
+
+    #[test]
+    fn the_choice_fills_whole_sub_groups_and_respects_the_grid() {
+        let chosen = |global| gpu().geometry(&range(global, None)).unwrap().local;
+        assert_eq!(chosen([1 << 20, 1, 1]), [256, 1, 1]);
+        assert_eq!(chosen([4000, 1, 1]), [160, 1, 1]);
+        assert_eq!(chosen([1009, 1, 1]), [1, 1, 1]);
+        assert_eq!(chosen([4, 1024, 1]), [4, 64, 1]);
+        assert_eq!(chosen([256, 200_000, 1]), [64, 4, 1]);
+    }
+
+    #[test]
+    fn wrong_groups_and_wrapping_ranges_are_refused() {
+        let code = |range| gpu().geometry(&range).unwrap_err().code();
+        for local in [[3, 1, 1], [0, 1, 1], [1, 1, 128], [64, 32, 1]] {
+            assert_eq!(code(range([128; 3], Some(local))), UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE);
+        }
+        assert_eq!(code(range([1, 1 << 20, 1], Some([1; 3]))), UR_RESULT_ERROR_INVALID_VALUE);
+        assert_eq!(
+            code(WorkRange { offset: [usize::MAX, 0, 0], ..range([2, 1, 1], None) }),
+            UR_RESULT_ERROR_INVALID_VALUE
+        );
+    }
+
+    proptest! {
+        #[test]
+        fn every_modest_range_gets_groups_that_tile_it(global in [1usize..1 << 24, 1usize..65536, 1usize..4096]) {
+            let geometry = gpu().geometry(&range(global, None)).unwrap();
+            prop_assert!((0..3).all(|axis| geometry.groups[axis] * geometry.local[axis] == global[axis]));
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Kernels, and the checks that a launch passes.
+
+use crate::prelude::*;
+
+pub struct Kernel<B: Backend> {
+    /// What `urKernelSetArg*` has set.
+    pub arguments: Mutex<Arguments<B>>,
+    instances: Retiring<B, Vec<Instance<B>>>,
+    _modules: Vec<SharedModule<B>>,
+    pub argument_count: Option<u32>,
+    pub name: CString,
+    pub program: Ref<Program<B>>,
+}
+
+/// A kernel on one device.
+pub struct Instance<B: Backend> {
+    device: DeviceRef<B>,
+    pub raw: Arc<B::Kernel>,
+    pub limits: KernelLimits,
+    pub groups: GroupRules,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaunchOptions {
+    pub cooperative: bool,
+    /// As libsycl gives it: unlike a range, not reversed.
+    pub cluster: Option<[u32; 3]>,
+    pub scratch: usize,
+}
+
+/// A launch that has passed its checks.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    geometry: Geometry,
+    argument_count: usize,
+    local_bytes: usize,
+    cooperative: bool,
+    cluster: Option<[u32; 3]>,
+}
+
+impl<B: Backend> Kernel<B> {
+    pub fn create(program: &Handle<Program<B>>, name: &CStr) -> Result<Ref<Self>> {
+        // Devices that share a module share its kernel.
+        let mut made: Vec<(SharedModule<B>, Arc<B::Kernel>)> = Vec::new();
+        let mut on_devices = Vec::new();
+        for (device, module) in program.executables()? {
+            let shared =
+                made.iter().find(|(other, _)| Arc::ptr_eq(other, &module)).map(|(_, raw)| raw.clone());
+            let raw = shared
+                .map_or_else(|| Adapter::<B>::with_memory_back(|| module.kernel(name)).map(Arc::new), Ok)?;
+            made.push((module, raw.clone()));
+            on_devices.push((device, raw));
+        }
+        let modules = made.into_iter().map(|(module, _)| module).collect();
+        Self::new(program, name.into(), on_devices, modules)
+    }
+
+    pub fn import(program: &Handle<Program<B>>, raw: B::Kernel, name: CString) -> Result<Ref<Self>> {
+        let raw = Arc::new(raw);
+        let (on_devices, modules) = program
+            .executables()?
+            .into_iter()
+            .map(|(device, module)| ((device, raw.clone()), module))
+            .unzip();
+        Self::new(program, name, on_devices, modules)
+    }
+
+    fn new(
+        program: &Handle<Program<B>>,
+        name: CString,
+        on_devices: Vec<(DeviceRef<B>, Arc<B::Kernel>)>,
+        modules: Vec<SharedModule<B>>,
+    ) -> Result<Ref<Self>> {
+        let metadata = program.metadata.kernels.get(&*name.to_string_lossy()).copied().unwrap_or_default();
+        let instance = |(device, raw): (DeviceRef<B>, Arc<B::Kernel>)| {
+            let mut limits = raw.limits(&device.raw)?;
+            limits.declared = metadata.or(limits.declared);
+            Ok(Instance { device, raw, groups: GroupRules::new(device.description(), &limits), limits })
+        };
+        let instances = on_devices.into_iter().map(instance).collect::<Result<Vec<_>>>()?;
+        Ok(Handle::new(Self {
+            arguments: Mutex::default(),
+            argument_count: instances.iter().map(|instance| instance.limits.argument_count).max().flatten(),
+            instances: Retiring::new(instances, &program.context),
+            _modules: modules,
+            name,
+            program: program.share(),
+        }))
+    }
+
+    pub fn instances(&self) -> &[Instance<B>] {
+        &self.instances
+    }
+
+    #[inline]
+    pub fn on(&self, device: DeviceRef<B>) -> Result<&Instance<B>> {
+        for_device(&self.instances, device, |instance| instance.device).ok_or_else(not_built)
+    }
+
+    /// Checks a launch and submits it.
+    #[inline(always)]
+    pub fn launch(
+        &self,
+        queue: &Handle<Queue<B>>,
+        arguments: &mut Arguments<B>,
+        range: &WorkRange,
+        options: LaunchOptions,
+        enqueue: Enqueue<B>,
+    ) -> Result {
+        queue.check_context(&self.program.context, "kernel")?;
+        let instance = self.on(queue.device())?;
+        if range.is_empty() {
+            return enqueue.submit(queue, UR_COMMAND_KERNEL_LAUNCH, false, &Command::Marker);
+        }
+        let plan = instance.plan(queue.device(), arguments, range, options)?;
+        let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
+        let _bound = arguments.bind(&queue.context, queue.device(), Some(&mut chain))?;
+        let submitted = chain.finish(&instance.command(&plan, arguments), outcome);
+        arguments.unbind();
+        submitted
+    }
+}
+
+impl<B: Backend> Instance<B> {
+    #[inline(always)]
+    pub fn plan(
+        &self,
+        device: DeviceRef<B>,
+        arguments: &mut Arguments<B>,
+        range: &WorkRange,
+        options: LaunchOptions,
+    ) -> Result<Plan> {
+        let geometry = self.groups.geometry(range)?;
+        let (argument_count, local_bytes) = arguments.lay_out(self.limits.argument_count, options.scratch)?;
+        let mut plan = Plan {
+            geometry,
+            argument_count,
+            local_bytes,
+            cooperative: options.cooperative,
+            cluster: options.cluster,
+        };
+        if local_bytes > 0 || options.cooperative || options.cluster.is_some() {
+            self.check_extras(device, &mut plan, options)?;
+        }
+        Ok(plan)
+    }
+
+    fn check_extras(&self, device: DeviceRef<B>, plan: &mut Plan, options: LaunchOptions) -> Result {
+        let Geometry { dimensions, local, groups, .. } = plan.geometry;
+        if options.scratch > 0 {
+            device.require(Features::SCRATCH_MEMORY, "work-group scratch memory as a launch property")?;
+        }
+        ensure!(
+            self.has_local_memory(device, plan.local_bytes),
+            UR_RESULT_ERROR_OUT_OF_RESOURCES,
+            "the launch needs {} bytes of local memory and its kernel {} more; the device has {}",
+            plan.local_bytes,
+            self.limits.static_local_bytes,
+            device.description().local_memory
+        );
+        if let Some(cluster) = &mut plan.cluster {
+            device.require(Features::CLUSTERS, "clusters of work-groups")?;
+            cluster[..dimensions as usize].reverse();
+            cluster[dimensions as usize..].fill(1);
+            ensure!(
+                (0..3).all(|axis| groups[axis].is_multiple_of(cluster[axis] as usize)),
+                UR_RESULT_ERROR_INVALID_VALUE,
+                "clusters of {cluster:?} do not divide {groups:?} work-groups"
+            );
+        }
+        if plan.cooperative {
+            let (asked, most) = (
+                groups.iter().product::<usize>(),
+                self.max_cooperative_groups(device, local, plan.local_bytes)?,
+            );
+            ensure!(
+                asked <= most as usize,
+                UR_RESULT_ERROR_OUT_OF_RESOURCES,
+                "a cooperative launch of {asked} work-groups was refused: at most {most} of that size can run together on {}",
+                device.description().name
+            );
+            // One group always runs together with itself. The count holds only for the size that was checked.
+            plan.cooperative = device.has(Features::COOPERATIVE_LAUNCH);
+            plan.geometry.driver_may_pick = false;
+        }
+        Ok(())
+    }
+
+    fn has_local_memory(&self, device: DeviceRef<B>, bytes: usize) -> bool {
+        bytes <= device.description().local_memory.saturating_sub(self.limits.static_local_bytes)
+    }
+
+    pub fn max_cooperative_groups(
+        &self,
+        device: DeviceRef<B>,
+        local: [usize; 3],
+        local_bytes: usize,
+    ) -> Result<u32> {
+        if !self.groups.has_room_for(local) || !self.has_local_memory(device, local_bytes) {
+            return Ok(0);
+        }
+        if !device.has(Features::COOPERATIVE_LAUNCH) {
+            return Ok(1);
+        }
+        self.raw.max_cooperative_groups(&device.raw, local, local_bytes)
+    }
+
+    #[inline(always)]
+    pub fn command<'a>(&'a self, plan: &'a Plan, arguments: &'a Arguments<B>) -> Command<'a, B> {
+        Command::Launch(Launch {
+            kernel: &self.raw,
+            arguments: &arguments.values()[..plan.argument_count],
+            geometry: &plan.geometry,
+            local_bytes: plan.local_bytes,
+            cooperative: plan.cooperative,
+            cluster: plan.cluster,
+        })
+    }
+}

@@ -1,0 +1,241 @@
+//! The books of the USM pools: which blocks of which driver allocations are in use. No driver is called.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The smallest block, and the alignment that programs have come to expect from GPU allocators.
+const MIN_BLOCK: usize = 256;
+const MIN_SLAB: usize = 64 << 10;
+/// What drivers round an allocation up to anyway.
+const MAX_SLAB: usize = 2 << 20;
+
+/// The block size that serves `size`. There are four to each doubling, so at most a fifth is wasted.
+pub fn size_class(size: usize, align: usize) -> usize {
+    let step = (size.next_power_of_two() / 8).max(MIN_BLOCK).max(align);
+    size.next_multiple_of(step)
+}
+
+/// How many blocks of this size to get from the driver at once.
+pub fn blocks_per_slab(block: usize, min_slab: usize) -> usize {
+    let slab = block.saturating_mul(256).clamp(MIN_SLAB, MAX_SLAB);
+    (slab / block).max(min_slab.div_ceil(block)).max(1)
+}
+
+/// Blocks with one class are interchangeable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    /// Tells pools, kinds of memory and devices apart.
+    pub source: (usize, u8, usize),
+    pub block: usize,
+    pub align: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Block {
+    Free,
+    /// With the size that was asked for.
+    Live(usize),
+    /// Freed, but earlier work may still touch it.
+    Parked,
+}
+
+/// One driver allocation, cut into equal blocks.
+struct Slab<T> {
+    class: Class,
+    blocks: Vec<Block>,
+    free: Vec<usize>,
+    /// When it last became wholly free, while it still is.
+    idle_since: Option<u64>,
+    tag: T,
+}
+
+impl<T> Slab<T> {
+    fn bytes(&self) -> usize {
+        self.blocks.len() * self.class.block
+    }
+}
+
+/// What an address is part of.
+pub enum Lookup<'a, T> {
+    Live {
+        base: usize,
+        size: usize,
+        tag: &'a T,
+    },
+    /// One of our slabs, but no allocation in it.
+    Unused,
+    Elsewhere,
+}
+
+/// All slabs of a context, by their first address. `T` is what the heap needs to release one.
+pub struct Slabs<T> {
+    slabs: BTreeMap<usize, Slab<T>>,
+    with_room: BTreeSet<(Class, usize)>,
+    /// Wholly free slabs, oldest first.
+    idle: BTreeMap<u64, usize>,
+    idle_bytes: usize,
+    clock: u64,
+}
+
+impl<T> Default for Slabs<T> {
+    fn default() -> Self {
+        Self {
+            slabs: BTreeMap::new(),
+            with_room: BTreeSet::new(),
+            idle: BTreeMap::new(),
+            idle_bytes: 0,
+            clock: 0,
+        }
+    }
+}
+
+impl<T> Slabs<T> {
+    /// Adds a slab of `count` blocks, and allocates its first one.
+    pub fn add(&mut self, start: usize, class: Class, count: usize, tag: T, size: usize) {
+        let mut blocks = vec![Block::Free; count];
+        blocks[0] = Block::Live(size);
+        if count > 1 {
+            self.with_room.insert((class, start));
+        }
+        self.slabs
+            .insert(start, Slab { class, blocks, free: (1..count).rev().collect(), idle_since: None, tag });
+    }
+
+    /// Allocates from the lowest slab with room, which lets the higher ones drain.
+    pub fn take(&mut self, class: Class, size: usize) -> Option<usize> {
+        let &(_, start) = self.with_room.range((class, 0)..).next().filter(|(found, _)| *found == class)?;
+        let slab = self.slabs.get_mut(&start)?;
+        let index = slab.free.pop()?;
+        slab.blocks[index] = Block::Live(size);
+        if slab.free.is_empty() {
+            self.with_room.remove(&(class, start));
+        }
+        if let Some(since) = slab.idle_since.take() {
+            self.idle.remove(&since);
+            self.idle_bytes -= slab.bytes();
+        }
+        Some(start + index * class.block)
+    }
+
+    pub fn lookup(&self, address: usize) -> Lookup<'_, T> {
+        let Some((&start, slab)) = self.slabs.range(..=address).next_back() else { return Lookup::Elsewhere };
+        let index = (address - start) / slab.class.block;
+        let base = start + index * slab.class.block;
+        match slab.blocks.get(index) {
+            Some(&Block::Live(size)) if address - base < size => Lookup::Live { base, size, tag: &slab.tag },
+            Some(_) => Lookup::Unused,
+            None => Lookup::Elsewhere,
+        }
+    }
+
+    /// Ends the allocation that starts at `address`, but keeps its block from being reused.
+    pub fn park(&mut self, address: usize) -> Option<(Class, usize, &T)> {
+        let (_, slab, index) = block_at(&mut self.slabs, address)?;
+        let Block::Live(size) = slab.blocks[index] else { return None };
+        slab.blocks[index] = Block::Parked;
+        Some((slab.class, size, &slab.tag))
+    }
+
+    /// Makes a parked block a new allocation.
+    pub fn revive(&mut self, address: usize, size: usize) {
+        if let Some((_, slab, index)) = block_at(&mut self.slabs, address) {
+            slab.blocks[index] = Block::Live(size);
+        }
+    }
+
+    /// Makes a parked block free. If that leaves its slab idle, gives the slab's start and tag.
+    pub fn unpark(&mut self, address: usize) -> Option<(usize, &T)> {
+        let (start, slab, index) = block_at(&mut self.slabs, address)?;
+        slab.blocks[index] = Block::Free;
+        if slab.free.is_empty() {
+            self.with_room.insert((slab.class, start));
+        }
+        slab.free.push(index);
+        if slab.free.len() < slab.blocks.len() {
+            return None;
+        }
+        self.clock += 1;
+        slab.idle_since = Some(self.clock);
+        self.idle.insert(self.clock, start);
+        self.idle_bytes += slab.bytes();
+        Some((start, &slab.tag))
+    }
+
+    pub fn idle_bytes(&self) -> usize {
+        self.idle_bytes
+    }
+
+    /// The start and tag of each idle slab, oldest first.
+    pub fn idle(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.idle.values().map(|start| (*start, &self.slabs[start].tag))
+    }
+
+    pub fn remove(&mut self, start: usize) -> Option<T> {
+        let slab = self.slabs.remove(&start)?;
+        self.with_room.remove(&(slab.class, start));
+        if let Some(since) = slab.idle_since {
+            self.idle.remove(&since);
+            self.idle_bytes -= slab.bytes();
+        }
+        Some(slab.tag)
+    }
+
+    pub fn into_tags(self) -> impl Iterator<Item = T> {
+        self.slabs.into_values().map(|slab| slab.tag)
+    }
+}
+
+/// The slab's start, the slab, and the index of the block that starts at `address`.
+fn block_at<T>(slabs: &mut BTreeMap<usize, Slab<T>>, address: usize) -> Option<(usize, &mut Slab<T>, usize)> {
+    let (&start, slab) = slabs.range_mut(..=address).next_back()?;
+    let (offset, block) = (address - start, slab.class.block);
+    (offset % block == 0 && offset < slab.bytes()).then_some((start, slab, offset / block))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_class_holds_the_size_and_wastes_little(size in 1usize..1 << 40, shift in 0u32..16) {
+            let block = size_class(size, 1 << shift);
+            prop_assert!(block >= size && block.is_multiple_of(MIN_BLOCK.max(1 << shift)));
+            prop_assert!(block - size < (size / 4).max(MIN_BLOCK).max(1 << shift));
+        }
+
+        #[test]
+        fn allocations_never_overlap_and_all_come_back(steps in prop::collection::vec((1usize..3 << 20, any::<bool>()), 1..200)) {
+            let mut slabs = Slabs::default();
+            let mut live: Vec<(usize, usize)> = Vec::new();
+            let mut end = 4096;
+            for (number, frees) in steps {
+                if frees && !live.is_empty() {
+                    let (address, size) = live.swap_remove(number % live.len());
+                    prop_assert_eq!(slabs.park(address).map(|parked| parked.1), Some(size));
+                    prop_assert!(slabs.park(address).is_none());
+                    slabs.unpark(address);
+                    continue;
+                }
+                let size = (number >> (number % 16)).max(1);
+                let class = Class { source: (0, 0, 0), block: size_class(size, 1), align: 1 };
+                let address = slabs.take(class, size).unwrap_or_else(|| {
+                    let (start, count) = (end, blocks_per_slab(class.block, 0));
+                    end += count * class.block;
+                    slabs.add(start, class, count, (), size);
+                    start
+                });
+                prop_assert!(live.iter().all(|&(other, length)| other + length <= address || address + size <= other));
+                let found = matches!(slabs.lookup(address + size - 1), Lookup::Live { base, .. } if base == address);
+                prop_assert!(found);
+                live.push((address, size));
+            }
+            for (address, _) in live {
+                slabs.park(address);
+                slabs.unpark(address);
+            }
+            prop_assert_eq!(slabs.idle_bytes(), end - 4096);
+        }
+    }
+}

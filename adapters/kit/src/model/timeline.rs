@@ -1,0 +1,249 @@
+//! Knowing when earlier work is over, so that what it may touch can be reused or destroyed.
+//!
+//! Any kernel may reach any USM, so the question is about all of a context's queues. A submission costs
+//! one counter increment. The driver is asked only when something is waiting to be reused.
+
+use std::collections::VecDeque;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::prelude::*;
+
+/// A driver's queue, with a count of how far its work has come.
+pub struct Lane<B: Backend> {
+    /// A marker in flight, and the count that it stands for.
+    probe: Mutex<Option<(u64, B::Event)>>,
+    pub raw: B::Queue,
+    pub device: DeviceRef<B>,
+    pub options: QueueOptions,
+    timeline: Weak<Timeline<B>>,
+    /// Raised after the driver has the work, so whoever reads a count can wait for all of it.
+    submitted: AtomicU64,
+    /// This many submissions are known to be complete.
+    settled: AtomicU64,
+    /// The caller has the native queue, and may submit work that is never counted.
+    exported: AtomicBool,
+}
+
+impl<B: Backend> Lane<B> {
+    #[inline(always)]
+    pub fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
+        let outcome = self.raw.submit(command, order);
+        self.count_submission();
+        outcome
+    }
+
+    #[inline(always)]
+    pub fn count_submission(&self) {
+        self.submitted.fetch_add(1, Release);
+    }
+
+    /// An event for all that has been submitted so far.
+    pub fn mark(&self) -> Result<B::Event> {
+        let event =
+            self.raw.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false })?;
+        event.ok_or_else(missing_event)
+    }
+
+    pub fn finish(&self) -> Result {
+        let ticket = self.submitted.load(Acquire);
+        self.raw.finish()?;
+        self.settled.fetch_max(ticket, Release);
+        Ok(())
+    }
+
+    pub fn is_in(&self, context: &Context<B>) -> bool {
+        self.timeline.as_ptr() == Arc::as_ptr(&context.timeline)
+    }
+
+    /// The native handle.
+    pub fn export(&self) -> Result<usize> {
+        self.raw.native().inspect(|_| self.exported.store(true, Relaxed))
+    }
+
+    /// The count that stands for all work so far, unless that is known to be complete.
+    fn ticket(&self) -> Option<u64> {
+        if self.exported.load(Relaxed) {
+            self.count_submission();
+        }
+        Some(self.submitted.load(Acquire)).filter(|&ticket| ticket > self.settled.load(Acquire))
+    }
+
+    /// Whether the first `ticket` submissions are over. If they are not, a marker will tell later, even
+    /// on a queue that is never idle.
+    fn has_passed(&self, ticket: u64) -> bool {
+        if self.settled.load(Acquire) >= ticket {
+            return true;
+        }
+        // Whoever holds the lock is already asking, or waiting.
+        let Some(mut probe) = self.probe.try_lock() else { return false };
+        if let Some((count, marker)) = &*probe {
+            match marker.progress() {
+                Ok(Progress::Complete) => _ = self.settled.fetch_max(*count, Release),
+                Ok(_) => return false,
+                Err(_) => {}
+            }
+            *probe = None;
+        }
+        if self.settled.load(Acquire) < ticket {
+            let now = self.submitted.load(Acquire);
+            if self.raw.is_idle().unwrap_or(false) {
+                self.settled.fetch_max(now, Release);
+            } else {
+                *probe = self.mark().ok().map(|marker| (now, marker));
+            }
+        }
+        self.settled.load(Acquire) >= ticket
+    }
+
+    /// A wait that fails is over too: the work has faulted or the device is lost.
+    fn wait_for(&self, ticket: u64) {
+        if self.has_passed(ticket) {
+            return;
+        }
+        let probe = self.probe.lock();
+        let marker = probe.as_ref().filter(|(count, _)| *count >= ticket);
+        if marker.is_none_or(|(_, marker)| marker.wait().is_err()) {
+            _ = self.finish();
+        }
+        self.settled.fetch_max(ticket, Release);
+    }
+}
+
+pub fn missing_event() -> Error {
+    error!(UR_RESULT_ERROR_UNKNOWN, "the backend made no event for a command that needs one")
+}
+
+/// A moment in the work of all of a context's queues.
+pub struct Fence<B: Backend>(SmallVec<[(Weak<Lane<B>>, u64); 2]>);
+
+impl<B: Backend> Fence<B> {
+    /// Whether no work at all was pending.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.lanes().all(|(lane, ticket)| lane.has_passed(ticket))
+    }
+
+    pub fn wait(&self) {
+        self.lanes().for_each(|(lane, ticket)| lane.wait_for(ticket));
+    }
+
+    /// Whether all the pending work is that of `lane`.
+    pub fn is_only_on(&self, lane: &Arc<Lane<B>>) -> bool {
+        self.lanes().all(|(pending, _)| Arc::ptr_eq(&pending, lane))
+    }
+
+    /// A lane that is gone has finished.
+    fn lanes(&self) -> impl Iterator<Item = (Arc<Lane<B>>, u64)> {
+        self.0.iter().filter_map(|(lane, ticket)| Some((lane.upgrade()?, *ticket)))
+    }
+}
+
+/// A context's queues, and the driver objects that wait for them before they are destroyed.
+pub struct Timeline<B: Backend> {
+    lanes: Mutex<Vec<Arc<Lane<B>>>>,
+    retired: Mutex<VecDeque<Retired<B>>>,
+}
+
+type Retired<B> = (Fence<B>, Box<dyn Send>);
+
+impl<B: Backend> Default for Timeline<B> {
+    fn default() -> Self {
+        Self { lanes: Mutex::default(), retired: Mutex::default() }
+    }
+}
+
+impl<B: Backend> Timeline<B> {
+    pub fn open(
+        self: &Arc<Self>,
+        raw: B::Queue,
+        device: DeviceRef<B>,
+        options: QueueOptions,
+    ) -> Arc<Lane<B>> {
+        let lane = Arc::new(Lane {
+            probe: Mutex::new(None),
+            raw,
+            device,
+            options,
+            timeline: Arc::downgrade(self),
+            submitted: AtomicU64::new(0),
+            settled: AtomicU64::new(0),
+            exported: AtomicBool::new(false),
+        });
+        self.lanes.lock().push(lane.clone());
+        lane
+    }
+
+    /// Waits for the lane's work, and forgets it.
+    pub fn close(&self, lane: &Arc<Lane<B>>) {
+        if lane.ticket().is_some() {
+            _ = lane.finish();
+        }
+        self.lanes.lock().retain(|open| !Arc::ptr_eq(open, lane));
+    }
+
+    /// Closes every lane and destroys everything that was retired.
+    pub fn close_all(&self) {
+        let lanes = self.lanes.lock().clone();
+        lanes.iter().for_each(|lane| self.close(lane));
+        self.retired.lock().clear();
+    }
+
+    pub fn now(&self) -> Fence<B> {
+        let lanes = self.lanes.lock();
+        Fence(
+            lanes
+                .iter()
+                .filter_map(|lane| Some((lane.ticket()?, lane)))
+                .map(|(ticket, lane)| (Arc::downgrade(lane), ticket))
+                .collect(),
+        )
+    }
+
+    /// Destroys the retired objects whose work is over. They go in order, so parents outlive children.
+    pub fn collect(&self) {
+        let mut retired = self.retired.lock();
+        while retired.front().is_some_and(|(fence, _)| fence.has_passed()) {
+            retired.pop_front();
+        }
+    }
+
+    fn retire(&self, object: Box<dyn Send>) {
+        let fence = self.now();
+        self.retired.lock().push_back((fence, object));
+        self.collect();
+    }
+}
+
+/// An object that, once dropped, lives on until the work submitted before then is over.
+pub struct Retiring<B: Backend, T: Send + 'static> {
+    object: Option<Box<T>>,
+    timeline: Arc<Timeline<B>>,
+}
+
+impl<B: Backend, T: Send> Retiring<B, T> {
+    pub fn new(object: T, context: &Context<B>) -> Self {
+        Self { object: Some(Box::new(object)), timeline: context.timeline.clone() }
+    }
+}
+
+impl<B: Backend, T: Send> Deref for Retiring<B, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.object.as_deref().expect("taken only by the drop")
+    }
+}
+
+impl<B: Backend, T: Send> Drop for Retiring<B, T> {
+    fn drop(&mut self) {
+        if let Some(object) = self.object.take() {
+            self.timeline.retire(object);
+        }
+    }
+}
