@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 
 use ferrule_kit::backend::Address;
-use ferrule_stream::Attribute;
 use ferrule_stream::api::*;
 
 ferrule_kit::support::driver_table! {
@@ -32,7 +31,6 @@ ferrule_kit::support::driver_table! {
         optional {
             fn hipStreamIsCapturing(stream: RawStream, status: *mut i32) -> i32;
             fn hipStreamGetDevice(stream: RawStream, device: *mut i32) -> i32;
-            fn hipMemPrefetchAsync(address: Address, size: usize, device: i32, stream: RawStream) -> i32;
             fn hipModuleLaunchCooperativeKernel(
                 function: RawFunction,
                 groups_x: u32, groups_y: u32, groups_z: u32,
@@ -85,52 +83,4 @@ ferrule_stream::constants! {
     ANY_DIRECTION: u32 = 4, hipMemcpyDefault;
     HOST_COHERENT: u32 = 0x4000_0000, hipHostMallocCoherent;
     DEVICE_IMAGES: i32 = 10014, hipDeviceAttributeImageSupport;
-}
-
-macro_rules! attributes {
-    ($($ours:ident = $number:literal, $theirs:ident;)+) => {
-        /// Each attribute that the runtime answers, with its number and its name less `hipDeviceAttribute`.
-        pub const ATTRIBUTES: &[(Attribute, i32, &str)] = &[$((Attribute::$ours, $number, stringify!($theirs))),+];
-    };
-}
-
-attributes! {
-    ComputeUnits = 63, MultiprocessorCount;
-    WarpSize = 87, WarpSize;
-    MaxGroupSize = 56, MaxThreadsPerBlock;
-    MaxItemsX = 26, MaxBlockDimX;
-    MaxItemsY = 27, MaxBlockDimY;
-    MaxItemsZ = 28, MaxBlockDimZ;
-    MaxGroupsX = 29, MaxGridDimX;
-    MaxGroupsY = 30, MaxGridDimY;
-    MaxGroupsZ = 31, MaxGridDimZ;
-    MaxThreadsPerUnit = 57, MaxThreadsPerMultiProcessor;
-    RegistersPerGroup = 71, MaxRegistersPerBlock;
-    LocalMemory = 74, MaxSharedMemoryPerBlock;
-    LocalMemoryOptIn = 74, MaxSharedMemoryPerBlock;
-    ConstantMemory = 83, TotalConstantMemory;
-    CacheSize = 19, L2CacheSize;
-    ClockKilohertz = 5, ClockRate;
-    MemoryClockKilohertz = 60, MemoryClockRate;
-    MemoryBusWidth = 59, MemoryBusWidth;
-    ErrorCorrection = 0, EccEnabled;
-    Integrated = 16, Integrated;
-    ComputeMajor = 23, ComputeCapabilityMajor;
-    ComputeMinor = 61, ComputeCapabilityMinor;
-    ManagedMemory = 24, ManagedMemory;
-    ConcurrentManagedAccess = 9, ConcurrentManagedAccess;
-    PageableMemoryAccess = 65, PageableMemoryAccess;
-    HostNativeAtomics = 15, HostNativeAtomicSupported;
-    CooperativeLaunch = 10, CooperativeLaunch;
-    VirtualMemory = 89, VirtualMemoryManagementSupported;
-    Image1dWidth = 39, MaxTexture1DWidth;
-    Image2dWidth = 43, MaxTexture2DWidth;
-    Image2dHeight = 44, MaxTexture2DHeight;
-    Image3dWidth = 49, MaxTexture3DWidth;
-    Image3dHeight = 50, MaxTexture3DHeight;
-    Image3dDepth = 51, MaxTexture3DDepth;
-    LinearImageWidth = 43, MaxTexture2DWidth;
-    LinearImageHeight = 44, MaxTexture2DHeight;
-    LinearImagePitch = 58, MaxPitch;
-    ImagePitchAlignment = 82, TexturePitchAlignment;
 }

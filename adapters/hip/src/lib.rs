@@ -1,13 +1,13 @@
 //! The HIP adapter: the stream engine on ROCm 6 or 7.
 
-mod code_object;
-#[cfg(test)]
-mod declarations;
+mod binary;
+mod device_info;
 mod driver;
+#[cfg(test)]
+mod header_test;
 mod shims;
 
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use ferrule_kit::abi::*;
@@ -16,19 +16,23 @@ use ferrule_kit::support::library::{self, Library};
 use ferrule_kit::support::{BackendName, env};
 use ferrule_kit::{Result, ensure, error};
 use ferrule_stream::api::*;
-use ferrule_stream::{Attribute, Driver, Facts, Vendor};
+use ferrule_stream::{Attribute, Driver, Engine, Facts, Vendor};
 
-use code_object::CodeObject;
-use driver::*;
+use crate::binary::CodeObject;
+use crate::device_info::ATTRIBUTES;
+use crate::driver::*;
+
+ferrule_kit::export_adapter!(Engine<Hip>);
 
 const SONAMES: [&CStr; 2] = [c"libamdhip64.so.7", c"libamdhip64.so.6"];
-const NO_DEVICE_ADVICE: &str = "check that `rocminfo` lists the GPU, that this user may open /dev/kfd \
-    (the group `render`), and that HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES do not hide it";
+const NO_DEVICE_ADVICE: &str = "Check that rocminfo lists the GPU, that this user may open /dev/kfd \
+    (the group render), and that HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES do not hide it.";
 
 pub struct Hip {
     api: &'static Api,
     hip: &'static Functions,
     facts: Facts,
+    limits_cooperation: bool,
 }
 
 /// A runtime that the program already uses comes first, as streams and memory do not pass between two.
@@ -50,7 +54,7 @@ impl Vendor for Hip {
         let missing = |why| {
             error!(
                 UR_RESULT_ERROR_UNINITIALIZED,
-                "{why}; install ROCm 6 or 7, or set ROCM_PATH to where it is"
+                "{why}. For an AMD GPU, install ROCm 6 or 7, or set ROCM_PATH."
             )
         };
         let names = library_names();
@@ -64,9 +68,8 @@ impl Vendor for Hip {
         let api: &'static Api = Box::leak(Box::new(api));
         // SAFETY: starting takes no pointer, and the version is one `int`.
         let number = unsafe { api.init(0).and_then(|()| output(|version| api.driver_version(version))) };
-        let number = number.map_err(|failure| {
-            error!(UR_RESULT_ERROR_DEVICE_NOT_FOUND, "ROCm finds no GPU ({failure}); {NO_DEVICE_ADVICE}")
-        })?;
+        let number = number
+            .map_err(|failure| error!(UR_RESULT_ERROR_DEVICE_NOT_FOUND, "{failure}. {NO_DEVICE_ADVICE}"))?;
         let version = format!("HIP {}.{}", number / 10_000_000, number / 100_000 % 100);
         let facts = Facts {
             platform: "AMD HIP BACKEND",
@@ -76,9 +79,11 @@ impl Vendor for Hip {
             version,
             target: UR_DEVICE_BINARY_TARGET_AMDGCN,
             no_device_advice: NO_DEVICE_ADVICE,
+            max_items: u32::MAX as usize,
             fill_module: None,
         };
-        Ok(Box::leak(Box::new(Self { api, hip, facts })))
+        let limits_cooperation = library::has_libsycl() && !env::flag("FERRULE_HIP_COOPERATIVE_GROUPS");
+        Ok(Box::leak(Box::new(Self { api, hip, facts, limits_cooperation })))
     }
 }
 
@@ -95,20 +100,6 @@ impl Hip {
     fn current_device(&self) -> Result<i32> {
         // SAFETY: it writes one `int`.
         Ok(output(|device| self.api.check(unsafe { (self.hip.hipGetDevice)(device) }, "hipGetDevice"))?)
-    }
-
-    /// The processor and its features, such as `gfx90a:sramecc+:xnack-`.
-    fn architecture(&self, device: i32) -> Result<String> {
-        let mut properties = MaybeUninit::<Properties>::zeroed();
-        // SAFETY: the struct is plain bytes, of the size that this version of the function writes.
-        let name = unsafe {
-            self.api.check(
-                (self.hip.hipGetDeviceProperties)(properties.as_mut_ptr(), device),
-                "hipGetDeviceProperties",
-            )?;
-            properties.assume_init().architecture
-        };
-        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
     }
 
     fn code<'a>(&self, image: &'a [u8]) -> Result<CodeObject<'a>> {
@@ -138,12 +129,7 @@ impl Driver for Hip {
     }
 
     fn info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
-        Ok(match query {
-            // libsycl knows the architecture only without its features.
-            UR_DEVICE_INFO_VERSION => self.architecture(device)?.split(':').next().map(Info::from),
-            UR_DEVICE_INFO_EXTENSIONS => Some("cl_khr_fp16 cl_khr_fp64 cl_khr_subgroups".into()),
-            _ => None,
-        })
+        self.device_info(device, query)
     }
 
     fn open(&self, device: i32) -> Result<RawContext> {
@@ -209,11 +195,16 @@ impl Driver for Hip {
         if image.is_empty() { Ok(None) } else { Ok(self.code(image)?.parameter_sizes(name.to_bytes())) }
     }
 
+    /// SYCL's root barrier is not grid-wide on AMD GPUs, so it is right for one group only.
+    fn cooperative_groups(&self, resident: u32) -> u32 {
+        if self.limits_cooperation { resident.min(1) } else { resident }
+    }
+
     fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
         let Some(query) = self.hip.hipStreamGetDevice else { return Ok(None) };
+        let mut device = 0;
         // SAFETY: it writes one `int`, and the runtime looks the stream up before it uses it.
-        Ok(Some(context(output(|device| {
-            self.api.check(unsafe { query(stream, device) }, "hipStreamGetDevice")
-        })?)))
+        self.api.check(unsafe { query(stream, &mut device) }, "hipStreamGetDevice")?;
+        Ok(Some(context(device)))
     }
 }

@@ -16,7 +16,6 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     api.allocate_host = Some(allocate_host);
     api.pointer_attributes = Some(pointer_attributes);
     api.copy_box = Some(copy_box);
-    api.prefetch = api.prefetch.and(Some(prefetch));
     api.launch_cooperative = api.launch_cooperative.and(Some(launch_cooperative));
     // ROCm has no mipmaps on Linux, and without that query the shims cannot tell a capture.
     api.mipmap_create = None;
@@ -41,7 +40,7 @@ unsafe extern "C" fn allocate_host(address: *mut Address, size: usize, flags: u3
     unsafe { (hip().hipHostMalloc)(address, size, flags | HOST_COHERENT) }
 }
 
-/// HIP writes one byte of the managed flag, and cuts the size of an allocation to 32 bits.
+/// HIP cuts the size of an allocation to 32 bits.
 unsafe extern "C" fn pointer_attributes(
     count: u32,
     attributes: *mut i32,
@@ -50,21 +49,17 @@ unsafe extern "C" fn pointer_attributes(
 ) -> i32 {
     // SAFETY: the caller passes `count` attributes, each with a place of the type that CUDA writes.
     unsafe {
-        let mut code = (hip().hipDrvPointerGetAttributes)(count, attributes, values, address);
-        for index in 0..count as usize {
-            let (attribute, value) = (*attributes.add(index), *values.add(index));
-            if code == 0 && attribute == POINTER_IS_MANAGED {
-                *value.cast::<u32>() = value.cast::<u8>().read().into();
-            } else if code == 0 && attribute == POINTER_RANGE_SIZE {
-                let (mut start, mut size) = (Address::NULL, 0);
-                code = (hip().hipMemGetAddressRange)(&mut start, &mut size, address);
-                *value.cast::<usize>() = size;
-                if code == code::NOT_FOUND {
-                    code = 0;
+        let code = (hip().hipDrvPointerGetAttributes)(count, attributes, values, address);
+        let size = (0..count as usize).find(|&index| *attributes.add(index) == POINTER_RANGE_SIZE);
+        match size.filter(|_| code == 0) {
+            Some(index) => {
+                match (hip().hipMemGetAddressRange)(&mut Address(0), (*values.add(index)).cast(), address) {
+                    code::NOT_FOUND => 0,
+                    code => code,
                 }
             }
+            None => code,
         }
-        code
     }
 }
 
@@ -99,17 +94,6 @@ unsafe extern "C" fn copy_box(copy: *const BoxCopy, stream: RawStream) -> i32 {
             )
         };
         (0..slices).map(copy).find(|&code| code != 0).unwrap_or(0)
-    }
-}
-
-/// It is only a hint, so a graph does without.
-unsafe extern "C" fn prefetch(address: Address, size: usize, device: i32, stream: RawStream) -> i32 {
-    // SAFETY: the arguments are the caller's.
-    unsafe {
-        hip()
-            .hipMemPrefetchAsync
-            .filter(|_| !is_captured(stream))
-            .map_or(0, |prefetch| prefetch(address, size, device, stream))
     }
 }
 

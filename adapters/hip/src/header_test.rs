@@ -11,6 +11,7 @@ use ferrule_kit::backend::Address;
 use ferrule_kit::support::library::Library;
 use ferrule_stream::api::{self, *};
 
+use crate::device_info::ATTRIBUTES;
 use crate::driver::{self, *};
 
 /// The oldest and the newest of each major release, by HIP's patch number.
