@@ -13,6 +13,8 @@ pub struct Backlog {
     /// How many commands had no event, and how many of those are known to precede one that has.
     unseen: u64,
     covered: u64,
+    /// Why a command failed, until a wait for the queue has reported it.
+    pub failure: Option<Error>,
 }
 
 impl Backlog {
@@ -22,7 +24,7 @@ impl Backlog {
             return;
         };
         if self.events.len() >= self.limit {
-            self.events.retain(|event| event.progress().is_ok_and(|progress| progress != Progress::Complete));
+            self.events.retain(|event| is_pending(event, &mut self.failure));
             self.limit = (2 * self.events.len()).max(32);
         }
         self.events.push(event);
@@ -42,14 +44,19 @@ impl Backlog {
         self.covered == self.unseen
     }
 
-    /// Whether all the events are complete. A command that failed is reported once.
+    /// Whether all the events are complete.
     pub fn is_complete(&mut self) -> Result<bool> {
-        while let Some(event) = self.events.pop() {
-            if event.progress()? != Progress::Complete {
-                self.events.push(event);
-                return Ok(false);
-            }
+        while self.events.pop_if(|event| !is_pending(event, &mut self.failure)).is_some() {}
+        self.failure.clone().map_or(Ok(self.events.is_empty()), Err)
+    }
+}
+
+fn is_pending(event: &Event, failure: &mut Option<Error>) -> bool {
+    match event.progress() {
+        Ok(progress) => progress != Progress::Complete,
+        Err(error) => {
+            failure.get_or_insert(error);
+            false
         }
-        Ok(true)
     }
 }

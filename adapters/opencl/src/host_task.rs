@@ -21,7 +21,9 @@ impl Pending {
     }
 
     fn settle(&self, status: cl_int) {
-        if let Err(error) = event::set_status(&self.done, status) {
+        // Nobody is there to take an error, and the queue would wait for ever, so try twice.
+        let set = || event::set_status(&self.done, status);
+        if let Err(error) = set().or_else(|_| set()) {
             ferrule_kit::log(ferrule_kit::support::log::Level::Error, error);
         }
     }

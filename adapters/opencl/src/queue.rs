@@ -234,7 +234,7 @@ impl backend::Queue<OpenCl> for Queue {
         let mut backlog = self.backlog.lock();
         backlog.cover(mark);
         // `clFinish` succeeds even if a command failed.
-        backlog.is_complete().map(drop)
+        backlog.is_complete().map(drop).inspect_err(|_| backlog.failure = None)
     }
 
     fn is_idle(&self) -> Result<bool> {
