@@ -27,6 +27,8 @@ enum Effect {
     Enqueues,
     /// It takes the place for an event and then that for its status.
     Maps,
+    /// It takes effect even when it is made to fail, since the real driver's work goes on.
+    Waits,
     Retains,
     /// It ends a reference to the object in this parameter, and is never made to fail.
     Releases(usize),
@@ -73,6 +75,10 @@ unsafe fn watch(name: &str, effect: Effect, words: &[usize], real: impl FnOnce()
                     crate::reply(&[code], usize::MAX, with_exposed_provenance_mut(from_end(1)), null_mut())
                 };
                 0
+            }
+            Effect::Waits => {
+                real();
+                code as usize
             }
             _ => code as usize,
         };
@@ -141,6 +147,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
             clEnqueueReadImage(a b c d e f g h i j k) clEnqueueWriteImage(a b c d e f g h i j k)
             clEnqueueCopyImage(a b c d e f g h i) clEnqueueSVMMemcpy(a b c d e f g h)
             clEnqueueSVMMemFill(a b c d e f g h);
+        Waits => clFinish(a) clWaitForEvents(a b);
         Retains => clRetainContext(a) clRetainCommandQueue(a) clRetainMemObject(a) clRetainSampler(a)
             clRetainProgram(a) clRetainKernel(a) clRetainEvent(a);
         Releases(0) => clReleaseContext(a) clReleaseCommandQueue(a) clReleaseMemObject(a)
@@ -149,11 +156,11 @@ pub fn install(table: &mut cl_icd_dispatch) {
         None => clGetPlatformIDs(a b c) clGetPlatformInfo(a b c d e) clGetDeviceIDs(a b c d e)
             clGetDeviceInfo(a b c d e) clCreateSubDevices(a b c d e) clGetDeviceAndHostTimer(a b c)
             clGetContextInfo(a b c d e) clGetCommandQueueInfo(a b c d e) clGetMemObjectInfo(a b c d e)
-            clFlush(a) clFinish(a) clBuildProgram(a b c d e f) clCompileProgram(a b c d e f g h i)
+            clFlush(a) clBuildProgram(a b c d e f) clCompileProgram(a b c d e f g h i)
             clSetProgramSpecializationConstant(a b c d) clGetProgramInfo(a b c d e)
             clGetProgramBuildInfo(a b c d e f) clSetKernelArg(a b c d) clSetKernelArgSVMPointer(a b c)
             clSetKernelExecInfo(a b c d) clGetKernelInfo(a b c d e) clGetKernelWorkGroupInfo(a b c d e f)
-            clGetKernelSubGroupInfo(a b c d e f g h) clWaitForEvents(a b) clGetEventInfo(a b c d e)
+            clGetKernelSubGroupInfo(a b c d e f g h) clGetEventInfo(a b c d e)
             clGetEventProfilingInfo(a b c d e) clSetEventCallback(a b c d);
     }
 }
