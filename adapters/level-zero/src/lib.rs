@@ -56,6 +56,13 @@ impl Backend for LevelZero {
     fn optimization_option(level: u8) -> &'static CStr {
         if level == 0 { c"-ze-opt-disable" } else { c"-ze-opt-level=2" }
     }
+
+    fn frontend_option(option: &CStr) -> &'static CStr {
+        match option.to_bytes() {
+            b"-ftarget-compile-fast" => c"-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'",
+            _ => c"-ze-fp32-correctly-rounded-divide-sqrt",
+        }
+    }
 }
 
 ferrule_kit::export_adapter!(LevelZero);

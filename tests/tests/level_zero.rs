@@ -1,0 +1,217 @@
+//! The Level Zero adapter on its stand-in, under the real loader and its validation layer.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use ferrule_tests::*;
+use stand_in_core::Report;
+
+const BACKEND: &[Backend] = &[Backend::LevelZero];
+
+/// API 1.3: no in-order lists, no lists run from lists, and no way to ask a list whether it is idle.
+const OLD_DRIVER: (&str, &str) = ("STAND_IN_VERSION", "65539");
+const FLAT: (&str, &str) = ("ZE_FLAT_DEVICE_HIERARCHY", "FLAT");
+const COMBINED: (&str, &str) = ("ZE_FLAT_DEVICE_HIERARCHY", "COMBINED");
+const TWO_CARDS: (&str, &str) = ("STAND_IN_DEVICES", "2");
+
+type Variables<'a> = &'a [(&'a str, &'a str)];
+
+fn sycl_program() -> PathBuf {
+    let flags: [OsString; 4] = [
+        "-isystem".into(),
+        installed(software::LEVEL_ZERO_HEADERS).join("usr/include").into(),
+        installed(software::LEVEL_ZERO).join("lib/libze_loader.so.1").into(),
+        "-Wno-deprecated-declarations".into(),
+    ];
+    build(Program::sycl("tests/programs/level_zero.cpp", &[Target::Spir64]).flags(flags))
+}
+
+/// What a run printed and what the driver saw of it.
+struct Seen {
+    stdout: String,
+    report: Report,
+    log: String,
+}
+
+impl Seen {
+    /// Where each launch, or each copy of a size, ran.
+    fn engines(&self, what: &str) -> Vec<String> {
+        let lines = self.log.lines().filter_map(|line| line.strip_prefix(what));
+        lines.map(|rest| rest.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect()
+    }
+}
+
+/// The validation layer logs each call, and does not pass on one that it finds fault with.
+fn assert_all_reached_the_driver(trace: &str, report: &Report) {
+    let mut made = BTreeMap::<&str, u64>::new();
+    for call in trace.lines().filter_map(|line| line.split_once("[trace] ze")?.1.split('(').next()) {
+        *made.entry(call).or_default() += 1;
+    }
+    assert!(!made.is_empty(), "the validation layer is off: {trace}");
+    // The stand-in does not count the first. The others are tried on drivers that lack them.
+    made.retain(|call, _| {
+        !["DriverGetLastErrorDescription", "DeviceGetRootDevice", "InitDrivers"].contains(call)
+    });
+    for (call, count) in made {
+        let reached = report.calls.get(&format!("ze{call}")).copied().unwrap_or(0);
+        assert!(reached >= count, "only {reached} of {count} calls to ze{call} passed validation");
+    }
+}
+
+/// Runs to success, with no complaint from the stand-in or the validation layer, and with no leak.
+fn cleanly(command: &mut Command) -> Seen {
+    let folder = tempfile::tempdir().unwrap();
+    let [report, log] = ["report", "log"].map(|name| folder.path().join(name));
+    command.env("STAND_IN_REPORT", &report).env("STAND_IN_LAUNCH_LOG", &log);
+    command.env("ZEL_ENABLE_LOADER_LOGGING", "1").env("ZEL_LOADER_LOGGING_LEVEL", "trace");
+    let run =
+        command.env("ZEL_LOADER_LOG_DIR", folder.path()).env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").succeeds();
+    let report = Report::read(report).unwrap();
+    assert!(report.violations.is_empty() && report.live.is_empty(), "{report}\n{run}");
+    assert!(run.stderr.contains("Check balance") && !run.stderr.contains("LEAK"), "{run}");
+    let trace = fs::read_to_string(folder.path().join("ze_loader.log")).unwrap();
+    assert_all_reached_the_driver(&trace, &report);
+    Seen { stdout: run.stdout, report, log: fs::read_to_string(log).unwrap() }
+}
+
+fn sycl(checks: &[&str], variables: Variables) -> Seen {
+    cleanly(ferrule_run(BACKEND, sycl_program()).args(checks).envs(variables.iter().copied()))
+}
+
+/// C and SYCL must both see these devices. A device is `made by:compute units/queue indices`.
+#[track_caller]
+fn assert_tree(variables: Variables, expected: &[&str]) {
+    let in_c = build(Program::c("tests/programs/level_zero_tree.c"));
+    let in_c = cleanly(command(BACKEND, in_c).envs(variables.iter().copied()));
+    assert_eq!(in_c.stdout.lines().collect::<Vec<_>>(), expected, "with {variables:?}");
+    assert_eq!(in_c.report.contexts_created(), 0);
+    assert_eq!(sycl(&["tree"], variables).stdout, in_c.stdout, "with {variables:?}");
+}
+
+const SLICES: &str = "[cslice:8/1 cslice:8/1 cslice:8/1 cslice:8/1]";
+
+#[test]
+fn every_hierarchy_has_slices_under_its_tiles() {
+    let tile = format!("32/4 cslice{SLICES}");
+    let card = format!("64/1 affinity[affinity:{tile} affinity:{tile}]");
+    assert_tree(&[TWO_CARDS, ("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE")], &[&card, &card]);
+    assert_tree(&[OLD_DRIVER], &[&card]);
+    assert_tree(&[TWO_CARDS, FLAT], &[tile.as_str(); 4]);
+    let [first, second] = [0, 1].map(|place| format!("{tile} is {place} of 2 in 64"));
+    assert_tree(&[TWO_CARDS, COMBINED], &[&first, &second, &first, &second]);
+    for hierarchy in [FLAT, COMBINED, ("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE")] {
+        assert_tree(&[("STAND_IN_TILES", "1"), ("STAND_IN_DEVICE_ID", "0xb69"), hierarchy], &[&tile]);
+    }
+}
+
+#[test]
+fn only_sliced_hardware_has_slices() {
+    let arc = ("STAND_IN_DEVICE_ID", "0x56a0");
+    assert_tree(&[arc], &["64/1 affinity[affinity:32/4 affinity:32/4]"]);
+    assert_tree(&[arc, FLAT, ("UR_L0_EXPOSE_CSLICE_IN_AFFINITY_PARTITIONING", "1")], &["32/4"; 2]);
+    assert_tree(&[FLAT, ("STAND_IN_QUEUE_GROUPS", "copy:2,compute:1")], &["8/1"; 2]);
+}
+
+#[test]
+fn the_deprecated_variable_offers_slices_by_affinity() {
+    let [new, old] = ["UR_L0", "SYCL_PI_LEVEL_ZERO"]
+        .map(|start| format!("{start}_EXPOSE_CSLICE_IN_AFFINITY_PARTITIONING"));
+    let (one_tile, both) = (("STAND_IN_TILES", "1"), format!("32/4 cslice{SLICES} affinity{SLICES}"));
+    assert_tree(&[one_tile, (&new, "1")], &[&both]);
+    assert_tree(&[one_tile, (&old, " 1 ")], &[&both]);
+    assert_tree(&[one_tile, (&new, "0"), (&old, "1")], &[&format!("32/4 cslice{SLICES}")]);
+}
+
+#[test]
+fn work_runs_on_its_own_tile_and_engine() {
+    // Each tile runs a kernel on its first engine, and then each of its two slices does.
+    let tiles =
+        ["0.0", "0.1"].map(|tile| [0, 0, 1].map(|index| format!("device={tile} engine=1.{index}"))).concat();
+    let (card, groups) = (["device=0 engine=1.0".to_owned()], ("STAND_IN_QUEUE_GROUPS", "copy:1,compute:2"));
+    assert_eq!(sycl(&["parts"], &[groups]).engines("_ZTS3Add"), [&card[..], &tiles].concat());
+    assert_eq!(
+        sycl(&["parts", "composite"], &[groups, COMBINED]).engines("_ZTS3Add"),
+        [&tiles[..], &card].concat()
+    );
+}
+
+#[test]
+fn the_queue_index_picks_an_engine() {
+    let expected = [3, 2, 1, 0].map(|index| format!("device=0.0 engine=0.{index}"));
+    assert_eq!(sycl(&["queue_index"], &[FLAT]).engines("_ZTS3Add"), expected);
+}
+
+#[test]
+fn large_transfers_take_the_copy_engine() {
+    assert_eq!(sycl(&["transfers"], &[]).engines("copy 1048576"), ["device=0 engine=1.0"; 12]);
+    let without = sycl(&["transfers"], &[("STAND_IN_QUEUE_GROUPS", "render:1")]);
+    assert_eq!(without.engines("copy 1048576"), ["device=0 engine=0.0"; 12]);
+}
+
+#[test]
+fn memory_moves_between_cards_with_or_without_a_link() {
+    sycl(&["between_cards"], &[TWO_CARDS]);
+    sycl(&["between_cards"], &[TWO_CARDS, ("STAND_IN_NO_PEERS", "1")]);
+}
+
+#[test]
+fn threads_share_a_kernel_and_events_are_pooled() {
+    let Report { calls, created, .. } = sycl(&["shared_kernel", "shared_kernel"], &[]).report;
+    assert_eq!((calls["zeCommandListAppendLaunchKernel"], created["kernel"]), (1600, 1));
+    assert!(created["event"] <= 1000 && created["command_list"] <= 5, "{created:?}");
+}
+
+/// The counters wrap every 0.87 s and 0.44 s, after a simulated day.
+#[test]
+fn timestamps_survive_wrap_around() {
+    let bits = [("STAND_IN_TIMESTAMP_BITS", "24"), ("STAND_IN_KERNEL_TIMESTAMP_BITS", "23")];
+    sycl(&["timestamps"], &[bits[0], bits[1], ("STAND_IN_CLOCK_OFFSET", "86400")]);
+}
+
+#[test]
+fn a_graph_is_recorded_once_as_a_command_list() {
+    let calls = sycl(&["graph"], &[]).report.calls;
+    assert_eq!(calls["zeCommandListAppendLaunchKernel"], 2);
+    assert_eq!(calls["zeCommandListImmediateAppendCommandListsExp"], 3);
+}
+
+#[test]
+fn native_handles_go_both_ways() {
+    sycl(&["exported_list", "imports"], &[]);
+}
+
+#[test]
+fn an_old_driver_keeps_the_order_with_barriers() {
+    let calls = sycl(&["transfers", "graph", "exported_list", "imports", "shared_kernel"], &[OLD_DRIVER])
+        .report
+        .calls;
+    assert!(!calls.contains_key("zeCommandListImmediateAppendCommandListsExp"));
+}
+
+#[test]
+fn a_lost_device_ends_a_wait() {
+    let lose = [("STAND_IN_LOSE_AT", "1"), ("STAND_IN_FAIL_ONLY", "zeEventHostSynchronize")];
+    let run = ferrule_run(BACKEND, sycl_program()).arg("lost").envs(lose).succeeds();
+    assert!(run.stdout.contains("UR_RESULT_ERROR_DEVICE_LOST"), "{run}");
+}
+
+#[test]
+fn says_what_to_do_without_a_driver() {
+    let run = ferrule(BACKEND).arg("ls").env("STAND_IN_FAIL_INIT", "1").finish();
+    assert!(
+        run.stdout.contains("no Level Zero GPU driver started") && run.stdout.contains("/dev/dri"),
+        "{run}"
+    );
+}
+
+#[test]
+fn the_headline_features_work() {
+    let program = build(Program::sycl("tests/programs/sycl_features.cpp", &[Target::Spir64]));
+    for hierarchy in [&[][..], &[FLAT]] {
+        let stdout = cleanly(ferrule_run(BACKEND, &program).envs(hierarchy.iter().copied())).stdout;
+        assert_eq!(stdout.lines().filter(|line| line.ends_with(" ok")).count(), 6, "{stdout}");
+    }
+}
