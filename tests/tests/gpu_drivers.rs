@@ -1,0 +1,48 @@
+//! What the CUDA and HIP adapters do with an old or broken driver, and what a listing asks of one.
+
+use std::process::Command;
+
+use ferrule_tests::*;
+use stand_in_core::Report;
+
+const BOTH: [Backend; 2] = [Backend::Cuda, Backend::Hip];
+
+/// Runs the command to its end, and gives what the stand-in saw.
+fn observe(command: &mut Command) -> (Finished, Report) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let finished = command.env("STAND_IN_REPORT", file.path()).succeeds();
+    (finished, Report::read(file.path()).unwrap())
+}
+
+/// A profiler that intercepts the driver fails on a context or an allocation made during discovery.
+#[test]
+fn listing_makes_no_context_and_allocates_nothing() {
+    let sycl = build(Program::sycl("tests/programs/list_devices.cpp", &[Target::Spir64]));
+    for backend in BOTH {
+        let mut ls = ferrule(&[backend]);
+        ls.args(["ls", "--json"]);
+        for mut listing in [ls, ferrule_run(&[backend], &sycl)] {
+            let (finished, report) = observe(&mut listing);
+            assert!(format!("{}{}", finished.stdout, finished.stderr).contains("device 1"), "{finished}");
+            assert!(report.total_calls() > 0 && report.created.is_empty(), "{finished}\n{report}");
+        }
+    }
+}
+
+#[test]
+fn a_missing_essential_function_or_a_failed_start_is_named() {
+    let cases = [
+        (Backend::Cuda, "HIDE", "cuLaunchKernel", "lacks cuLaunchKernel"),
+        (Backend::Hip, "HIDE", "hipGetDevicePropertiesR0600", "lacks hipGetDevicePropertiesR0600"),
+        (Backend::Cuda, "FAIL_INIT", "1", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
+        (Backend::Hip, "FAIL_INIT", "1", "hipErrorInvalidDevice"),
+    ];
+    for (broken, knob, value, reason) in cases {
+        let variable = format!("STAND_IN_{}_{knob}", broken.name().to_uppercase());
+        let listing = ferrule(&BOTH).arg("ls").env(variable, value).succeeds();
+        for backend in BOTH {
+            let line = listing.stdout.lines().find(|line| line.starts_with(backend.name())).unwrap();
+            assert!(line.contains(if backend == broken { reason } else { "2 devices" }), "{listing}");
+        }
+    }
+}
