@@ -1,0 +1,149 @@
+//! Queues. Each has a thread that takes its commands in turn, which an out-of-order queue may do too, and
+//! spreads a launch over the device's pool.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{self, Address, Command, Event as _, Fill, Object, Order, Progress, QueueOptions};
+use ferrule_kit::{Error, Result, error};
+use parking_lot::Mutex;
+
+use crate::NativeCpu;
+use crate::device::{Device, no_thread};
+use crate::event::Event;
+use crate::kernel::Run;
+
+type Work = Box<dyn FnOnce() -> Result + Send>;
+
+struct Job {
+    after: Vec<Event>,
+    work: Work,
+    event: Event,
+}
+
+pub struct Queue {
+    device: &'static Device,
+    pool: Arc<rayon::ThreadPool>,
+    profiling: bool,
+    /// The way to the thread, and the event of the last job sent.
+    tail: Mutex<(Sender<Job>, Option<Event>)>,
+    /// A failure that no `finish` has reported yet.
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Queue {
+    pub fn new(device: &'static Device, options: QueueOptions) -> Result<Self> {
+        let (sender, jobs) = channel::<Job>();
+        let failure = Arc::new(Mutex::new(None));
+        let failed = Arc::clone(&failure);
+        let serve = move || {
+            device.occupy(None);
+            for Job { after, work, event } in jobs {
+                let ready = after.iter().try_for_each(Event::wait);
+                let bug = |_| Err(error!(UR_RESULT_ERROR_UNKNOWN, "a bug in Ferrule: a command panicked"));
+                let work = || catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(bug);
+                event.run(|| {
+                    ready.and_then(|()| work()).inspect_err(|error| *failed.lock() = Some(error.clone()))
+                });
+            }
+        };
+        let pool = device.pool()?;
+        Device::thread("ferrule-queue").spawn(serve).map_err(no_thread)?;
+        Ok(Self { device, pool, profiling: options.profiling, tail: Mutex::new((sender, None)), failure })
+    }
+
+    /// Copies out all that a command borrows.
+    fn prepare(&self, command: &Command<NativeCpu>) -> Result<Work> {
+        fn infallible(work: impl FnOnce() + Send + 'static) -> Work {
+            Box::new(|| {
+                work();
+                Ok(())
+            })
+        }
+        Ok(match *command {
+            Command::Launch(ref launch) => {
+                let (run, device, pool) = (Run::new(launch), self.device, self.pool.clone());
+                if launch.cooperative {
+                    Box::new(move || run.together(device))
+                } else {
+                    infallible(move || run.spread(&pool))
+                }
+            }
+            Command::Copy { dst, src, size } => {
+                let (dst, src) = (dst.address(), src.address());
+                infallible(move || copy(dst, src, size))
+            }
+            Command::CopyRect { dst, src, extent } => {
+                let (dst, src) = (dst.map(|place| place.address()), src.map(|place| place.address()));
+                let rows = dst.rows(extent).zip(src.rows(extent));
+                infallible(move || {
+                    rows.for_each(|(to, from)| copy(dst.start + to, src.start + from, extent[0]))
+                })
+            }
+            Command::Fill { dst, fill: Fill { pattern, width, height, pitch } } => {
+                let (dst, pattern) = (dst.address(), pattern.to_vec());
+                infallible(move || (0..height).for_each(|row| repeat(dst + row * pitch, &pattern, width)))
+            }
+            // SAFETY: the caller gave this function to be called once with this data.
+            Command::HostTask(task) => infallible(move || unsafe { (task.function)(task.data.as_ptr()) }),
+            Command::Prefetch { .. }
+            | Command::Advise { .. }
+            | Command::Marker
+            | Command::Barrier
+            | Command::Timestamp => infallible(|| ()),
+            Command::CopyImage { .. } | Command::Unmap { .. } | Command::Graph(_) => {
+                return Err(Error::unsupported("this command"));
+            }
+        })
+    }
+}
+
+fn copy(dst: Address, src: Address, size: usize) {
+    // SAFETY: the caller keeps both ranges valid until the command is complete.
+    unsafe { dst.as_ptr::<u8>().copy_from(src.as_ptr(), size) }
+}
+
+/// Doubles what is already filled, up to a length that stays in the cache.
+fn repeat(dst: Address, pattern: &[u8], size: usize) {
+    let longest = (32usize << 10).next_multiple_of(pattern.len());
+    copy(dst, Address::of(pattern), pattern.len());
+    let mut done = pattern.len();
+    while done < size {
+        let length = done.min(longest).min(size - done);
+        copy(dst + done, dst, length);
+        done += length;
+    }
+}
+
+impl Object for Queue {}
+
+impl backend::Queue<NativeCpu> for Queue {
+    fn submit(&self, command: &Command<NativeCpu>, order: Order<NativeCpu>) -> Result<Option<Event>> {
+        let event = Event::new(self.profiling || matches!(command, Command::Timestamp));
+        let job = Job {
+            after: order.after.iter().copied().cloned().collect(),
+            work: self.prepare(command)?,
+            event: event.clone(),
+        };
+        let mut tail = self.tail.lock();
+        tail.0.send(job).map_err(|_| error!(UR_RESULT_ERROR_DEVICE_LOST, "the queue's thread has ended"))?;
+        tail.1 = Some(event.clone());
+        Ok(Some(event))
+    }
+
+    fn finish(&self) -> Result {
+        let last = self.tail.lock().1.clone();
+        // A failure of the last job is in `failure` too.
+        _ = last.map(|event| event.wait());
+        self.failure.lock().take().map_or(Ok(()), Err)
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        Ok(!matches!(
+            self.tail.lock().1.as_ref().map(Event::progress),
+            Some(Ok(Progress::Submitted | Progress::Running))
+        ))
+    }
+}
