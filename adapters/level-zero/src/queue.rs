@@ -159,15 +159,19 @@ impl Queue {
         joins: bool,
     ) -> Result {
         let (turn, done) = (Signal::new(&self.context, false)?, Signal::new(&self.context, false)?);
-        let host = lanes.host.take().map_or_else(HostThread::start, Ok)?;
-        let submitted = lanes
-            .submit(&Command::Barrier, after, Some(turn.clone()), joins)
-            .and_then(|()| lanes.compute.submit(&Command::Barrier, std::slice::from_ref(&done), signal));
-        if submitted.is_ok() {
-            host.run(task, turn, done);
-        }
-        lanes.host = Some(host);
-        submitted
+        lanes.submit(&Command::Barrier, after, Some(turn.clone()), joins)?;
+        let host = match &mut lanes.host {
+            Some(host) => host,
+            none => none.insert(HostThread::start()?),
+        };
+        // The thread has the task first, as an immediate list may carry out the wait before it returns.
+        host.run(task, turn, done.clone());
+        let compute = &mut lanes.compute;
+        compute.submit(&Command::Barrier, std::slice::from_ref(&done), signal.clone()).or_else(|_| {
+            // The task cannot be taken back, so the host keeps the order instead.
+            done.wait()?;
+            compute.submit(&Command::Barrier, &[], signal)
+        })
     }
 
     /// Submits a command whose memory this queue's device reaches.
