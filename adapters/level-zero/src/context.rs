@@ -144,7 +144,7 @@ impl backend::Context<LevelZero> for Context {
         ensure!(known, UR_RESULT_ERROR_INVALID_DEVICE, "in a context of several devices, name the queue's");
         let device = device.unwrap_or(self.0.devices[0]);
         Ok((
-            Queue::import(&self.0, device, queue, immediate)?,
+            Queue::import(&self.0, device, queue, immediate, QueueOptions::default())?,
             device.hardware.handle.0,
             QueueOptions::default(),
         ))

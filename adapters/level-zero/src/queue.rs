@@ -77,13 +77,9 @@ impl Queue {
         device: &'static Device,
         native: Native,
         immediate: bool,
+        options: QueueOptions,
     ) -> Result<Self> {
-        Ok(Self::with(
-            context,
-            device,
-            QueueOptions::default(),
-            Lane::import(context, device, native, immediate)?,
-        ))
+        Ok(Self::with(context, device, options, Lane::import(context, device, native, immediate)?))
     }
 
     fn with(context: &Arc<Shared>, device: &'static Device, options: QueueOptions, compute: Lane) -> Self {

@@ -149,7 +149,7 @@ impl Driver {
             timerResolution: if in_hertz { TICKS_PER_SECOND } else { 1_000_000_000 / TICKS_PER_SECOND },
             timestampValidBits: SHAPE.timestamp_bits,
             kernelTimestampValidBits: SHAPE.kernel_timestamp_bits,
-            uuid: (0x8086 << 64 | handle.0 as u128).to_le_bytes(),
+            uuid: ((handle.0 as u128) << 64 | 0x8086).to_le_bytes(),
             name: name("Level Zero stand-in"),
             ..*out
         };

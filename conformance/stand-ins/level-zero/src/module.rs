@@ -137,6 +137,16 @@ impl Runtime {
         Ok(program)
     }
 
+    fn binary(&self, program: &Owned) -> Vec<u8> {
+        let mut binary = vec![0u8; number(&self.program_info(program, CL_PROGRAM_BINARY_SIZES))];
+        let mut start = binary.as_mut_ptr();
+        // SAFETY: the query takes one pointer for each device, with the room that the runtime asked for.
+        unsafe {
+            (self.cl.clGetProgramInfo)(program.0, CL_PROGRAM_BINARIES, 8, (&raw mut start).cast(), null_mut())
+        };
+        binary
+    }
+
     fn program_info(&self, program: &Owned, query: u32) -> Vec<u8> {
         // SAFETY: `info` passes matching buffers.
         info(|room, out, size| unsafe { (self.cl.clGetProgramInfo)(program.0, query, room, out, size) })
@@ -198,18 +208,7 @@ impl Driver {
         out: Array<u8>,
     ) -> Outcome {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
-        let mut binary = vec![0u8; number(&runtime.program_info(program, CL_PROGRAM_BINARY_SIZES))];
-        let mut start = binary.as_mut_ptr();
-        // SAFETY: the query takes one pointer for each device, with the room that the runtime asked for.
-        unsafe {
-            (runtime.cl.clGetProgramInfo)(
-                program.0,
-                CL_PROGRAM_BINARIES,
-                8,
-                (&raw mut start).cast(),
-                null_mut(),
-            )
-        };
+        let binary = runtime.binary(program);
         out.reply(size, &[seal(&binary), binary].concat())
     }
 
@@ -238,9 +237,12 @@ impl Driver {
         out: &mut usize,
     ) -> Outcome {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
+        // The runtime aborts when it is asked for a symbol that it lacks.
+        let symbol = [b"\0", name.to_bytes_with_nul()].concat();
+        let is_named = runtime.binary(program).windows(symbol.len()).any(|bytes| bytes == symbol);
         // SAFETY: the program is built, and the result is writable.
-        let status = unsafe { (runtime.get_function)(runtime.device, program.0, name.as_ptr(), out) };
-        let found = status == CL_SUCCESS && *out != 0;
+        let mut look_up = || unsafe { (runtime.get_function)(runtime.device, program.0, name.as_ptr(), out) };
+        let found = is_named && look_up() == CL_SUCCESS;
         accept_if!(found, ZE_RESULT_ERROR_INVALID_FUNCTION_NAME, "the module has no function {name:?}");
         Ok(())
     }
