@@ -191,3 +191,14 @@ fn an_install_at_an_odd_path_works_or_is_refused_by_name() {
         }
     }
 }
+
+#[test]
+fn a_c_program_with_no_rpath_finds_the_loader_at_a_path_with_a_space() {
+    let install = Install::named("a b", &[("cuda", "g")]);
+    let script = r#"cc "$1/tests/programs/loader_client.c" -I"$1/include" -Llib -l:libur_loader.so.0 -pthread &&
+        "$0" run ./a.out selected"#;
+    assert_eq!(
+        shell(&install, script).arg(paths::root()).env("MOCK_DEVICES_cuda", "g").succeeds().stdout,
+        "cuda:0\n"
+    );
+}

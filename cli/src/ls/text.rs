@@ -38,15 +38,19 @@ fn headline(backend: &Backend, device_count: usize) -> String {
     match (reason, device_count) {
         (Some(reason), _) if *state == "hidden" => format!("{name}: {reason}"),
         (Some(reason), _) => format!("{name}: no device: {reason}"),
-        (None, 1) => format!("{name}: 1 device"),
-        (None, count) => format!("{name}: {count} devices"),
+        (None, count) => format!("{name}: {}", counted(count, "device")),
     }
 }
 
 fn summary(device: &Device) -> String {
     let Device { selector, r#type, name, compute_units, platform, .. } = device;
+    let units = counted(*compute_units as usize, "compute unit");
     let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
-    format!("{selector}  {type}  {name}  ({compute_units} compute units, {gibibytes:.1} GiB, {platform})")
+    format!("{selector}  {type}  {name}  ({units}, {gibibytes:.1} GiB, {platform})")
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 struct Node {
@@ -81,12 +85,15 @@ fn device_node(device: &Device) -> Node {
     if !device.partitions.is_empty() {
         label += &format!("  splits {}", device.partitions.join(", ").replace('_', " "));
     }
+    if device.hidden_from_sycl.is_some() {
+        label += "  not shown to SYCL programs";
+    }
     Node { label, children: device.sub_devices.iter().flatten().map(sub_device_node).collect() }
 }
 
 fn sub_device_node(device: &SubDevice) -> Node {
     Node {
-        label: format!("{}  ({} compute units)", device.label, device.compute_units),
+        label: format!("{}  ({})", device.label, counted(device.compute_units as usize, "compute unit")),
         children: device.sub_devices.iter().map(sub_device_node).collect(),
     }
 }

@@ -20,8 +20,9 @@ use crate::layout::LOADER;
 pub struct Needs(BTreeMap<String, PathBuf>);
 
 impl Needs {
-    pub fn of(program: &OsStr) -> Self {
-        let listing = locate(program).and_then(|program| list(&program)).unwrap_or_default();
+    /// What `program` needs, when `library_path` is its `LD_LIBRARY_PATH`.
+    pub fn of(program: &OsStr, library_path: &OsStr) -> Self {
+        let listing = locate(program).and_then(|program| list(&program, library_path)).unwrap_or_default();
         let libraries = listing.lines().filter_map(|line| {
             let (name, place) = line.trim().split_once(" => ")?;
             Some((name.to_owned(), place.rsplit_once(" (0x").map_or("", |(path, _)| path).into()))
@@ -59,10 +60,11 @@ fn locate(program: &OsStr) -> Option<PathBuf> {
 }
 
 /// What `ldd` prints. The system's own linker makes the list, and runs none of the program's code.
-fn list(program: &Path) -> Option<String> {
+fn list(program: &Path, library_path: &OsStr) -> Option<String> {
     linker_of(program)?;
     let mut linker = Command::new(linker_of(&env::current_exe().ok()?)?);
     linker.arg(program).env("LD_TRACE_LOADED_OBJECTS", "1").env_remove("LD_PRELOAD");
+    linker.env("LD_LIBRARY_PATH", library_path);
     let mut child = linker.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let mut listing = Vec::new();
     let read = child.stdout.take()?.read_to_end(&mut listing);

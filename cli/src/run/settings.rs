@@ -35,11 +35,18 @@ impl Settings {
             }
         }
 
-        let (needs, loader) = (program.map(Needs::of).unwrap_or_default(), layout::loader()?);
+        let needs = program.map(|program| Needs::of(program, &library_path())).unwrap_or_default();
+        let loader = layout::loader()?;
         // Under libsycl there is also Intel's loader to go in through, if ours cannot be preloaded.
         let prefers_loader = needs.suits_our_loader() && (can_preload(&loader) || !needs.has_libsycl(8));
         match options.way.unwrap_or(if prefers_loader { Way::Loader } else { Way::Adapters }) {
-            Way::Loader => settings.preload(&loader, &needs)?,
+            Way::Loader if needs.has_libsycl(9) => {
+                bail!(
+                    "the program needs libsycl.so.9, which works only with its own loader; use --as adapters"
+                )
+            }
+            Way::Loader if can_preload(&loader) => settings.preload(&loader),
+            Way::Loader => settings.lead_library_path(&loader, program)?,
             Way::Adapters => settings.force_adapters(&choice)?,
         }
         settings.clear_the_way_in_libsycl(&choice);
@@ -61,21 +68,26 @@ impl Settings {
         self.variables.push((name, Some(value.into())));
     }
 
-    fn preload(&mut self, loader: &Path, needs: &Needs) -> Result<()> {
+    fn preload(&mut self, loader: &Path) {
+        // Last, because sanitizers' libraries insist on being first.
+        let mut preloads = other_preloads();
+        preloads.push(loader.as_os_str().as_bytes().to_vec());
+        self.set("LD_PRELOAD", OsString::from_vec(preloads.join(&b':')));
+    }
+
+    /// The library path can hold a space, but loses to an RPATH, so the linker is asked if it works.
+    fn lead_library_path(&mut self, loader: &Path, program: Option<&OsStr>) -> Result<()> {
+        let (lib, rest) = (layout::lib()?.into_os_string(), library_path());
+        let path = match (lib.as_bytes().iter().any(|byte| b":;".contains(byte)), rest.is_empty()) {
+            (true, _) => rest,
+            (false, true) => lib,
+            (false, false) => [lib, rest].join(OsStr::new(":")),
+        };
         ensure!(
-            !needs.has_libsycl(9),
-            "the program needs libsycl.so.9, which works only with its own loader; use --as adapters"
+            program.and_then(|program| Needs::of(program, &path).loader()) == Some(loader.canonicalize()?),
+            "LD_PRELOAD cannot hold {loader:?}, which has a space or a colon; move Ferrule to a plainer path"
         );
-        if can_preload(loader) {
-            // Last, because sanitizers' libraries insist on being first.
-            let mut preloads = other_preloads();
-            preloads.push(loader.as_os_str().as_bytes().to_vec());
-            self.set("LD_PRELOAD", OsString::from_vec(preloads.join(&b':')));
-        } else if needs.loader() != Some(loader.canonicalize()?) {
-            bail!(
-                "LD_PRELOAD cannot hold {loader:?}, which has a space or a colon; move Ferrule to a plainer path"
-            );
-        }
+        self.set("LD_LIBRARY_PATH", path);
         Ok(())
     }
 
@@ -114,6 +126,10 @@ impl Settings {
             }
         }
     }
+}
+
+fn library_path() -> OsString {
+    var_os("LD_LIBRARY_PATH").unwrap_or_default()
 }
 
 fn can_preload(file: &Path) -> bool {
