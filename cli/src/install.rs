@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use ferrule_releases::{Release, Version};
 use ferrule_support::BackendName;
 
 use self::record::{Entry, HEADERS, HOME};
@@ -32,9 +33,7 @@ impl Prefix {
         // Intel's installer gives each component a folder of its own.
         let candidates = [given.join("compiler/latest"), given.clone()];
         let Some(prefix) = candidates.into_iter().find(|prefix| prefix.join("lib").is_dir()) else {
-            bail!(
-                "{given:?} has no lib folder, so it is no oneAPI folder, conda environment or virtual environment"
-            );
+            bail!("{given:?} has no lib folder; name a oneAPI folder, or a conda or virtual environment");
         };
         let lock = File::open(prefix.join("lib")).with_context(|| format!("cannot open {prefix:?}"))?;
         // Some cluster file systems have no locks, which is no reason to refuse.
@@ -53,10 +52,16 @@ pub fn install(prefix: &Prefix) -> Result<()> {
         bail!("this is the copy that is installed in {prefix:?}; to replace it, run the new one");
     }
 
+    refuse_unsupported_release(&prefix)?;
+
+    let is_upgrade = record::exists(&prefix);
     record::undo(&prefix)?;
     for folder in [HOME, HEADERS] {
         let path = prefix.join(folder);
-        ensure!(!is_taken(&path), "{path:?} is in the way, and `ferrule install` did not make it");
+        ensure!(
+            is_upgrade || !is_taken(&path),
+            "{path:?} is in the way, and `ferrule install` did not make it"
+        );
     }
     let mut entries = copies(source, &prefix)?;
     let mut report = vec![format!("Installed Ferrule in {}.", prefix.join(HOME).display())];
@@ -64,7 +69,7 @@ pub fn install(prefix: &Prefix) -> Result<()> {
         let name = format!("libur_adapter_{backend}.so.0");
         let state = if !layout::adapter(backend)?.exists() {
             "not in this build of Ferrule"
-        } else if has_library(&prefix, &format!("libur_adapter_{backend}"))? {
+        } else if has_adapter(&prefix, backend)? {
             "the prefix has its own adapter, which stays; `ferrule run` uses Ferrule's"
         } else {
             let target = Path::new("ferrule/lib").join(&name);
@@ -75,7 +80,7 @@ pub fn install(prefix: &Prefix) -> Result<()> {
     }
     record::apply(&prefix, &entries)?;
     if !has_library(&prefix, "libsycl.so")? {
-        report.push("This prefix has no libsycl. If you add one, run `ferrule uninstall` before, and install again after.".into());
+        report.push("This prefix has no libsycl. Uninstall before you add one, and install after.".into());
     }
     println!("{}", report.join("\n"));
     Ok(())
@@ -119,6 +124,23 @@ fn add_tree(source: &Path, path: &Path, entries: &mut Vec<Entry>) -> Result<()> 
         }
     }
     Ok(())
+}
+
+/// Under a release that they do not know, the adapters would only add a complaint to every program.
+fn refuse_unsupported_release(prefix: &Path) -> Result<()> {
+    let Ok(version) = Version::of_file(&prefix.join("lib/libur_loader.so.0")) else { return Ok(()) };
+    let supported = ferrule_releases::supported();
+    ensure!(
+        Release::of(version).is_some(),
+        "{prefix:?} has oneAPI {version}, and Ferrule supports {supported}"
+    );
+    Ok(())
+}
+
+fn has_adapter(prefix: &Path, backend: BackendName) -> Result<bool> {
+    // From oneAPI 2026.2 on, libsycl holds the OpenCL adapter and ignores a file of that name.
+    let is_built_in = backend == BackendName::OpenCl && has_library(prefix, "libsycl.so")?;
+    Ok(is_built_in || has_library(prefix, &format!("libur_adapter_{backend}"))?)
 }
 
 /// Whether the name of anything in the prefix's `lib` starts with `stem`.

@@ -117,6 +117,7 @@ fn files_of_others_are_kept() {
     fs::remove_file(prefix.join(theirs[0])).unwrap();
     theirs.iter().for_each(|file| write(prefix.join(file), "theirs"));
 
+    ferrule_at("install", prefix).succeeds();
     assert!(ferrule_at("uninstall", prefix).succeeds().stdout.contains("lib/ferrule stays"));
     assert!(ferrule_at("install", prefix).fails().stderr.contains("is in the way"));
     assert!(theirs.iter().all(|file| fs::read(prefix.join(file)).unwrap() == b"theirs"));
@@ -134,6 +135,18 @@ fn a_damaged_record_removes_nothing() {
 }
 
 #[test]
+fn an_unsupported_release_is_refused() {
+    let folder = prefix();
+    let source = folder.path().join("loader.c");
+    write(source.clone(), "#ident \"Intel(R) oneAPI DPC++/C++ Compiler 2031.4.0\"\n");
+    let loader = folder.path().join("lib/libur_loader.so.0");
+    Command::new("cc").arg("-shared").arg(source).arg("-o").arg(loader).succeeds();
+    let before = snapshot(folder.path());
+    assert!(ferrule_at("install", folder.path()).fails().stderr.contains("has oneAPI 2031.4"));
+    assert!(snapshot(folder.path()) == before);
+}
+
+#[test]
 fn the_prefix_is_found_or_asked_for() {
     let root = tempfile::tempdir().unwrap();
     assert!(ferrule(&[]).arg("install").fails().stderr.contains("CONDA_PREFIX"));
@@ -144,6 +157,7 @@ fn the_prefix_is_found_or_asked_for() {
     symlink("2025.3", root.path().join("compiler/latest")).unwrap();
     ferrule(&[]).arg("install").env("ONEAPI_ROOT", root.path()).succeeds();
     assert!(root.path().join("compiler/2025.3/lib/libur_adapter_cuda.so.0").is_file());
+    assert!(!root.path().join("compiler/2025.3/lib/libur_adapter_opencl.so.0").exists());
 }
 
 #[test]

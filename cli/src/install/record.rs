@@ -54,7 +54,7 @@ impl Entry {
 
     fn make(&self, at: &Path) -> io::Result<()> {
         match self {
-            Self::Folder { .. } => fs::create_dir(at),
+            Self::Folder { .. } => fs::create_dir_all(at),
             Self::File { source, .. } => fs::copy(source, at).map(drop),
             Self::Link { target, .. } => symlink(target, at),
         }
@@ -84,11 +84,15 @@ pub fn apply(prefix: &Path, entries: &[Entry]) -> Result<()> {
 }
 
 fn write(prefix: &Path, entries: &[Entry]) -> io::Result<()> {
-    fs::create_dir(prefix.join(HOME))?;
+    fs::create_dir_all(prefix.join(HOME))?;
     let mut draft = File::create_new(prefix.join(DRAFT))?;
     draft.write_all(&serde_json::to_vec_pretty(entries)?)?;
     draft.sync_all()?;
     fs::rename(prefix.join(DRAFT), prefix.join(RECORD))
+}
+
+pub fn exists(prefix: &Path) -> bool {
+    prefix.join(RECORD).exists()
 }
 
 /// Removes what an install made, and nothing else. Returns whether there was any of it.
