@@ -197,8 +197,8 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
         if device == other.gpu.device {
             return Ok(Peer { access: true, atomics: true });
         }
-        // SAFETY: the call writes one integer.
         let ask = |attribute| {
+            // SAFETY: the call writes one integer.
             output(|value| unsafe { api.peer_attribute(value, attribute, device, other.gpu.device) })
         };
         Ok(Peer {
