@@ -1,6 +1,7 @@
 //! Builds, tests and packages Ferrule. The end-to-end tests use it as a library.
 
 pub mod backend;
+pub mod bench;
 pub mod conform;
 pub mod demo;
 pub mod dist;

@@ -42,6 +42,10 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Measure Ferrule against the bare driver and a peer runtime, and print each ratio beside its target
+    Bench(xtask::bench::Bench),
+    /// Run the checks that need a real NVIDIA GPU
+    GpuTest(xtask::bench::GpuTest),
     /// Make the tarball and the wheel in target/package
     Package(Build),
     /// Regenerate include/ from abi/
@@ -76,6 +80,8 @@ fn main() -> Result<()> {
         Task::Conform { build, backend, arguments } => {
             xtask::conform::run(backend, build.profile(), &arguments)
         }
+        Task::Bench(bench) => bench.run(),
+        Task::GpuTest(test) => test.run(),
         Task::Package(build) => {
             let packages = xtask::package::build(&paths::target().join("package"), build.profile())?;
             println!("{}\n{}", packages.tarball.display(), packages.wheel.display());

@@ -51,13 +51,20 @@ const OVERHEAD: Benchmark = Benchmark {
 
 pub fn of(device: Device) -> &'static [Benchmark] {
     match device {
-        Device::OpenCl => &[Benchmark { targets: &[("fill_16B_pattern_64MiB", 0.2)], rest: Some((1.3, 1.05)), ..OVERHEAD }],
+        Device::OpenCl => {
+            &[Benchmark { targets: &[("fill_16B_pattern_64MiB", 0.2)], rest: Some((1.3, 1.05)), ..OVERHEAD }]
+        }
         Device::Cuda => &[
             Benchmark {
                 source: "benchmarks/cuda_floor.c",
                 reference: Reference::Own,
                 most_runs: u16::MAX,
-                targets: &[("launch", 1.02), ("launch_with_event", 1.12), ("launch_out_of_order", 1.15), ("round_trip", 1.05)],
+                targets: &[
+                    ("launch", 1.02),
+                    ("launch_with_event", 1.12),
+                    ("launch_out_of_order", 1.15),
+                    ("round_trip", 1.05),
+                ],
                 rest: None,
             },
             OVERHEAD,
@@ -98,13 +105,20 @@ impl Benchmark {
     /// The rows of the runs' outputs, or `None` if one lacks a figure.
     pub fn rows(&self, ours: &[String], theirs: &[String]) -> Option<Vec<Row>> {
         let row = |name: &str| {
-            let (times, (references, peer_ratios)) = (column(ours, name, 1)?, match self.reference {
-                Reference::Peer => (column(theirs, name, 1)?, Vec::new()),
-                Reference::Own | Reference::OwnAlone => (column(ours, name, 2)?, column(theirs, name, 3)?),
-            });
+            let (times, (references, peer_ratios)) = (
+                column(ours, name, 1)?,
+                match self.reference {
+                    Reference::Peer => (column(theirs, name, 1)?, Vec::new()),
+                    Reference::Own | Reference::OwnAlone => {
+                        (column(ours, name, 2)?, column(theirs, name, 3)?)
+                    }
+                },
+            );
             Some(Row {
                 name: name.into(),
-                ratio: median(times.iter().zip(&references).map(|(time, reference)| time / reference).collect()),
+                ratio: median(
+                    times.iter().zip(&references).map(|(time, reference)| time / reference).collect(),
+                ),
                 nanoseconds: median(times),
                 reference: median(references),
                 target: self.own_target(name).or(self.rest.map(|(each, _)| each)),
@@ -123,12 +137,22 @@ impl Benchmark {
         let rest = rows.iter().filter(|row| self.own_target(&row.name).is_none());
         let logarithms: Vec<_> = rest.map(|row| row.ratio.map(f64::ln)).collect::<Option<_>>()?;
         let ratio = Some((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp());
-        Some(Row { name: "geometric mean, but for the fill".into(), ratio, target: Some(self.rest?.1), ..Row::default() })
+        Some(Row {
+            name: "geometric mean, but for the fill".into(),
+            ratio,
+            target: Some(self.rest?.1),
+            ..Row::default()
+        })
     }
 }
 
 pub fn size_row(bytes: u64) -> Row {
-    Row { name: "loader and adapter, in MB".into(), ratio: Some(bytes as f64 / 1e6), target: Some(3.0), ..Row::default() }
+    Row {
+        name: "loader and adapter, in MB".into(),
+        ratio: Some(bytes as f64 / 1e6),
+        target: Some(3.0),
+        ..Row::default()
+    }
 }
 
 /// One field of a row, from each output.
@@ -153,10 +177,15 @@ impl fmt::Display for Row {
             Some(time @ ..1e6) => format!("{:.2} µs", time / 1e3),
             Some(time) => format!("{:.2} ms", time / 1e6),
         };
-        let ratio = |ratio: Option<f64>, digits| ratio.map(|ratio| format!("{ratio:.digits$}")).unwrap_or_default();
-        let verdict = self.ratio.zip(self.target).map_or("", |(ratio, target)| if ratio <= target { "met" } else { "missed" });
+        let ratio =
+            |ratio: Option<f64>, digits| ratio.map(|ratio| format!("{ratio:.digits$}")).unwrap_or_default();
+        let verdict = self
+            .ratio
+            .zip(self.target)
+            .map_or("", |(ratio, target)| if ratio <= target { "met" } else { "missed" });
         let (ours, reference) = (time(self.nanoseconds), time(self.reference));
-        let [measured, target, peer] = [(self.ratio, 3), (self.target, 2), (self.peer_ratio, 3)].map(|(value, digits)| ratio(value, digits));
+        let [measured, target, peer] = [(self.ratio, 3), (self.target, 2), (self.peer_ratio, 3)]
+            .map(|(value, digits)| ratio(value, digits));
         write!(f, "| {} | {ours} | {reference} | {measured} | {target} | {verdict} | {peer} |", self.name)
     }
 }

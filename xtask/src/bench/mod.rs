@@ -70,8 +70,12 @@ impl Bench {
         let peer = pack.peer(self.device, self.peer.as_deref())?;
         let pairs = self.pairs.unwrap_or(if self.device == Device::Cuda { 9 } else { 21 });
 
-        println!("| Row | Ferrule | Reference | Ratio | Target | | Peer's ratio |\n|---|--:|--:|--:|--:|---|--:|");
-        for benchmark in measures::of(self.device).iter().filter(|benchmark| benchmark.name().contains(&self.only)) {
+        println!(
+            "| Row | Ferrule | Reference | Ratio | Target | | Peer's ratio |\n|---|--:|--:|--:|--:|---|--:|"
+        );
+        for benchmark in
+            measures::of(self.device).iter().filter(|benchmark| benchmark.name().contains(&self.only))
+        {
             let peer = peer.as_ref().filter(|_| benchmark.reference != Reference::OwnAlone);
             let rows = measure(benchmark, &ferrule, peer, pairs)?;
             rows.iter().for_each(|row| println!("{row}"));
@@ -85,13 +89,20 @@ impl Bench {
 }
 
 /// Runs a program over both runtimes in turn, changing which goes first.
-fn measure(benchmark: &Benchmark, ferrule: &Runtime, peer: Option<&Runtime>, pairs: u16) -> Result<Vec<measures::Row>> {
+fn measure(
+    benchmark: &Benchmark,
+    ferrule: &Runtime,
+    peer: Option<&Runtime>,
+    pairs: u16,
+) -> Result<Vec<measures::Row>> {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for pair in 0..pairs.min(benchmark.most_runs) {
         let mut turns = [(Some(ferrule), &mut ours), (peer, &mut theirs)];
         turns.rotate_left(usize::from(pair % 2));
         for (runtime, outputs) in turns {
-            outputs.extend(runtime.map(|runtime| process::read(&mut runtime.command(benchmark.name()))).transpose()?);
+            outputs.extend(
+                runtime.map(|runtime| process::read(&mut runtime.command(benchmark.name()))).transpose()?,
+            );
         }
     }
     benchmark.rows(&ours, &theirs).with_context(|| format!("{} printed something else", benchmark.name()))
@@ -111,7 +122,8 @@ impl GpuTest {
         let Some(pack) = self.place.prepare(Device::Cuda)? else { return Ok(()) };
         let ferrule = pack.ferrule(Device::Cuda)?;
         let listing = process::read(&mut ferrule.command(pack::CHECKS))?;
-        let is_wanted = |name: &&str| self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter));
+        let is_wanted =
+            |name: &&str| self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter));
         let names: Vec<_> = listing.lines().filter(is_wanted).collect();
         ensure!(!names.is_empty(), "no check matches; they are:\n{listing}");
 

@@ -93,7 +93,8 @@ fn program(source: &str, device: Device) -> Result<Program> {
     }
     let cuda = CUDA_TOOLS.prefix()?.join("targets/x86_64-linux");
     let driver = [joined("-I", &cuda.join("include")), joined("-L", &cuda.join("lib/stubs"))];
-    let program = if source.ends_with(".c") { Program::c(source) } else { Program::sycl(source, &[Target::Nvptx64]) };
+    let program =
+        if source.ends_with(".c") { Program::c(source) } else { Program::sycl(source, &[Target::Nvptx64]) };
     Ok(program.flags(driver).flags(["-Wl,--as-needed", "-lcuda", "-ldl"]))
 }
 
