@@ -6,6 +6,7 @@ use ferrule_kit::backend::Info;
 use ferrule_stream::Attribute;
 use ferrule_stream::api::output;
 
+use crate::driver::DEVICE_PCI_ID;
 use crate::{Cuda, nvml};
 
 /// Gives each attribute its number, and its name in `cuda.h` after `CU_DEVICE_ATTRIBUTE_`.
@@ -83,6 +84,7 @@ impl Cuda {
             UR_DEVICE_INFO_VERSION => {
                 self.capability(device).map(|(major, minor)| format!("{major}.{minor}"))?.into()
             }
+            UR_DEVICE_INFO_DEVICE_ID => self.device_attribute(device, DEVICE_PCI_ID)?.into(),
             UR_DEVICE_INFO_EXTENSIONS if is_at_least((5, 3))? => "cl_khr_fp64 cl_khr_fp16".into(),
             UR_DEVICE_INFO_EXTENSIONS => "cl_khr_fp64".into(),
             UR_DEVICE_INFO_HALF_FP_CONFIG if !is_at_least((5, 3))? => 0.into(),

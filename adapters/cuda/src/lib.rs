@@ -161,6 +161,10 @@ impl Driver for Cuda {
         Ok(unsafe { call!(self, cuMemcpyAsync(dst, src, size, stream)) }?)
     }
 
+    fn check_image(&self, image: &[u8]) -> Result {
+        binary::check(image).map(drop)
+    }
+
     fn load_module(
         &self,
         image: &[u8],

@@ -168,6 +168,13 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
         self.gpu.clock.read(self.gpu)
     }
 
+    fn check_binary(&self, image: &[u8]) -> Result {
+        self.gpu
+            .driver
+            .check_image(image)
+            .map_err(|error| error.with_code(UR_RESULT_ERROR_INVALID_NATIVE_BINARY))
+    }
+
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {
         fill::is_possible(self.gpu, start, fill)
     }

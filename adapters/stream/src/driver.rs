@@ -133,6 +133,11 @@ pub trait Driver: Sync {
     /// Both ranges and the stream must be valid until the copy is complete.
     unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result;
 
+    /// Refuses what is plainly no image for this driver, without using a device.
+    fn check_image(&self, _image: &[u8]) -> Result {
+        Ok(())
+    }
+
     /// Loads an image, which a NUL follows. The driver takes no length, so check first that the image's
     /// headers stay within it.
     fn load_module(
