@@ -1,5 +1,7 @@
 //! Contexts.
 
+use ferrule_support::library::has_libsycl;
+
 use crate::prelude::*;
 
 counted!(Context: urContextRetain, urContextRelease);
@@ -21,7 +23,9 @@ pub fn urContextGetInfo<B: Backend>(
         UR_CONTEXT_INFO_NUM_DEVICES => reply.value(context.devices.len() as u32),
         UR_CONTEXT_INFO_DEVICES => reply.handles(&context.devices),
         UR_CONTEXT_INFO_REFERENCE_COUNT => reply.value(context.reference_count()),
-        UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT | UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => reply.flag(true),
+        UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT => reply.flag(true),
+        // libsycl would give that call its pitch and width in elements, not bytes. Told no, it uses a kernel.
+        UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => reply.flag(!has_libsycl()),
         _ => reply.unsupported(query),
     }
 }

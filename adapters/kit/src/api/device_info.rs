@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use ferrule_support::BackendName;
+
 use crate::prelude::*;
 
 pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t, reply: Reply) -> Result {
@@ -10,6 +12,7 @@ pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t
         UR_DEVICE_INFO_PLATFORM => reply.value(device.platform.as_raw()),
         UR_DEVICE_INFO_REFERENCE_COUNT => reply.value(device.references.load(Relaxed)),
         UR_DEVICE_INFO_PARENT_DEVICE => reply.optional_handle(device.parent),
+        UR_DEVICE_INFO_COMPOSITE_DEVICE if B::NAME != BackendName::LevelZero => reply.unsupported(query),
         UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.optional_handle(device.composite.get().copied()),
         UR_DEVICE_INFO_COMPONENT_DEVICES => reply.handles(&device.components),
         UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.value(description.max_item_sizes),

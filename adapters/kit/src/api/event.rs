@@ -1,5 +1,6 @@
 //! Events.
 
+use super::queue::import_queue;
 use crate::prelude::*;
 
 #[inline]
@@ -46,7 +47,21 @@ pub fn urEventGetProfilingInfo<B: Backend>(
     query: ur_profiling_info_t,
     reply: Reply,
 ) -> Result {
-    reply.value(event.timestamp(query)?)
+    // A recorded timestamp is one moment, not a stretch of work.
+    let query = match (event.command, query) {
+        (UR_COMMAND_TIMESTAMP_RECORDING_EXP, UR_PROFILING_INFO_COMMAND_QUEUED) => {
+            UR_PROFILING_INFO_COMMAND_SUBMIT
+        }
+        (UR_COMMAND_TIMESTAMP_RECORDING_EXP, UR_PROFILING_INFO_COMMAND_START) => {
+            UR_PROFILING_INFO_COMMAND_END
+        }
+        _ => query,
+    };
+    // Unlike other queries, this one calls too small a size an invalid value.
+    reply.value(event.timestamp(query)?).map_err(|error| match error.code() {
+        UR_RESULT_ERROR_INVALID_SIZE => error.with_code(UR_RESULT_ERROR_INVALID_VALUE),
+        _ => error,
+    })
 }
 
 pub fn urEventGetNativeHandle<B: Backend>(event: &Handle<Event<B>>, out: Out<ur_native_handle_t>) -> Result {
@@ -60,15 +75,13 @@ pub fn urEventCreateWithNativeHandle<B: Backend>(
     owned: Owned,
     out: Out<ur_event_handle_t>,
 ) -> Result {
-    let work = Work::Own(context.raw.import_event(owned.of(native))?);
-    out.set(
-        Handle::new(Event {
-            work,
-            command: UR_COMMAND_EVENTS_WAIT,
-            origin: Origin::Context(context.share()),
-        })
-        .into_raw(),
-    )
+    let raw = context.raw.import_event(owned.of(native))?;
+    let borrowed = QueueImport { owned: Owned(false), flags: Flags(0), immediate: true };
+    let origin = match raw.native_queue() {
+        Some(queue) => Origin::Queue(import_queue(queue, context, None, borrowed)?),
+        None => Origin::Context(context.share()),
+    };
+    out.set(Handle::new(Event { work: Work::Own(raw), command: UR_COMMAND_EVENTS_WAIT, origin }).into_raw())
 }
 
 pub fn urEventSetCallback<B: Backend>(

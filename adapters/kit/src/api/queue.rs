@@ -17,9 +17,7 @@ fn options_of(QueueProperties { flags, index }: QueueProperties) -> Result<Queue
             "a queue cannot have both of {pair:?}"
         );
     }
-    if flags.has(UR_QUEUE_FLAG_ON_DEVICE) || flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT) {
-        return Err(Error::unsupported("queues on the device"));
-    }
+
     Ok(QueueOptions {
         out_of_order: flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE),
         profiling: flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE),
@@ -56,7 +54,12 @@ pub fn urQueueCreate<B: Backend>(
             "the compute index is {index}, but the device has {engines}"
         );
     }
-    let raw = Adapter::<B>::with_memory_back(|| context.raw.create_queue(&device.raw, options))?;
+    let is_default = flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT);
+    let raw = if flags.has(UR_QUEUE_FLAG_ON_DEVICE) || is_default {
+        context.raw.create_queue_on_device(&device.raw, options, is_default)?
+    } else {
+        Adapter::<B>::with_memory_back(|| context.raw.create_queue(&device.raw, options))?
+    };
     out.set(Queue::new(context, device, raw, options, flags).into_raw())
 }
 
@@ -66,6 +69,12 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info
         UR_QUEUE_INFO_DEVICE => reply.value(queue.device().as_raw()),
         UR_QUEUE_INFO_FLAGS => reply.value(queue.flags.0),
         UR_QUEUE_INFO_REFERENCE_COUNT => reply.value(queue.reference_count()),
+        UR_QUEUE_INFO_SIZE if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE) => {
+            reply.value(queue.lane.raw.size_on_device()?)
+        }
+        UR_QUEUE_INFO_DEVICE_DEFAULT if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT) => {
+            reply.value(queue.as_raw())
+        }
         UR_QUEUE_INFO_EMPTY => reply.flag(queue.lane.raw.is_idle()?),
         _ => reply.unsupported(query),
     }
@@ -86,9 +95,20 @@ pub fn urQueueCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
     device: Option<DeviceRef<B>>,
-    QueueImport { owned, mut flags, immediate }: QueueImport,
+    import: QueueImport,
     out: Out<ur_queue_handle_t>,
 ) -> Result {
+    let queue = import_queue(native, context, device, import)?;
+    queue.lane.export()?;
+    out.set(queue.into_raw())
+}
+
+pub(super) fn import_queue<B: Backend>(
+    native: ur_native_handle_t,
+    context: &Handle<Context<B>>,
+    device: Option<DeviceRef<B>>,
+    QueueImport { owned, mut flags, immediate }: QueueImport,
+) -> Result<Ref<Queue<B>>> {
     let (raw, native_device, options) =
         context.raw.import_queue(owned.of(native), device.map(|device| &device.raw), immediate)?;
     let device = device.map_or_else(|| context.device_by_native(native_device), Ok)?;
@@ -99,9 +119,7 @@ pub fn urQueueCreateWithNativeHandle<B: Backend>(
     ] {
         flags.0 = if is_set { flags.0 | flag as u32 } else { flags.0 & !(flag as u32) };
     }
-    let queue = Queue::new(context, device, raw, options, flags);
-    queue.lane.export()?;
-    out.set(queue.into_raw())
+    Ok(Queue::new(context, device, raw, options, flags))
 }
 
 pub fn urQueueFinish<B: Backend>(queue: &Handle<Queue<B>>) -> Result {

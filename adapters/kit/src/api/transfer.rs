@@ -1,5 +1,7 @@
 //! Copies, fills and hints on a queue. Command buffers share the checks.
 
+use ferrule_support::library::has_libsycl;
+
 use crate::prelude::*;
 
 pub(super) fn usm_copy<B: Backend>(
@@ -30,7 +32,11 @@ pub(super) fn hint<B: Backend>(
     size: usize,
     hint: Operation<B>,
 ) -> Result<Operation<B>> {
-    ensure!(size > 0, UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
+    if size == 0 {
+        // SYCL allows an empty hint, and libsycl passes it on.
+        ensure!(has_libsycl(), UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
+        return Ok(Operation::Nothing);
+    }
     context.heap.check_range(address, size)?;
     let is_shared =
         context.heap.find(context, address)?.is_some_and(|allocation| allocation.kind == MemoryKind::Shared);

@@ -52,6 +52,16 @@ pub trait Buffer: Object + Sized {
 pub trait Context<B: Backend>: Object {
     fn create_queue(&self, device: &'static B::Device, options: QueueOptions) -> Result<B::Queue>;
 
+    /// A queue that kernels submit to, and the host never does.
+    fn create_queue_on_device(
+        &self,
+        _device: &'static B::Device,
+        _options: QueueOptions,
+        _is_default: bool,
+    ) -> Result<B::Queue> {
+        Err(Error::unsupported("queues on the device"))
+    }
+
     /// Wraps a driver's queue. `immediate` is Level Zero's mark of an immediate command list. The
     /// result has the native handle of the queue's device, and its real options.
     fn import_queue(

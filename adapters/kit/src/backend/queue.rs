@@ -58,6 +58,11 @@ pub trait Queue<B: Backend>: Object {
         Ok(())
     }
 
+    /// The size of a queue from [`Context::create_queue_on_device`], in bytes.
+    fn size_on_device(&self) -> Result<u32> {
+        Err(Error::unsupported("queues on the device"))
+    }
+
     /// Whether the native handle is a Level Zero immediate command list.
     fn is_immediate(&self) -> bool {
         false
@@ -100,6 +105,11 @@ pub trait Event: Object {
 
     /// The times of complete work from a profiling queue or a [`Command::Timestamp`].
     fn timestamps(&self) -> Result<Timestamps>;
+
+    /// The native handle of the queue that an imported event belongs to, if the driver can tell.
+    fn native_queue(&self) -> Option<usize> {
+        None
+    }
 
     /// When it was queued and submitted, if that is known before the work is complete.
     fn submitted_at(&self) -> Option<u64> {

@@ -174,7 +174,7 @@ impl FromRaw<*const ur_queue_native_properties_t> for QueueImport {
             Ok(Self {
                 owned: Owned(native.isNativeHandleOwned),
                 flags: Flags::new(properties.map_or(0, |properties| properties.flags), names[0])?,
-                immediate: desc.and_then(|desc| desc.pNativeData.cast::<i32>().as_ref()) == Some(&1),
+                immediate: desc.and_then(|desc| desc.pNativeData.cast::<i32>().as_ref()) != Some(&0),
             })
         }
     }
