@@ -14,6 +14,7 @@ use crate::{paths, process};
 /// Each program of `conformance/kernels/sycl/programs.cpp`, and the targets that can express it.
 const PROGRAMS: &[(&str, &[Target])] = &[
     ("basic", &[Spir64, Nvptx64, Amdgcn]),
+    ("bounded", &[Nvptx64, Amdgcn]),
     ("features", &[Spir64, Nvptx64, Amdgcn]),
     ("globals", &[Spir64, Nvptx64, Amdgcn]),
     ("cluster", &[Nvptx64]),

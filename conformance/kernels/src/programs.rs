@@ -107,8 +107,9 @@ programs! {
     BASIC = "basic" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata":
         EMPTY, IOTA, MIX, VALUES, ADDRESS, INDIRECT, IDS_1D, IDS_2D, IDS_3D, TILE, REVERSE, LOCAL_LAYOUT,
         SLOW_WRITE, MEET, GRID_SUM, MULTIPROCESSOR, REQUIRED_SIZE;
-    FEATURES = "features" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata":
-        BOUNDED_SIZE, ROOT_BARRIER, SPECIALIZED, SCRATCH, FAULT;
+    /// Its SPIR-V would need an extension that only FPGA drivers have.
+    BOUNDED = "bounded" in [Ptx, Fatbin, Amdgcn] with ".metadata": BOUNDED_SIZE;
+    FEATURES = "features" in [Spirv, Ptx, Fatbin, Amdgcn]: ROOT_BARRIER, SPECIALIZED, SCRATCH, FAULT;
     GLOBALS = "globals" in [Spirv, Ptx, Fatbin, Amdgcn] with ".metadata": ADD_TO_GLOBAL;
     CLUSTER = "cluster" in [Ptx, Fatbin]: CLUSTER_SIZE;
     /// Needs the function that `CALLEE` exports.

@@ -232,7 +232,7 @@ struct RequiredSize {
   }
 };
 
-// ---- Program "features"
+// ---- Program "bounded"
 
 // Groups may be at most 16 wide, 4 high and 32 items. Each item writes its group's size.
 struct BoundedSize {
@@ -244,6 +244,8 @@ struct BoundedSize {
     return syclexp::properties{syclexp::max_work_group_size<4, 16>, syclexp::max_linear_work_group_size<32>};
   }
 };
+
+// ---- Program "features"
 
 // Each item reads what the item at the other end of the range wrote before the barrier.
 // Launch it with use_root_sync. `arrived` counts the groups, and must start at 0.

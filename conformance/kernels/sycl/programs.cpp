@@ -21,6 +21,7 @@ void program([[maybe_unused]] sycl::handler &h, [[maybe_unused]] const void *k) 
   emit_all<3, Ids<3>>(h, k);
 #elif defined(PROGRAM_features)
   emit_all<1, RootBarrier, Specialized, Scratch, Fault>(h, k);
+#elif defined(PROGRAM_bounded)
   emit_all<2, BoundedSize>(h, k);
 #elif defined(PROGRAM_globals)
   emit_all<1, AddToGlobal>(h, k);
