@@ -1,0 +1,230 @@
+//! What a case is given: a device, a context for it, and the test programs.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::sync::{LazyLock, Mutex};
+
+use ferrule_abi::*;
+use ferrule_kernels::{self as kernels, Image, Metadata, Twin, programs};
+
+use super::*;
+
+/// The kinds of device code, in the order of [`TARGETS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Spirv,
+    Nvptx,
+    Amdgcn,
+    NativeCpu,
+}
+
+pub const TARGETS: [(Target, &CStr); 4] = [
+    (Target::Spirv, UR_DEVICE_BINARY_TARGET_SPIRV64),
+    (Target::Nvptx, UR_DEVICE_BINARY_TARGET_NVPTX64),
+    (Target::Amdgcn, UR_DEVICE_BINARY_TARGET_AMDGCN),
+    (Target::NativeCpu, UR_DEVICE_BINARY_TARGET_NATIVE_CPU),
+];
+
+impl Target {
+    /// A program's code for this target, if the compiler can make any.
+    pub fn image(self, program: &kernels::Program) -> Option<&'static [u8]> {
+        /// A native CPU binary is a table of names and functions.
+        static TABLES: LazyLock<HashMap<&str, Vec<[usize; 2]>>> = LazyLock::new(|| {
+            let row = |twin: &&Twin| [twin.name.as_ptr() as usize, twin.entry as usize];
+            let end = [c"__nativecpu_end".as_ptr() as usize, 0];
+            programs::ALL.iter().map(|p| (p.name, p.kernels.iter().map(row).chain([end]).collect())).collect()
+        });
+        match self {
+            Self::Spirv => program.image(Image::Spirv),
+            Self::Nvptx => program.image(Image::Fatbin),
+            Self::Amdgcn => program.image(Image::Amdgcn),
+            Self::NativeCpu => Some(bytemuck::cast_slice(&TABLES[program.name])),
+        }
+    }
+}
+
+/// How many random graphs to check, and which.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Randomness {
+    /// How many random graphs each such case checks
+    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    pub graphs: u64,
+    /// The seed of the first random graph
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+}
+
+pub struct Test {
+    built: Mutex<HashMap<&'static str, Program>>,
+    /// For setting up and reading results.
+    pub(super) transfers: Queue,
+    pub context: Context,
+    pub device: ur_device_handle_t,
+    pub platform: ur_platform_handle_t,
+    pub adapter: ur_adapter_handle_t,
+    pub backend: Raw<ur_backend_t>,
+    pub target: Target,
+    pub randomness: Randomness,
+}
+
+// SAFETY: the API lets any thread use a handle.
+unsafe impl Send for Test {}
+// SAFETY: as above, and at the same time.
+unsafe impl Sync for Test {}
+
+#[track_caller]
+pub fn context_of(devices: &[ur_device_handle_t]) -> Context {
+    let count = devices.len() as u32;
+    Context::new(|out| {
+        call!(urContextCreate { DeviceCount: count, phDevices: devices.as_ptr(), phContext: out })
+    })
+}
+
+impl Test {
+    pub fn new(device: ur_device_handle_t, context: Context, randomness: Randomness) -> Self {
+        let platform = query(device, UR_DEVICE_INFO_PLATFORM).value();
+        let binaries = TARGETS.map(|(_, name)| call!(ur_device_binary_t { pDeviceTargetSpec: name }));
+        let select = call!(urDeviceSelectBinary { hDevice: device, pBinaries: &binaries, NumBinaries: 4 });
+        let selected: u32 = made(|out| call!(urDeviceSelectBinary { pSelectedBinary: out, ..select }));
+        Self {
+            built: Mutex::default(),
+            transfers: Queue::new(|out| {
+                call!(urQueueCreate { hContext: &context, hDevice: device, phQueue: out })
+            }),
+            context,
+            device,
+            platform,
+            adapter: query(platform, UR_PLATFORM_INFO_ADAPTER).value(),
+            backend: query(platform, UR_PLATFORM_INFO_BACKEND).value(),
+            target: TARGETS[selected as usize].0,
+            randomness,
+        }
+    }
+
+    /// The same things, for another device or context.
+    pub fn on(&self, device: ur_device_handle_t, context: Context) -> Self {
+        Self::new(device, context, self.randomness)
+    }
+
+    /// The same device in a new context.
+    pub fn afresh(&self) -> Self {
+        self.on(self.device, context_of(&[self.device]))
+    }
+
+    /// The other devices of the platform, which can share a context with this one.
+    pub fn siblings(&self) -> Vec<ur_device_handle_t> {
+        selected_devices(self.platform).into_iter().filter(|device| *device != self.device).collect()
+    }
+
+    /// Fills in a call's context, and its device if it has one.
+    pub fn at<C: Call>(&self, call: C) -> C {
+        let mut call = call.with("hContext", self.context.0);
+        if <dyn Entry>::has(&mut call, "hDevice") { call.with("hDevice", self.device) } else { call }
+    }
+
+    #[track_caller]
+    pub fn info<T: Copy>(&self, property: ur_device_info_t) -> T {
+        query(self.device, property).value()
+    }
+
+    #[track_caller]
+    pub fn says(&self, property: ur_device_info_t) -> bool {
+        self.info::<ur_bool_t>(property) != 0
+    }
+
+    #[track_caller]
+    pub fn says_flag(&self, property: ur_device_info_t, flag: impl CEnum) -> bool {
+        self.info::<u32>(property) & flag.number() != 0
+    }
+
+    #[track_caller]
+    pub fn queue(&self) -> Queue {
+        self.queue_with(IN_ORDER)
+    }
+
+    #[track_caller]
+    pub fn queue_with(&self, flags: u32) -> Queue {
+        let properties = call!(ur_queue_properties_t { stype: UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, flags });
+        Queue::new(|out| self.at(call!(urQueueCreate { pProperties: &properties, phQueue: out })))
+    }
+
+    /// A new program that is not built yet.
+    #[track_caller]
+    pub fn load(&self, program: &kernels::Program) -> Program {
+        let image = self.target.image(program).expect("the program has no image for this device's target");
+        if self.target == Target::Spirv {
+            let create = self.at(call!(urProgramCreateWithIL { pIL: source(image), length: image.len() }));
+            return Program::new(|out| call!(urProgramCreateWithIL { phProgram: out, ..create }));
+        }
+        self.try_load_binary(program, image).expect("urProgramCreateWithBinary")
+    }
+
+    /// A new program of this code, with the metadata of `program`, for all the context's devices.
+    pub fn try_load_binary(&self, program: &kernels::Program, image: &[u8]) -> Result<Program, Status> {
+        let entries =
+            if self.target == Target::NativeCpu { program.twin_metadata() } else { program.metadata() };
+        let metadata: Vec<_> = entries.iter().map(|(name, value)| metadata_entry(name, value)).collect();
+        let properties = call!(ur_program_properties_t {
+            stype: UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES,
+            count: metadata.len() as u32,
+            pMetadatas: metadata.first().map_or(Null.pass(), |_| metadata.as_ptr()),
+        });
+        let mut devices = query(&self.context, UR_CONTEXT_INFO_DEVICES).list::<ur_device_handle_t>();
+        let (mut lengths, mut images) =
+            (vec![image.len(); devices.len()], vec![image.as_ptr(); devices.len()]);
+        let out = std::cell::Cell::default();
+        let create = self.at(call!(urProgramCreateWithBinary {
+            numDevices: devices.len() as u32,
+            phDevices: devices.as_mut_ptr(),
+            pLengths: lengths.as_mut_ptr(),
+            ppBinaries: images.as_mut_ptr(),
+            pProperties: &properties,
+            phProgram: &out,
+        }));
+        create.status().into_result().map(|()| Owned(out.get()))
+    }
+
+    #[track_caller]
+    pub fn build(&self, program: Program) -> Program {
+        self.at(call!(urProgramBuild { hProgram: &program })).ok();
+        program
+    }
+
+    /// A built program, which cases share.
+    pub fn program(&self, program: &kernels::Program) -> Program {
+        let cached = self.built.lock().unwrap().get(program.name).cloned();
+        cached.unwrap_or_else(|| {
+            let built = self.build(self.load(program));
+            self.built.lock().unwrap().entry(program.name).or_insert(built).clone()
+        })
+    }
+
+    /// A new kernel object.
+    pub fn kernel(&self, twin: &Twin) -> Kernel {
+        let has_twin =
+            |program: &&&kernels::Program| program.kernels.iter().any(|other| other.name == twin.name);
+        self.program(programs::ALL.iter().find(has_twin).expect("each twin is in a program")).kernel(twin)
+    }
+}
+
+impl Program {
+    #[track_caller]
+    pub fn kernel(&self, twin: &Twin) -> Kernel {
+        Kernel::new(|out| call!(urKernelCreate { hProgram: self, pKernelName: twin.name, phKernel: out }))
+    }
+}
+
+fn metadata_entry(name: &CStr, value: &Metadata) -> ur_program_metadata_t {
+    let (kind, size, value) = match value {
+        // libsycl puts a number in the size too.
+        &Metadata::Number(data32) => {
+            (UR_PROGRAM_METADATA_TYPE_UINT32, data32 as usize, ur_program_metadata_value_t { data32 })
+        }
+        Metadata::Bytes(bytes) => (
+            UR_PROGRAM_METADATA_TYPE_BYTE_ARRAY,
+            bytes.len(),
+            ur_program_metadata_value_t { pData: source(bytes) },
+        ),
+    };
+    ur_program_metadata_t { pName: name.as_ptr(), r#type: kind.into(), size, value }
+}
