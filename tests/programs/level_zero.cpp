@@ -15,6 +15,7 @@
 namespace exp_ = sycl::ext::oneapi::experimental;
 namespace info = sycl::info;
 using Kind = info::partition_property;
+using Count = exp_::info::kernel_queue_specific::max_num_work_groups;
 using sycl::ext::oneapi::level_zero::ownership;
 constexpr auto ZERO = sycl::backend::ext_oneapi_level_zero;
 const sycl::property_list IN_ORDER{sycl::property::queue::in_order()};
@@ -105,6 +106,33 @@ void queue_index() {
   sycl::device device;
   for (int index = engines(device) - 1; index >= 0; index--)
     run_one_kernel(sycl::queue(device, {sycl::ext::intel::property::queue::compute_index(index)}));
+}
+
+// Prints the cooperative counts of a card, its first tile and that tile's first slice, by local memory.
+void cooperative_counts() {
+  sycl::device device;
+  sycl::context context(device);
+  while (true) {
+    sycl::queue queue(context, device);
+    auto bundle = sycl::get_kernel_bundle<Add, sycl::bundle_state::executable>(context, {device});
+    for (size_t bytes : {0, 3000, 16384})
+      std::printf("%zu ", size_t(bundle.get_kernel<Add>().ext_oneapi_get_info<Count>(queue, sycl::range<1>(32), bytes)));
+    auto kinds = device.get_info<info::device::partition_properties>();
+    if (kinds.empty())
+      break;
+    device = split(device, kinds[0]).at(0);
+  }
+}
+
+// An offset past the driver's 32 bits is refused, and the queue goes on.
+void far_offset() {
+  sycl::queue queue;
+  try {
+    queue.parallel_for(sycl::nd_range<1>(1, 1, size_t(1) << 32), Add{nullptr, 0});
+  } catch (const sycl::exception &) {
+    std::printf("refused");
+  }
+  run_one_kernel(queue);
 }
 
 // Uploads, computes and downloads. Large transfers take the copy engine, and must still keep their order.
@@ -302,7 +330,8 @@ int main(int argc, char **argv) {
       {"transfers", transfers}, {"between_cards", between_cards},
       {"graph", graph},         {"shared_kernel", shared_kernel},
       {"imports", imports},     {"exported_list", exported_list},
-      {"lost", lost},           {"timestamps", timestamps}};
+      {"lost", lost},           {"timestamps", timestamps},
+      {"far_offset", far_offset}, {"cooperative_counts", cooperative_counts}};
   for (int i = 1; i < argc; i++)
     checks.at(argv[i])();
 }

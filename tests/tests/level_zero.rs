@@ -20,11 +20,12 @@ const TWO_CARDS: (&str, &str) = ("STAND_IN_DEVICES", "2");
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
 fn sycl_program() -> PathBuf {
-    let flags: [OsString; 4] = [
+    let flags: [OsString; 5] = [
         "-isystem".into(),
         installed(software::LEVEL_ZERO_HEADERS).join("usr/include").into(),
         installed(software::LEVEL_ZERO).join("lib/libze_loader.so.1").into(),
         "-Wno-deprecated-declarations".into(),
+        "-fno-sycl-id-queries-fit-in-int".into(),
     ];
     build(Program::sycl("tests/programs/level_zero.cpp", &[Target::Spir64]).flags(flags))
 }
@@ -142,6 +143,18 @@ fn work_runs_on_its_own_tile_and_engine() {
 fn the_queue_index_picks_an_engine() {
     let expected = [3, 2, 1, 0].map(|index| format!("device=0.0 engine=0.{index}"));
     assert_eq!(sycl(&["queue_index"], &[FLAT]).engines("_ZTS3Add"), expected);
+}
+
+/// The card has eight subslices of 32 KiB. A tile has four, which its four engines share.
+#[test]
+fn the_cooperative_count_falls_with_local_memory_and_with_each_partition() {
+    let counts = sycl(&["cooperative_counts"], &[("STAND_IN_COOPERATIVE_GROUPS", "1000")]).stdout;
+    assert_eq!(counts.trim(), ["256 64 16", "32 8 2", "8 2 1"].join(" "));
+}
+
+#[test]
+fn an_offset_past_32_bits_is_refused() {
+    assert_eq!(sycl(&["far_offset"], &[]).stdout, "refused");
 }
 
 #[test]
