@@ -11,6 +11,12 @@ use crate::driver::{call, get, get_all};
 
 const INTEL: u32 = 0x8086;
 
+const QUEUE_FLAGS: u32 = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE as u32
+    | UR_QUEUE_FLAG_PROFILING_ENABLE as u32
+    | UR_QUEUE_FLAG_PRIORITY_LOW as u32
+    | UR_QUEUE_FLAG_PRIORITY_HIGH as u32
+    | UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE as u32;
+
 impl Hardware {
     pub fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
         let Self { general, compute, module, memory_access: access, images, driver, .. } = self;
@@ -41,6 +47,7 @@ impl Hardware {
             UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => general.coreClockRate.into(),
             UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => self.clock.nanoseconds(1).max(1).into(),
             UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
+            UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => QUEUE_FLAGS.into(),
             UR_DEVICE_INFO_USE_NATIVE_ASSERT => false.into(),
             UR_DEVICE_INFO_ESIMD_SUPPORT => (general.vendorId == INTEL).into(),
 
