@@ -1,6 +1,7 @@
 //! The ICD loader's functions, and those of each platform's extensions. Their types are `opencl-sys`'s.
 
 use std::ffi::{CString, c_char};
+use std::mem::transmute;
 use std::sync::OnceLock;
 
 use ferrule_kit::support::library::Library;
@@ -18,12 +19,12 @@ macro_rules! function {
     };
 }
 
-/// Calls a function that returns a status: `call!(clFinish(queue))`, or `call!(extensions => ...)`.
+/// Calls a function that returns a status: `call!(clFinish(queue))`, or `call!(functions.clFooINTEL())`.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
         function!($name).and_then(|call| $crate::conv::check(call($($argument),*), stringify!($name)))
     };
-    ($extensions:expr => $name:ident($($argument:expr),* $(,)?)) => {
+    ($extensions:ident.$name:ident($($argument:expr),* $(,)?)) => {
         function!($extensions, $name)
             .and_then(|call| $crate::conv::check(call($($argument),*), stringify!($name)))
     };
@@ -41,7 +42,7 @@ macro_rules! create {
             $crate::conv::check(status, stringify!($name)).map(|()| object)
         })
     };
-    ($extensions:expr => $name:ident($($argument:expr),* $(,)?)) => {
+    ($extensions:ident.$name:ident($($argument:expr),* $(,)?)) => {
         create!(@ function!($extensions, $name), $name($($argument),*))
     };
 }
@@ -74,7 +75,9 @@ pub fn load() -> Result {
     macro_rules! resolve {
         ($($name:ident)*) => {
             // SAFETY: zeroes make a table of `None`, and each field has the type of its function.
-            unsafe { cl_icd_dispatch { $($name: library.function(stringify!($name)),)* ..std::mem::zeroed() } }
+            unsafe {
+                cl_icd_dispatch { $($name: library.function(stringify!($name)),)* ..std::mem::zeroed() }
+            }
         };
     }
     CORE.get_or_init(|| {
@@ -126,7 +129,7 @@ macro_rules! extensions {
             pub fn of(platform: &Handle) -> Self {
                 // SAFETY: each field has the type of its function, and null is `None`.
                 unsafe {
-                    Self { $($name: std::mem::transmute::<*mut c_void, $type>(find(platform, stringify!($name))),)* }
+                    Self { $($name: transmute::<*mut c_void, $type>(find(platform, stringify!($name))),)* }
                 }
             }
         }

@@ -80,11 +80,16 @@ impl backend::Event for Event {
     fn timestamps(&self) -> Result<Timestamps> {
         let Span { first, last } = &*self.0;
         let first = first.as_ref().unwrap_or(last);
+        // Intel's CPU runtime leaves a marker's earlier times at zero.
+        let or_later = |name, later| time(first, name).map(|time| if time == 0 { later } else { time });
+        let ended = time(last, CL_PROFILING_COMMAND_END)?;
+        let started = or_later(CL_PROFILING_COMMAND_START, ended)?;
+        let submitted = or_later(CL_PROFILING_COMMAND_SUBMIT, started)?;
         Ok(Timestamps {
-            queued: time(first, CL_PROFILING_COMMAND_QUEUED)?,
-            submitted: time(first, CL_PROFILING_COMMAND_SUBMIT)?,
-            started: time(first, CL_PROFILING_COMMAND_START)?,
-            ended: time(last, CL_PROFILING_COMMAND_END)?,
+            queued: or_later(CL_PROFILING_COMMAND_QUEUED, submitted)?,
+            submitted,
+            started,
+            ended,
         })
     }
 }

@@ -52,7 +52,7 @@ impl Graph {
         let (functions, properties) = (context.functions, [CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0]);
         // SAFETY: the queue is live, and the properties end in zero.
         let raw =
-            unsafe { create!(functions => clCreateCommandBufferKHR(1, &queue.raw(), properties.as_ptr())) }?;
+            unsafe { create!(functions.clCreateCommandBufferKHR(1, &queue.raw(), properties.as_ptr())) }?;
         Ok(Self { raw: Address::of(raw), queue, functions, finalized: OnceLock::new() })
     }
 
@@ -85,20 +85,20 @@ impl Graph {
             match *command {
                 Command::Launch(ref launch) => launch.kernel.with_arguments(launch, |kernel, range| {
                     let Range { dimensions, offset, global, local } = range;
-                    call!(functions => clCommandNDRangeKernelKHR(
+                    call!(functions.clCommandNDRangeKernelKHR(
                         raw, null_mut(), null(), kernel, dimensions, offset, global, local,
                         count, after, &mut point, null_mut(),
                     ))
                 }),
                 Command::Copy { dst: Place::Buffer(dst, to), src: Place::Buffer(src, from), size } => {
-                    call!(functions => clCommandCopyBufferKHR(
+                    call!(functions.clCommandCopyBufferKHR(
                         raw, null_mut(), null(), src.raw(), dst.raw(), from, to, size,
                         count, after, &mut point, null_mut(),
                     ))
                 }
                 Command::Fill { dst: Place::Buffer(dst, start), fill } => {
                     let (pattern, period) = (fill.pattern.as_ptr().cast(), fill.pattern.len());
-                    call!(functions => clCommandFillBufferKHR(
+                    call!(functions.clCommandFillBufferKHR(
                         raw, null_mut(), null(), dst.raw(), pattern, period, start, fill.width,
                         count, after, &mut point, null_mut(),
                     ))
@@ -111,17 +111,19 @@ impl Graph {
     }
 
     fn finalize(&self) -> Result {
+        let functions = self.functions;
         // SAFETY: the command buffer is live.
-        let finalize = || unsafe { call!(self.functions => clFinalizeCommandBufferKHR(self.raw.as_ptr())) };
+        let finalize = || unsafe { call!(functions.clFinalizeCommandBufferKHR(self.raw.as_ptr())) };
         self.finalized.get_or_init(finalize).clone()
     }
 
     /// Enqueues it on its own queue. One that the caller filled is closed by its first run.
     pub fn enqueue(&self, Slot { count, after, event, .. }: Slot) -> Result {
+        let functions = self.functions;
         self.finalize()?;
         // SAFETY: the command buffer and the slot's events are live.
         unsafe {
-            call!(self.functions => clEnqueueCommandBufferKHR(0, null_mut(), self.raw.as_ptr(), count, after, event))
+            call!(functions.clEnqueueCommandBufferKHR(0, null_mut(), self.raw.as_ptr(), count, after, event))
         }
     }
 }
@@ -141,7 +143,8 @@ impl backend::Graph<OpenCl> for Graph {}
 
 impl Drop for Graph {
     fn drop(&mut self) {
+        let functions = self.functions;
         // SAFETY: this is our reference, and its last use.
-        let _ = unsafe { call!(self.functions => clReleaseCommandBufferKHR(self.raw.as_ptr())) };
+        let _ = unsafe { call!(functions.clReleaseCommandBufferKHR(self.raw.as_ptr())) };
     }
 }

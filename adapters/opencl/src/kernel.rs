@@ -78,6 +78,7 @@ impl Kernel {
     }
 
     fn set_argument(&self, index: cl_uint, argument: &Argument<OpenCl>) -> Result {
+        let functions = self.context.functions;
         let kernel = self.handle.raw();
         // SAFETY: the kernel's lock is held, and the driver copies `size` bytes or, for null, none.
         let bytes = |size, value: *const c_void| unsafe { call!(clSetKernelArg(kernel, index, size, value)) };
@@ -95,7 +96,7 @@ impl Kernel {
                 match self.context.svm {
                     Some(_) => call!(clSetKernelArgSVMPointer(kernel, index, address.as_ptr())),
                     None => {
-                        call!(self.context.functions => clSetKernelArgMemPointerINTEL(kernel, index, address.as_ptr()))
+                        call!(functions.clSetKernelArgMemPointerINTEL(kernel, index, address.as_ptr()))
                     }
                 }
             },

@@ -128,12 +128,12 @@ pub fn allocate(
     // SAFETY: the context and the device are live.
     let start = unsafe {
         match kind {
-            MemoryKind::Host => create!(functions => clHostMemAllocINTEL(raw, null(), size, align)),
+            MemoryKind::Host => create!(functions.clHostMemAllocINTEL(raw, null(), size, align)),
             MemoryKind::Device => {
-                create!(functions => clDeviceMemAllocINTEL(raw, device, null(), size, align))
+                create!(functions.clDeviceMemAllocINTEL(raw, device, null(), size, align))
             }
             MemoryKind::Shared => {
-                create!(functions => clSharedMemAllocINTEL(raw, device, null(), size, align))
+                create!(functions.clSharedMemAllocINTEL(raw, device, null(), size, align))
             }
         }
     };
@@ -147,21 +147,23 @@ pub fn allocate(
 }
 
 pub fn free(context: &Context, address: Address) -> Result {
+    let functions = context.functions;
     match &context.svm {
         Some(svm) => svm.free(context.raw(), address),
         // SAFETY: the kit frees an allocation once no work can use it.
-        None => unsafe { call!(context.functions => clMemFreeINTEL(context.raw(), address.as_ptr())) },
+        None => unsafe { call!(functions.clMemFreeINTEL(context.raw(), address.as_ptr())) },
     }
 }
 
 /// SVM has no query for this, so there every foreign address is ordinary memory.
 pub fn foreign_allocation(context: &Context, address: Address) -> Result<Option<ForeignAllocation>> {
+    let functions = context.functions;
     if context.svm.is_some() {
         return Ok(None);
     }
     // SAFETY: the driver only looks the address up, and the query supplies the outputs.
     let allocation = asking(|name, size, out, size_out| unsafe {
-        call!(context.functions => clGetMemAllocInfoINTEL(context.raw(), address.as_ptr(), name, size, out, size_out))
+        call!(functions.clGetMemAllocInfoINTEL(context.raw(), address.as_ptr(), name, size, out, size_out))
     });
     let kind = match allocation.get(CL_MEM_ALLOC_TYPE_INTEL)? {
         CL_MEM_TYPE_HOST_INTEL => MemoryKind::Host,

@@ -107,13 +107,14 @@ fn from_spirv(
     code: &[u8],
     constants: &[SpecializationConstant],
 ) -> Result<Handle> {
+    let functions = context.functions;
     let (raw, start) = (context.raw(), code.as_ptr().cast());
     // SAFETY: the context is live, and the driver copies the code.
     let program = unsafe {
         if device.version >= (2, 1) {
             create!(clCreateProgramWithIL(raw, start, code.len()))
         } else {
-            create!(context.functions => clCreateProgramWithILKHR(raw, start, code.len()))
+            create!(functions.clCreateProgramWithILKHR(raw, start, code.len()))
         }
     };
     let program = program.map_err(|error| match error.driver_code() {
@@ -231,25 +232,38 @@ impl backend::Module<OpenCl> for Program {
     }
 
     fn global(&self, device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
+        let functions = self.context.functions;
         let (device, program, name) = (device.id.raw(), self.handle.raw(), symbol.as_ptr());
         let (mut address, mut size) = (Address::NULL, 0);
         // SAFETY: the device and the program are live, and the outputs are writable.
         let found = unsafe {
-            call!(self.context.functions => clGetDeviceGlobalVariablePointerINTEL(device, program, name, &mut size, &mut address))
+            call!(functions.clGetDeviceGlobalVariablePointerINTEL(
+                device,
+                program,
+                name,
+                &mut size,
+                &mut address
+            ))
         };
         unless_missing(found, UR_RESULT_ERROR_INVALID_VALUE, "device global", symbol)?;
         Ok((address, size))
     }
 
     fn function_pointer(&self, device: &'static Device, name: &CStr) -> Result<Address> {
+        let functions = self.context.functions;
+        let is_kernel = self.kernel_names()?.iter().any(|kernel| kernel.as_bytes() == name.to_bytes());
+        // Intel's CPU runtime aborts on a name that it lacks, and only its kernels can be listed.
+        ensure!(
+            is_kernel || device.description.kind == UR_DEVICE_TYPE_GPU,
+            UR_RESULT_ERROR_INVALID_KERNEL_NAME,
+            "the program has no kernel {name:?}"
+        );
         let (device, program, mut address) = (device.id.raw(), self.handle.raw(), Address::NULL);
         // SAFETY: the device and the program are live, and the output is writable.
         let found = unsafe {
-            call!(self.context.functions => clGetDeviceFunctionPointerINTEL(device, program, name.as_ptr(), &mut address))
+            call!(functions.clGetDeviceFunctionPointerINTEL(device, program, name.as_ptr(), &mut address,))
         };
-        let is_kernel =
-            || Ok::<_, Error>(self.kernel_names()?.iter().any(|kernel| kernel.as_bytes() == name.to_bytes()));
-        let code = if found.is_err() && is_kernel()? {
+        let code = if is_kernel {
             UR_RESULT_ERROR_FUNCTION_ADDRESS_NOT_AVAILABLE
         } else {
             UR_RESULT_ERROR_INVALID_KERNEL_NAME

@@ -12,6 +12,7 @@ use crate::queue::{Queue, Slot, step};
 type Place<'a> = backend::Place<'a, OpenCl>;
 
 pub fn copy(context: &Context, slot: Slot, dst: Place, src: Place, size: usize) -> Result {
+    let functions = context.functions;
     let Slot { queue, blocking, count, after, event } = slot;
     // SAFETY: see the module's note.
     unsafe {
@@ -23,7 +24,10 @@ pub fn copy(context: &Context, slot: Slot, dst: Place, src: Place, size: usize) 
                         call!(clEnqueueSVMMemcpy(queue, blocking, dst, src, size, count, after, event))
                     }
                     None => {
-                        call!(context.functions => clEnqueueMemcpyINTEL(queue, blocking, dst, src, size, count, after, event))
+                        call!(
+                            functions
+                                .clEnqueueMemcpyINTEL(queue, blocking, dst, src, size, count, after, event)
+                        )
                     }
                 }
             }
@@ -127,6 +131,7 @@ pub fn copy_rect(slot: Slot, dst: Pitched<Place>, src: Pitched<Place>, extent: &
 }
 
 pub fn fill(context: &Context, slot: Slot, dst: Place, fill: Fill) -> Result {
+    let functions = context.functions;
     let Slot { queue, count, after, event, .. } = slot;
     let (pattern, period, size) = (fill.pattern.as_ptr().cast(), fill.pattern.len(), fill.width);
     // SAFETY: see the module's note. The driver copies the pattern before it returns.
@@ -149,7 +154,16 @@ pub fn fill(context: &Context, slot: Slot, dst: Place, fill: Fill) -> Result {
                 call!(clEnqueueSVMMemFill(queue, start.as_ptr(), pattern, period, size, count, after, event))
             }
             (Place::Address(start), None) => {
-                call!(context.functions => clEnqueueMemFillINTEL(queue, start.as_ptr(), pattern, period, size, count, after, event))
+                call!(functions.clEnqueueMemFillINTEL(
+                    queue,
+                    start.as_ptr(),
+                    pattern,
+                    period,
+                    size,
+                    count,
+                    after,
+                    event
+                ))
             }
         }
     }
@@ -161,9 +175,8 @@ pub fn unmap(Slot { queue, count, after, event, .. }: Slot, buffer: &Buffer, add
 }
 
 pub fn prefetch(context: &Context, slot: Slot, start: Address, size: usize) -> Result {
+    let functions = context.functions;
     let Slot { queue, count, after, event, .. } = slot;
     // SAFETY: see the module's note.
-    unsafe {
-        call!(context.functions => clEnqueueMigrateMemINTEL(queue, start.as_ptr(), size, 0, count, after, event))
-    }
+    unsafe { call!(functions.clEnqueueMigrateMemINTEL(queue, start.as_ptr(), size, 0, count, after, event)) }
 }
