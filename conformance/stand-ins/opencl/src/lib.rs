@@ -74,20 +74,19 @@ pub unsafe extern "C" fn clInitLayer(
     entries_out: *mut cl_uint,
     ours: *mut *const cl_icd_dispatch,
 ) -> cl_int {
-    if (entries as usize) < ENTRIES {
-        return CL_INVALID_VALUE;
-    }
-    // SAFETY: the loader's table is long enough, and the outputs are writable.
+    let entries = ENTRIES.min(entries as usize);
+    // SAFETY: zeroes make an empty table, the loader's has that many entries, and the outputs are writable.
     unsafe {
-        REAL.get_or_init(|| real.read());
+        let mut table: cl_icd_dispatch = std::mem::zeroed();
+        (&raw mut table).cast::<usize>().copy_from(real.cast(), entries);
+        REAL.get_or_init(|| table);
         *ours = OURS.get_or_init(|| {
-            let mut table = real.read();
             platforms::install(&mut table);
             families::install(&mut table);
             watch::install(&mut table);
             table
         });
-        *entries_out = ENTRIES as cl_uint;
+        *entries_out = entries as cl_uint;
     }
     CL_SUCCESS
 }

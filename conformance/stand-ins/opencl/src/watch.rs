@@ -107,7 +107,8 @@ macro_rules! watched {
         unsafe extern "C" fn watcher($($word: usize),*) -> usize {
             // SAFETY: the real function has these parameters, and the application's arguments suit it.
             unsafe {
-                let real = transmute::<*mut c_void, unsafe extern "C" fn($($word: usize),*) -> usize>(REAL.load(Relaxed));
+                type Function = unsafe extern "C" fn($($word: usize),*) -> usize;
+                let real = transmute::<*mut c_void, Function>(REAL.load(Relaxed));
                 watch(stringify!($name), $effect, &[$($word),*], || real($($word),*))
             }
         }
