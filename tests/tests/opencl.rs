@@ -1,0 +1,161 @@
+//! SYCL programs on the OpenCL adapter: on Intel's CPU runtime, and on the stand-in over it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use ferrule_tests::*;
+use stand_in_core::Report;
+use tempfile::NamedTempFile;
+
+/// The checks of `opencl.cpp` that need no more than USM and SPIR-V.
+const PORTABLE: [&str; 6] = ["indirect", "copy_2d", "long_fill", "threads", "graph", "timestamps"];
+
+fn features() -> PathBuf {
+    build(Program::sycl("tests/programs/sycl_features.cpp", &[Target::Spir64]))
+}
+
+fn checks(backend: Backend, names: &[&str]) -> Command {
+    let program = Program::sycl("tests/programs/opencl.cpp", &[Target::Spir64]).flags(["-lOpenCL"]);
+    let mut command = ferrule_run(&[backend], build(program));
+    command.args(names);
+    command
+}
+
+/// Runs a command to success, and gives what the stand-in saw.
+fn report(command: &mut Command) -> Report {
+    let file = NamedTempFile::new().unwrap();
+    command.env("STAND_IN_REPORT", file.path()).succeeds();
+    Report::read(file.path()).unwrap()
+}
+
+/// The engine of each launch that a check makes on a device with three.
+fn engines(check: &str) -> Vec<String> {
+    let log = NamedTempFile::new().unwrap();
+    let mut command = checks(Backend::OpenClStandIn, &[check]);
+    command.env("STAND_IN_ENGINES", "3").env("STAND_IN_LAUNCH_LOG", log.path()).succeeds();
+    let launches = std::fs::read_to_string(log.path()).unwrap();
+    launches.lines().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect()
+}
+
+#[test]
+fn the_headline_features_work() {
+    let output = ferrule_run(&[Backend::OpenCl], features()).succeeds();
+    assert_eq!(output.stdout.lines().filter(|line| line.ends_with(" ok")).count(), 6, "{output}");
+}
+
+#[test]
+fn ordinary_programs_work() {
+    checks(Backend::OpenCl, &PORTABLE).arg("globals_and_constants").succeeds();
+}
+
+#[test]
+fn native_handles_go_both_ways() {
+    checks(Backend::OpenCl, &["interop", "native_command"]).succeeds();
+}
+
+#[test]
+fn svm_stands_in_for_missing_usm() {
+    let mut command = checks(Backend::OpenClStandIn, &PORTABLE);
+    let report = report(command.env("STAND_IN_HIDE", "clDeviceMemAllocINTEL"));
+    assert!(report.calls["clSVMAlloc"] > 0 && report.calls["clSetKernelExecInfo"] > 0, "{report}");
+    assert!(!report.calls.keys().any(|name| name.ends_with("INTEL")), "{report}");
+}
+
+#[test]
+fn graphs_are_the_drivers_where_it_has_them() {
+    let native = report(&mut checks(Backend::OpenClStandIn, &["graph"]));
+    assert_eq!(native.calls.get("clEnqueueCommandBufferKHR"), Some(&3), "{native}");
+
+    let replayed =
+        report(checks(Backend::OpenClStandIn, &["graph"]).env("STAND_IN_HIDE", "clCreateCommandBufferKHR"));
+    assert_eq!(replayed.calls.get("clEnqueueNDRangeKernel"), Some(&6), "{replayed}");
+}
+
+#[test]
+fn each_compute_slice_has_its_own_engine() {
+    assert_eq!(engines("slices"), ["family=1 index=0", "family=1 index=1", "family=1 index=2"]);
+}
+
+#[test]
+fn the_queue_index_picks_an_engine() {
+    assert_eq!(
+        engines("queue_index"),
+        ["family=1 index=2", "family=1 index=1", "family=1 index=0", "any engine"]
+    );
+}
+
+#[test]
+fn a_device_with_one_engine_has_no_slices() {
+    let output = checks(Backend::OpenClStandIn, &["slices"]).env("STAND_IN_ENGINES", "1").fails();
+    assert!(output.stdout.contains("does not support"), "{output}");
+}
+
+#[test]
+fn a_platform_without_spirv_is_listed_last_and_hidden_from_sycl() {
+    let listing = ferrule(&[Backend::OpenClStandIn]).arg("ls").env("STAND_IN_PLAIN_PLATFORM", "1").succeeds();
+    let line = listing.stdout.lines().find(|line| line.contains("Plain OpenCL"));
+    assert!(line.is_some_and(|line| line.contains("opencl:1")), "{listing}");
+    assert!(listing.stdout.contains("cannot take SPIR-V"), "{listing}");
+
+    let mut sycl = checks(Backend::OpenClStandIn, &["platforms"]);
+    let seen = sycl.env("STAND_IN_PLAIN_PLATFORM", "1").env("SYCL_DEVICE_ALLOWLIST", "").succeeds();
+    assert_eq!(seen.stdout, "platform: Intel(R) OpenCL\nplatforms ok\n");
+}
+
+#[test]
+fn the_listing_says_why_there_is_no_device() {
+    for (knob, value, reason) in [("FAIL_INIT", "1", "OCL_ICD_VENDORS"), ("DEVICES", "0", "has no device")] {
+        let listing =
+            ferrule(&[Backend::OpenClStandIn]).arg("ls").env(format!("STAND_IN_{knob}"), value).finish();
+        assert!(listing.stdout.contains(reason), "{listing}");
+    }
+}
+
+#[test]
+fn listing_makes_no_context() {
+    let report = report(ferrule(&[Backend::OpenClStandIn]).arg("ls"));
+    assert!(report.total_calls() > 0 && report.contexts_created() == 0, "{report}");
+}
+
+#[test]
+fn a_lost_device_is_reported_in_the_drivers_words() {
+    let mut command = checks(Backend::OpenClStandIn, &["queue_index"]);
+    command.env("STAND_IN_FAIL_ONLY", "clEnqueueNDRangeKernel").env("STAND_IN_LOSE_AT", "2");
+    let output = command.env("UR_LOG_OPENCL", "level:error").fails();
+    assert!(output.stdout.contains("UR_RESULT_ERROR_DEVICE_LOST"), "{output}");
+    assert!(output.stderr.contains("clEnqueueNDRangeKernel failed with CL_DEVICE_NOT_AVAILABLE"), "{output}");
+}
+
+#[test]
+#[ignore = "downloads PoCL, which takes 0.5 GB"]
+fn pocl_works_with_its_usm_and_with_svm() {
+    let pocl = installed(Software::conda("pocl", &["pocl-cpu=7.1"]));
+    for hidden in ["", "clDeviceMemAllocINTEL"] {
+        let mut command = checks(Backend::OpenClStandIn, &PORTABLE);
+        command.env("OCL_ICD_VENDORS", pocl.join("etc/OpenCL/vendors")).env("SYCL_DEVICE_ALLOWLIST", "");
+        let report = report(command.env("STAND_IN_HIDE", hidden));
+        assert_eq!(report.calls.contains_key("clSVMAlloc"), !hidden.is_empty(), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "downloads oneMKL, which takes 1 GB"]
+fn onemkl_multiplies_matrices() {
+    const PACKAGES: [&str; 4] = [
+        "onemkl-sycl-blas==2025.3.1",
+        "onemkl-sycl-include==2025.3.1",
+        "mkl==2025.3.1",
+        "mkl-include==2025.3.1",
+    ];
+    let mkl = installed(Software::wheels("onemkl", &PACKAGES).without_dependencies());
+    let flag = |name: &str, path: &Path| format!("{name}{}", path.display());
+    let libraries = ["sycl_blas.so.5", "intel_ilp64.so.2", "sequential.so.2", "core.so.2"];
+    let program = Program::sycl("tests/programs/onemkl_gemm.cpp", &[Target::Spir64])
+        .flags([
+            "-DMKL_ILP64".into(),
+            flag("-I", &mkl.join("include")),
+            flag("-Wl,-rpath,", &mkl.join("lib")),
+        ])
+        .flags(libraries.map(|name| mkl.join(format!("lib/libmkl_{name}"))));
+    assert_eq!(ferrule_run(&[Backend::OpenCl], build(program)).succeeds().stdout, "usm ok\nbuffers ok\n");
+}
