@@ -48,7 +48,9 @@ impl Seen {
 /// The validation layer logs each call, and does not pass on one that it finds fault with.
 fn assert_all_reached_the_driver(trace: &str, report: &Report) {
     let mut made = BTreeMap::<&str, u64>::new();
-    for call in trace.lines().filter_map(|line| line.split_once("[trace] ze")?.1.split('(').next()) {
+    for call in trace.lines().filter_map(|line| {
+        line.split_once("] ze").filter(|(head, _)| head.contains("trace"))?.1.split('(').next()
+    }) {
         *made.entry(call).or_default() += 1;
     }
     assert!(!made.is_empty(), "the validation layer is off: {trace}");
@@ -64,16 +66,26 @@ fn assert_all_reached_the_driver(trace: &str, report: &Report) {
 
 /// Runs to success, with no complaint from the stand-in or the validation layer, and with no leak.
 fn cleanly(command: &mut Command) -> Seen {
-    let folder = tempfile::tempdir().unwrap();
-    let [report, log] = ["report", "log"].map(|name| folder.path().join(name));
-    command.env("STAND_IN_REPORT", &report).env("STAND_IN_LAUNCH_LOG", &log);
+    let [reports, logs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let log = logs.path().join("launches");
+    command.env("STAND_IN_REPORT", reports.path().join("%p")).env("STAND_IN_LAUNCH_LOG", &log);
     command.env("ZEL_ENABLE_LOADER_LOGGING", "1").env("ZEL_LOADER_LOGGING_LEVEL", "trace");
-    let run =
-        command.env("ZEL_LOADER_LOG_DIR", folder.path()).env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").succeeds();
-    let report = Report::read(report).unwrap();
-    assert!(report.violations.is_empty() && report.live.is_empty(), "{report}\n{run}");
+    let mut run =
+        command.env("ZEL_LOADER_LOG_CONSOLE", "1").env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").finish();
+    let trace = std::mem::take(&mut run.stderr);
+    run.stderr = trace.split_inclusive('\n').filter(|line| !line.contains("[thread-id")).collect();
+    assert!(run.status.success(), "{run}");
     assert!(run.stderr.contains("Check balance") && !run.stderr.contains("LEAK"), "{run}");
-    let trace = fs::read_to_string(folder.path().join("ze_loader.log")).unwrap();
+
+    // The conformance binary has several processes.
+    let mut report = Report::default();
+    for file in paths::entries(reports.path()).unwrap() {
+        let one = Report::read(file).unwrap();
+        assert!(one.violations.is_empty() && one.live.is_empty(), "{one}\n{run}");
+        for (sum, counts) in [(&mut report.calls, one.calls), (&mut report.created, one.created)] {
+            counts.into_iter().for_each(|(name, count)| *sum.entry(name).or_default() += count);
+        }
+    }
     assert_all_reached_the_driver(&trace, &report);
     Seen { stdout: run.stdout, report, log: fs::read_to_string(log).unwrap() }
 }
@@ -218,6 +230,11 @@ fn says_what_to_do_without_a_driver() {
         run.stdout.contains("no Level Zero GPU driver started") && run.stdout.contains("/dev/dri"),
         "{run}"
     );
+}
+
+#[test]
+fn conformance_is_clean_under_the_validation_layer() {
+    cleanly(conformance(BACKEND).arg("--quiet"));
 }
 
 #[test]

@@ -245,7 +245,15 @@ impl backend::Module<LevelZero> for Module {
     fn function_pointer(&self, _: &'static Device, name: &CStr) -> Result<Address> {
         let module = self.handle()?;
         // SAFETY: the name is a C string, and the result is writable.
-        get(|out| unsafe { call!(zeModuleGetFunctionPointer(module, name.as_ptr(), out)) })
-            .map(|at| Address::of(at))
+        match get(|out| unsafe { call!(zeModuleGetFunctionPointer(module, name.as_ptr(), out)) }) {
+            Ok(function) => Ok(Address::of(function)),
+            // The driver has one answer for a kernel, which has no address, and for an unknown name.
+            Err(error) if error.code() == UR_RESULT_ERROR_FUNCTION_ADDRESS_NOT_AVAILABLE => {
+                let is_kernel =
+                    self.kernel_names()?.iter().any(|kernel| kernel.as_bytes() == name.to_bytes());
+                Err(if is_kernel { error } else { error.with_code(UR_RESULT_ERROR_INVALID_KERNEL_NAME) })
+            }
+            Err(error) => Err(error),
+        }
     }
 }
