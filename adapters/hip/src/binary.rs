@@ -63,6 +63,12 @@ fn bundle_entries(image: &[u8]) -> Option<Vec<(&str, &[u8])>> {
     Some(entries)
 }
 
+/// The same of any image. A bare code object is its own only entry.
+pub fn entries(image: &[u8]) -> Result<Vec<(&str, &[u8])>> {
+    let alone = || CodeObject::parse(image).map(|code| vec![(code.metadata.target, image)]);
+    if image.starts_with(BUNDLE) { bundle_entries(image) } else { alone() }.ok_or_else(damaged)
+}
+
 /// How well code for a target suits a device, if it runs there. Each feature that it names must be the device's.
 fn suitability(target: &str, device: &str) -> Option<usize> {
     let (mut wanted, mut has) = (target.split(':'), device.split(':'));
@@ -84,11 +90,7 @@ fn target_of(name: &str) -> &str {
 impl<'a> CodeObject<'a> {
     /// The code in `image` that suits the device best.
     pub fn select(image: &'a [u8], device: &str) -> Result<Self> {
-        let entries = if image.starts_with(BUNDLE) {
-            bundle_entries(image).ok_or_else(damaged)?
-        } else {
-            vec![(Self::parse(image).ok_or_else(damaged)?.metadata.target, image)]
-        };
+        let entries = entries(image)?;
         let rated =
             entries.iter().filter_map(|&(name, bytes)| Some((suitability(target_of(name), device)?, bytes)));
         let (_, bytes) = rated.max_by_key(|(rating, _)| *rating).ok_or_else(|| {

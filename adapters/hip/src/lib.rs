@@ -36,15 +36,27 @@ pub struct Hip {
 }
 
 /// A runtime that the program already uses comes first, as streams and memory do not pass between two.
-fn library_names() -> Vec<String> {
+fn open_runtime() -> std::result::Result<Library, String> {
     let mut sonames = SONAMES;
     sonames.sort_by_key(|soname| !library::is_loaded(soname));
     let root = env::trusted("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
-    let folders = [String::new(), format!("{}/lib/", root.display())];
-    folders
-        .iter()
-        .flat_map(|folder| sonames.map(|soname| format!("{folder}{}", soname.to_string_lossy())))
-        .collect()
+    let folder = format!("{}/lib/", root.display());
+    let mut reason = format!("libamdhip64.so.7 or .so.6 is not on the library path or in {folder}");
+    for name in ["", &folder]
+        .map(|folder| sonames.map(|soname| format!("{folder}{}", soname.to_string_lossy())))
+        .as_flattened()
+    {
+        // SAFETY: it is a name of the HIP runtime.
+        match unsafe { Library::open(&[name]) } {
+            Ok(library) => return Ok(library),
+            Err(why)
+                if why.starts_with(name)
+                    && (why.contains("No such file") || why.contains("file: not found")) => {}
+            // It is there but does not load, which says more.
+            Err(why) => reason = why,
+        }
+    }
+    Err(reason)
 }
 
 impl Vendor for Hip {
@@ -57,11 +69,9 @@ impl Vendor for Hip {
                 "{why}. For an AMD GPU, install ROCm 6 or 7, or set ROCM_PATH."
             )
         };
-        let names = library_names();
-        // SAFETY: these are the names of the HIP runtime, which both tables describe.
+        let library = open_runtime().map_err(missing)?;
+        // SAFETY: both tables describe the HIP runtime.
         let (mut api, functions) = unsafe {
-            let library =
-                Library::open(&names.iter().map(String::as_str).collect::<Vec<_>>()).map_err(missing)?;
             (Api::load(library, Dialect::Hip).map_err(missing)?, Functions::load(library).map_err(missing)?)
         };
         let hip = shims::install(&mut api, functions);
@@ -167,6 +177,10 @@ impl Driver for Hip {
         // SAFETY: the caller vouches for the ranges and the stream.
         let code = unsafe { (self.hip.hipMemcpyAsync)(dst, src, size, ANY_DIRECTION, stream) };
         Ok(self.api.check(code, "hipMemcpyAsync")?)
+    }
+
+    fn check_image(&self, image: &[u8]) -> Result {
+        binary::entries(image).map(drop)
     }
 
     /// The runtime compiles nothing, so there are no options and no log.
