@@ -6,6 +6,7 @@ mod bounds;
 mod leaks;
 mod objects;
 mod parameters;
+mod pedantic;
 mod usm;
 
 use std::ffi::{CStr, c_void};
@@ -48,6 +49,7 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
     if !layers.validates() {
         return forward(call);
     }
+    pedantic::prepare();
     let mut records = RECORDS.lock();
     let owners = records.objects.owners(&call);
     if let Err(fault) = records.check(layers, &call, owners.context) {
@@ -105,6 +107,9 @@ impl Records {
         }
         if layers.bounds {
             bounds::check(call, self)?;
+        }
+        if layers.parameters {
+            pedantic::check(call, self)?;
         }
         Ok(())
     }
