@@ -71,6 +71,15 @@ impl backend::Context<OpenCl> for Context {
         Queue::create(self, device, options)
     }
 
+    fn create_queue_on_device(
+        &self,
+        device: &'static Device,
+        options: QueueOptions,
+        is_default: bool,
+    ) -> Result<Queue> {
+        Queue::create_on_device(self, device, options, is_default)
+    }
+
     fn import_queue(
         &self,
         queue: Native,

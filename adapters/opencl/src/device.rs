@@ -23,6 +23,7 @@ pub struct Device {
     pub description: Description,
     /// The OpenCL version, major and minor.
     pub version: (u32, u32),
+    pub vendor: u32,
     pub extensions: String,
     pub usm: Usm,
     pub queue_properties: cl_command_queue_properties,
@@ -66,6 +67,7 @@ impl Device {
             functions,
             description: describe(&id, usm.features() | features(&id, functions)?, engines)?,
             version: parse_version(&id.text(CL_DEVICE_VERSION)?),
+            vendor: id.get(CL_DEVICE_VENDOR_ID)?,
             extensions,
             usm,
             queue_properties: id.get(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)?,

@@ -14,8 +14,8 @@ pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> 
     }
     let number = |name| id.get::<u64>(name);
     let text = |name| id.text(name).map(Info::Text);
-    let is_gpu = device.description.kind == UR_DEVICE_TYPE_GPU;
-    let is_intel_gpu = || Ok::<_, Error>(is_gpu && id.get::<u32>(CL_DEVICE_VENDOR_ID)? == INTEL);
+    let is_intel = device.vendor == INTEL;
+    let is_intel_gpu = is_intel && device.description.kind == UR_DEVICE_TYPE_GPU;
     Ok(Some(match query {
         UR_DEVICE_INFO_VENDOR => text(CL_DEVICE_VENDOR)?,
         UR_DEVICE_INFO_DRIVER_VERSION => text(CL_DRIVER_VERSION)?,
@@ -34,6 +34,9 @@ pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> 
         // Out-of-order execution and profiling are the two lowest bits in both APIs.
         UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => {
             (device.queue_properties & 0b11).into()
+        }
+        UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES => {
+            (number(CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES)? & 0b11).into()
         }
 
         UR_DEVICE_INFO_USM_HOST_SUPPORT => device.usm.host.into(),
@@ -54,11 +57,12 @@ pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> 
             let sizes = if_known(id.list::<usize>(CL_DEVICE_SUB_GROUP_SIZES_INTEL))?.unwrap_or(vec![1]);
             Info::Numbers(sizes.into_iter().map(|size| size as u32).collect())
         }
-        UR_DEVICE_INFO_GPU_EU_COUNT if is_intel_gpu()? => device.description.compute_units.into(),
-        UR_DEVICE_INFO_ESIMD_SUPPORT => is_intel_gpu()?.into(),
-        UR_DEVICE_INFO_IMAGE_SRGB => (device.has(Features::IMAGES) && device.version.0 == 2
-            || device.offers("cl_khr_srgb_image_writes"))
-        .into(),
+        UR_DEVICE_INFO_GPU_EU_COUNT if is_intel_gpu => device.description.compute_units.into(),
+        UR_DEVICE_INFO_ESIMD_SUPPORT => is_intel_gpu.into(),
+        // OpenCL 2 requires it. Since 3.0 only a context can tell, and Intel's drivers have kept it.
+        UR_DEVICE_INFO_IMAGE_SRGB => {
+            (device.has(Features::IMAGES) && (device.version.0 == 2 || is_intel)).into()
+        }
         UR_DEVICE_INFO_USE_NATIVE_ASSERT => device.offers("cl_intel_devicelib_assert").into(),
         UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => device.offers("cl_intel_bfloat16_conversions").into(),
         UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP if device.offers("cl_intel_subgroup_2d_block_io") => {

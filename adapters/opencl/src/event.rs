@@ -77,6 +77,10 @@ impl backend::Event for Event {
         waited.map_err(|error| self.progress().err().unwrap_or(error))
     }
 
+    fn native_queue(&self) -> Option<usize> {
+        self.0.last.get(CL_EVENT_COMMAND_QUEUE).ok().filter(|&queue| queue != 0)
+    }
+
     fn timestamps(&self) -> Result<Timestamps> {
         let Span { first, last } = &*self.0;
         let first = first.as_ref().unwrap_or(last);

@@ -32,7 +32,7 @@ mod prelude {
 
     pub use ferrule_kit::abi::*;
     pub use ferrule_kit::backend::{self, Access, Address, Native, Object};
-    pub use ferrule_kit::{Error, Result, bail, ensure};
+    pub use ferrule_kit::{Error, Result, ensure};
     pub use opencl_sys::*;
 
     pub use crate::OpenCl;

@@ -206,7 +206,8 @@ impl Object for Program {
 impl backend::Module<OpenCl> for Program {
     fn kernel(&self, name: &CStr) -> Result<Kernel> {
         // SAFETY: the program is live.
-        let raw = unsafe { create!(clCreateKernel(self.handle.raw(), name.as_ptr())) }?;
+        let found = unsafe { create!(clCreateKernel(self.handle.raw(), name.as_ptr())) };
+        let raw = unless_missing(found, UR_RESULT_ERROR_INVALID_KERNEL_NAME, "kernel", name)?;
         Ok(Kernel::new(&self.context, Handle::new(Kind::Kernel, raw)))
     }
 
@@ -273,10 +274,19 @@ impl backend::Module<OpenCl> for Program {
 }
 
 /// Names the symbol in the error of a look-up that did not find it.
-fn unless_missing(found: Result, code: ur_result_t, what: &str, symbol: &CStr) -> Result {
+fn unless_missing<T>(found: Result<T>, code: ur_result_t, what: &str, symbol: &CStr) -> Result<T> {
     match found {
-        Err(error) if matches!(error.driver_code(), CL_INVALID_ARG_VALUE | CL_INVALID_VALUE) => {
-            bail!(code, "the program has no {what} {symbol:?}: {error}")
+        Err(error)
+            if matches!(
+                error.driver_code(),
+                CL_INVALID_KERNEL_NAME | CL_INVALID_ARG_VALUE | CL_INVALID_VALUE
+            ) =>
+        {
+            Err(Error::driver(
+                code,
+                error.driver_code(),
+                format_args!("the program has no {what} {symbol:?}: {error}"),
+            ))
         }
         found => found,
     }

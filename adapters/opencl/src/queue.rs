@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use crate::backlog::Backlog;
 use crate::buffer::Buffer;
 use crate::event::Event;
+use crate::handle::if_known;
 use crate::prelude::*;
 use crate::{conv, host_task, image, transfer};
 
@@ -84,6 +85,11 @@ pub fn flush(queue: &Handle) -> Result {
     unsafe { call!(clFlush(queue.raw())) }
 }
 
+fn flags(options: QueueOptions) -> cl_command_queue_properties {
+    let order = if options.out_of_order { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE } else { 0 };
+    order | if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 }
+}
+
 impl Queue {
     pub fn create(context: &Context, device: &Device, mut options: QueueOptions) -> Result<Self> {
         // Running in order is one of the orders that an out-of-order queue allows.
@@ -92,8 +98,7 @@ impl Queue {
     }
 
     pub fn create_raw(context: &Context, device: &Device, options: QueueOptions) -> Result<Handle> {
-        let flags = if options.out_of_order { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE } else { 0 }
-            | if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        let flags = flags(options);
         let mut properties = vec![CL_QUEUE_PROPERTIES.into(), flags];
         if let Some((family, index)) = device.engine(options.index) {
             properties.extend([CL_QUEUE_FAMILY_INTEL, family.into(), CL_QUEUE_INDEX_INTEL, index.into()]);
@@ -114,6 +119,24 @@ impl Queue {
             }
         }?;
         Ok(Handle::new(Kind::Queue, raw))
+    }
+
+    pub fn create_on_device(
+        context: &Context,
+        device: &Device,
+        options: QueueOptions,
+        is_default: bool,
+    ) -> Result<Self> {
+        if if_known(device.id.get::<u64>(CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES))?.unwrap_or(0) == 0 {
+            return Err(Error::unsupported("queues on the device"));
+        }
+        let place = CL_QUEUE_ON_DEVICE | if is_default { CL_QUEUE_ON_DEVICE_DEFAULT } else { 0 };
+        let properties = [CL_QUEUE_PROPERTIES.into(), flags(options) | place, 0];
+        // SAFETY: the context and the device are live, and the properties end in zero.
+        let raw = unsafe {
+            create!(clCreateCommandQueueWithProperties(context.raw(), device.id.raw(), properties.as_ptr()))
+        }?;
+        Ok(Self::new(Handle::new(Kind::Queue, raw), context, options, false))
     }
 
     pub fn import(context: &Context, queue: Native) -> Result<(Self, usize, QueueOptions)> {
@@ -262,6 +285,10 @@ impl backend::Queue<OpenCl> for Queue {
 
     fn flush(&self) -> Result {
         flush(&self.handle)
+    }
+
+    fn size_on_device(&self) -> Result<u32> {
+        self.handle.get(CL_QUEUE_SIZE)
     }
 
     fn map(
