@@ -33,8 +33,6 @@ pub fn no_thread(cause: impl std::fmt::Display) -> Error {
 impl Device {
     pub fn new(cpus: Vec<usize>, is_part: bool) -> Self {
         let description = Description {
-            name: device_info::cpu_field("model name").unwrap_or_else(|| "Host CPU".into()),
-            kind: UR_DEVICE_TYPE_CPU,
             features: Features::DEVICE_MEMORY
                 | Features::HOST_MEMORY
                 | Features::SHARED_MEMORY
@@ -47,13 +45,12 @@ impl Device {
             compute_units: cpus.len() as u32,
             max_group_size: MAX_GROUP_SIZE,
             max_item_sizes: [MAX_GROUP_SIZE; 3],
-            max_groups: [isize::MAX as usize; 3],
+
             local_memory: 256 << 10,
-            max_argument_bytes: 64 << 10,
+
             max_allocation: device_info::memory_bytes(libc::_SC_PHYS_PAGES),
-            base_alignment: backend::ALLOCATION_ALIGNMENT,
-            queue_indices: 1,
             partitioning: partitioning(&cpus),
+            ..Description::unlimited(device_info::cpu_field("model name").as_deref().unwrap_or("Host CPU"))
         };
         Self { description, cpus, is_part, pool: Mutex::default() }
     }
@@ -115,10 +112,6 @@ impl backend::Device<NativeCpu> for Device {
 
     fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
         Ok(device_info::answer(query))
-    }
-
-    fn clock(&self) -> Result<u64> {
-        Ok(ferrule_kit::host_clock())
     }
 
     fn can_fill(&self, _start: usize, _fill: &Fill) -> bool {

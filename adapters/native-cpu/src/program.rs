@@ -73,10 +73,6 @@ impl backend::Module<NativeCpu> for Module {
         Ok(self.0.keys().map(|name| name.to_string_lossy().into()).collect())
     }
 
-    fn binary(&self, _device: &'static Device) -> Result<Vec<u8>> {
-        Err(Error::unsupported("saving a binary, which holds addresses in this process"))
-    }
-
     fn function_pointer(&self, _device: &'static Device, name: &CStr) -> Result<Address> {
         self.kernel(name).map(|kernel| Address::of(kernel.entry as *const ()))
     }

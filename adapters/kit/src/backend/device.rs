@@ -90,6 +90,29 @@ pub struct Description {
     pub partitioning: Partitioning,
 }
 
+impl Description {
+    /// A processor with no features and no limits to speak of, to build a real description on.
+    pub fn unlimited(name: &str) -> Self {
+        const MOST: usize = isize::MAX as usize;
+        Self {
+            name: name.into(),
+            kind: UR_DEVICE_TYPE_CPU,
+            features: Features::empty(),
+            targets: Vec::new(),
+            compute_units: 1,
+            max_group_size: MOST,
+            max_item_sizes: [MOST; 3],
+            max_groups: [MOST; 3],
+            local_memory: MOST,
+            max_argument_bytes: crate::limits::VALUE_BYTES,
+            max_allocation: MOST,
+            base_alignment: super::ALLOCATION_ALIGNMENT,
+            queue_indices: 1,
+            partitioning: Partitioning::default(),
+        }
+    }
+}
+
 /// How a device can be split.
 #[derive(Clone, Debug, Default)]
 pub struct Partitioning {
@@ -156,13 +179,19 @@ pub trait Device<B: Backend>: Object {
     ///
     /// With `None`, an optional query is unsupported and any other gets a modest default: false, zero,
     /// empty, or the least that SYCL allows. See `api/device_info.rs`.
-    fn info(&self, query: ur_device_info_t) -> Result<Option<Info>>;
+    fn info(&self, _query: ur_device_info_t) -> Result<Option<Info>> {
+        Ok(None)
+    }
 
     /// Now, in nanoseconds, on the clock of this device's event timestamps.
-    fn clock(&self) -> Result<u64>;
+    fn clock(&self) -> Result<u64> {
+        Ok(crate::host_clock())
+    }
 
     /// Whether the driver does this fill itself. `start` is its address, or its offset in a buffer.
-    fn can_fill(&self, start: usize, fill: &Fill) -> bool;
+    fn can_fill(&self, _start: usize, _fill: &Fill) -> bool {
+        false
+    }
 
     /// Refuses, with `UR_RESULT_ERROR_INVALID_NATIVE_BINARY`, what is plainly no image for this device.
     fn check_binary(&self, _image: &[u8]) -> Result {

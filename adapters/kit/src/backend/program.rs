@@ -74,7 +74,9 @@ pub trait Module<B: Backend>: Object {
     fn kernel_names(&self) -> Result<Vec<String>>;
 
     /// What `Input::Binaries` would take to make this module again.
-    fn binary(&self, device: &'static B::Device) -> Result<Vec<u8>>;
+    fn binary(&self, _device: &'static B::Device) -> Result<Vec<u8>> {
+        Err(Error::unsupported("saving a program's binary"))
+    }
 
     /// The address and size of a device global.
     fn global(&self, _device: &'static B::Device, _symbol: &CStr) -> Result<(Address, usize)> {

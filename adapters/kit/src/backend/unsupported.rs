@@ -13,6 +13,22 @@ impl Image for Unsupported {}
 
 impl<B: Backend> Graph<B> for Unsupported {}
 
+impl<B: Backend> Module<B> for Unsupported {
+    fn kernel(&self, _name: &CStr) -> Result<B::Kernel> {
+        match *self {}
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        match *self {}
+    }
+}
+
+impl<B: Backend> Kernel<B> for Unsupported {
+    fn limits(&self, _device: &'static B::Device) -> Result<KernelLimits> {
+        match *self {}
+    }
+}
+
 impl Buffer for Unsupported {
     fn sub_buffer(&self, _range: Range<usize>, _access: Access) -> Result<Self> {
         match *self {}

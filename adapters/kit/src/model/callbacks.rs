@@ -1,10 +1,9 @@
 //! Event callbacks. No driver's own are used, since those may not call back into the driver.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use parking_lot::ReentrantMutex;
-
+use super::sync::{AtomicBool, Mutex, ReentrantMutex, thread};
 use crate::prelude::*;
 
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
@@ -66,7 +65,7 @@ impl<B: Backend> Callbacks<B> {
         if !self.is_watched.load(SeqCst) {
             let callbacks = self.clone();
             let thread =
-                std::thread::Builder::new().name("ferrule-events".into()).spawn(move || callbacks.watch());
+                thread::Builder::new().name("ferrule-events".into()).spawn(move || callbacks.watch());
             thread.map_err(|cause| {
                 error!(UR_RESULT_ERROR_OUT_OF_RESOURCES, "no thread for event callbacks: {cause}")
             })?;
@@ -91,7 +90,9 @@ impl<B: Backend> Callbacks<B> {
 
     fn watch(&self) {
         loop {
-            std::thread::sleep(POLL_INTERVAL);
+            thread::sleep(POLL_INTERVAL);
+            // Held until the flag is down: with another thread's callbacks still running, it must stay up.
+            let _delivering = self.delivering.lock();
             self.deliver_due();
             let pending = self.pending.lock();
             if pending.is_empty() {

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use ferrule_support::log::Level;
 
 use super::slabs::{Class, Lookup, Slabs, blocks_per_slab, size_class};
+use super::sync::Mutex;
 use crate::prelude::*;
 
 const LIMIT_VARIABLE: &str = "FERRULE_POOL_LIMIT";

@@ -16,6 +16,8 @@ mod fill;
 mod geometry;
 mod heap;
 mod image;
+#[cfg(test)]
+mod interleavings;
 mod kernel;
 mod memory;
 mod metadata;
@@ -28,6 +30,7 @@ mod recorded_launch;
 mod rect;
 mod slabs;
 mod spirv;
+mod sync;
 mod timeline;
 
 pub use adapter::*;

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::prelude::*;
 
 /// A driver's queue, with a count of how far its work has come.

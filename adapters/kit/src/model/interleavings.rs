@@ -1,0 +1,207 @@
+//! Model checks of the kit's own synchronisation, over a device that may finish work at any moment.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64 as PlainCounter, AtomicUsize};
+
+use ferrule_support::BackendName;
+use shuttle::rand::Rng;
+
+use super::sync::{AtomicU64, thread};
+use crate::api;
+use crate::backend;
+use crate::prelude::*;
+
+struct Model;
+struct ModelDevice(Description);
+
+/// An in-order queue, as two counts.
+#[derive(Clone, Default)]
+struct Stream(Arc<(AtomicU64, PlainCounter)>);
+
+/// The `.1`th command of a stream.
+#[derive(Clone)]
+struct Position(Stream, u64);
+
+impl Stream {
+    fn tail(&self) -> Position {
+        Position(self.clone(), self.0.0.load(SeqCst))
+    }
+}
+
+impl Position {
+    fn is_complete(&self) -> bool {
+        self.0.0.1.load(SeqCst) >= self.1
+    }
+}
+
+impl Backend for Model {
+    const NAME: BackendName = BackendName::NativeCpu;
+
+    type Device = ModelDevice;
+    type Context = Self;
+    type Queue = Stream;
+    type Event = Position;
+    type Module = Unsupported;
+    type Kernel = Unsupported;
+    type Buffer = Unsupported;
+    type Image = Unsupported;
+    type Sampler = Unsupported;
+    type Graph = Unsupported;
+    type PhysicalMemory = Unsupported;
+
+    fn discover() -> Result<Vec<backend::Platform<Self>>> {
+        Ok(vec![backend::Platform::new("model", "", "", vec![ModelDevice(Description::unlimited("model"))])])
+    }
+
+    fn create_context(_: &[&'static ModelDevice]) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+impl Object for Model {}
+impl Object for ModelDevice {}
+impl Object for Stream {}
+impl Object for Position {}
+
+impl backend::Device<Model> for ModelDevice {
+    fn description(&self) -> &Description {
+        &self.0
+    }
+}
+
+impl backend::Context<Model> for Model {
+    fn create_queue(&self, _: &'static ModelDevice, _: QueueOptions) -> Result<Stream> {
+        Ok(Stream::default())
+    }
+
+    fn allocate(&self, _: MemoryKind, _: Option<&'static ModelDevice>, size: usize) -> Result<Address> {
+        static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
+        Ok(Address(NEXT.fetch_add(size, SeqCst)))
+    }
+
+    fn free(&self, _: MemoryKind, _: Option<&'static ModelDevice>, _: Address) -> Result {
+        Ok(())
+    }
+
+    fn build(&self, _: &Build<Model>, _: &mut String) -> Result<Unsupported> {
+        Err(Error::unsupported("programs"))
+    }
+}
+
+impl backend::Queue<Model> for Stream {
+    fn submit(&self, _: &Command<Model>, _: Order<Model>) -> Result<Option<Position>> {
+        Ok(Some(Position(self.clone(), self.0.0.fetch_add(1, SeqCst) + 1)))
+    }
+
+    fn finish(&self) -> Result {
+        self.tail().wait()
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        Ok(self.tail().progress()? == Progress::Complete)
+    }
+}
+
+impl backend::Event for Position {
+    fn progress(&self) -> Result<Progress> {
+        if shuttle::rand::thread_rng().gen_bool(0.25) {
+            self.wait()?;
+        }
+        Ok(if self.is_complete() { Progress::Complete } else { Progress::Submitted })
+    }
+
+    fn wait(&self) -> Result {
+        thread::yield_now();
+        self.0.0.1.fetch_max(self.1, SeqCst);
+        thread::yield_now();
+        Ok(())
+    }
+
+    fn timestamps(&self) -> Result<Timestamps> {
+        Err(Error::unsupported("profiling"))
+    }
+}
+
+/// Runs `user` on three threads, two of which share a queue, in many interleavings.
+fn check(user: fn(&Handle<Queue<Model>>, &Shared)) {
+    let scenario = move || {
+        let device = Adapter::<Model>::get().platforms().unwrap()[0].devices()[0];
+        let context = Context::new(&[device], Model::create_context).unwrap();
+        let [one, other] = [(); 2]
+            .map(|()| Queue::new(&context, device, Stream::default(), QueueOptions::default(), Flags(0)));
+        let shared = Arc::new(Shared::default());
+        let users = [one.clone(), one, other].map(|queue| {
+            let shared = shared.clone();
+            thread::spawn(move || user(&queue, &shared))
+        });
+        users.into_iter().for_each(|user| user.join().unwrap());
+    };
+    let schedules = std::env::var("FERRULE_TEST_SCHEDULES").map_or(1000, |count| count.parse().unwrap());
+    shuttle::Runner::new(
+        shuttle::scheduler::RandomScheduler::new_from_seed(1, schedules),
+        Default::default(),
+    )
+    .run(scenario);
+}
+
+/// The last work that touched each block.
+type Shared = Mutex<std::collections::HashMap<Address, Position>>;
+
+fn submit(queue: &Handle<Queue<Model>>) -> Position {
+    let order = Order { after: &[], wants_event: true, blocking: false };
+    queue.lane.submit(&Command::Marker, order).unwrap().unwrap()
+}
+
+#[test]
+fn a_block_is_never_reused_while_work_may_touch_it() {
+    check(|queue, last_use| {
+        let context = &queue.context;
+        for round in 0..3 {
+            let block =
+                context.heap.allocate(context, &Request::plain(Some(queue.device()), 2 << 20), None).unwrap();
+            let work = submit(queue);
+            assert!(last_use.lock().insert(block, work).is_none_or(|earlier| earlier.is_complete()));
+            context.heap.free(context, block).unwrap();
+            if round == 1 {
+                queue.finish().unwrap();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_retired_object_outlives_its_work() {
+    struct Used(Position);
+    impl Drop for Used {
+        fn drop(&mut self) {
+            assert!(self.0.is_complete());
+        }
+    }
+    check(|queue, _| {
+        drop(Retiring::new(Used(submit(queue)), &queue.context));
+        queue.finish().unwrap();
+        drop(Retiring::new(Used(submit(queue)), &queue.context));
+        queue.context.give_memory_back();
+    });
+}
+
+#[test]
+fn a_callback_has_run_once_when_the_wait_returns() {
+    unsafe extern "C" fn note(_: ur_event_handle_t, _: Raw<ur_execution_info_t>, has_run: *mut c_void) {
+        // SAFETY: the test below passes its flag, and waits for this call.
+        assert!(!unsafe { &*has_run.cast::<AtomicBool>() }.swap(true, SeqCst));
+    }
+    check(|queue, _| {
+        for _ in 0..2 {
+            let has_run = AtomicBool::new(false);
+            let event = queue.new_event(Work::Own(submit(queue)), UR_COMMAND_EVENTS_WAIT);
+            let raw: (ur_event_callback_t, *mut c_void) =
+                (Some(note), (&raw const has_run).cast_mut().cast());
+            // SAFETY: the function and its flag fit together.
+            let callback = unsafe { EventCallback::from_raw(raw, &["pfnNotify"]) }.unwrap();
+            api::urEventSetCallback(&event, UR_EXECUTION_INFO_COMPLETE, callback).unwrap();
+            api::urEventWait(Awaited(&[&event])).unwrap();
+            assert!(has_run.load(SeqCst));
+        }
+    });
+}
