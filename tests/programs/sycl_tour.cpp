@@ -61,7 +61,8 @@ bool odd_and_empty_commands(sycl::queue &q) {
 bool ranged_accessors_and_sub_buffers(sycl::queue &q) {
   std::vector<int> grid(32 * 32, 1), patch(3 * 4, 7);
   {
-    sycl::buffer<int, 2> whole(grid.data(), {32, 32});
+    sycl::buffer<int, 2> whole(static_cast<const int *>(grid.data()), {32, 32});
+    whole.set_final_data(grid.data());
     sycl::buffer<int, 2> lower(whole, {16, 0}, {16, 32});
     q.submit([&](sycl::handler &h) {
       h.copy(patch.data(), sycl::accessor(whole, h, sycl::range<2>(3, 4), sycl::id<2>(2, 5), sycl::write_only));

@@ -1,0 +1,24 @@
+//! `cargo xtask costs`: the measures that need no GPU and no peer.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::dist::{self, Part, Profile};
+use crate::{paths, process};
+
+const ADAPTERS: [Part; 5] = [Part::Cuda, Part::Hip, Part::LevelZero, Part::OpenCl, Part::NativeCpu];
+
+pub fn run() -> Result<()> {
+    dist::stage(&[&[Part::Loader][..], &ADAPTERS].concat(), Profile::Release)?;
+    process::run(Profile::Release.build().args(["--package", "ferrule-host-costs"]))?;
+    let built = paths::target().join("release");
+    let libraries = [Part::Loader.path(), built.join("libur_adapter_idle.so"), Part::NativeCpu.path()];
+    process::run(Command::new(built.join("host-costs")).args(libraries))?;
+    for adapter in ADAPTERS {
+        let bytes = fs::metadata(Part::Loader.path())?.len() + fs::metadata(adapter.path())?.len();
+        println!("the loader and {}: {:.2} MB (target: under 3)", adapter.package(), bytes as f64 / 1e6);
+    }
+    Ok(())
+}
