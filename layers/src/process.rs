@@ -62,8 +62,8 @@ pub fn stay_loaded() {
     }
 }
 
-/// The address of `symbol` in the earliest loaded library that has it. That library stays loaded.
-pub fn first_export(symbol: &CStr) -> Option<*const c_void> {
+/// The files of the loaded objects, earliest first. The program's own name is empty.
+pub fn loaded_objects() -> Vec<CString> {
     unsafe extern "C" fn collect(object: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
         // SAFETY: the linker passes a named object, and the list that it was given below.
         unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).to_owned()) };
@@ -72,9 +72,13 @@ pub fn first_export(symbol: &CStr) -> Option<*const c_void> {
     let mut names = Vec::<CString>::new();
     // SAFETY: `collect` gets the list that it expects.
     unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
+    names
+}
 
+/// The address of `symbol` in the earliest loaded library that has it. That library stays loaded.
+pub fn first_export(symbol: &CStr) -> Option<*const c_void> {
     // SAFETY: with RTLD_NOLOAD no code runs, and only the reference taken here is given back.
-    names.iter().find_map(|name| unsafe {
+    loaded_objects().iter().find_map(|name| unsafe {
         let library = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         if library.is_null() {
             return None;

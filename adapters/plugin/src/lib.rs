@@ -9,6 +9,7 @@
 mod device_info;
 #[doc(hidden)]
 pub mod handshake;
+mod images;
 mod session;
 mod table;
 mod translate;
@@ -19,6 +20,7 @@ use ferrule_abi::ferrule_adapter_table_t;
 #[doc(hidden)]
 pub use ferrule_layers::summary;
 use ferrule_support::BackendName;
+pub use images::missing_target;
 
 /// What the plug-in needs from the adapter that it presents.
 pub struct Adapter {

@@ -2,12 +2,14 @@
 //!
 //! Every release calls its ABI 0.12, yet no two lay out their table of functions alike.
 
+mod elf;
 mod history;
 pub mod types;
 mod version;
 
 use ferrule_abi::ur_device_info_t;
 
+pub use elf::Elf;
 pub use history::RELEASES;
 pub use version::Version;
 

@@ -1,11 +1,9 @@
 //! The release that a library of Intel's belongs to.
 
 use std::fmt;
-use std::fs::File;
 use std::path::Path;
 
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{Endianness, ReadCache, elf};
+use crate::elf::Elf;
 
 /// A release's name, such as 2026.1. Its patch releases share their ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,9 +16,8 @@ impl Version {
     /// The release of a libsycl or a loader. Each is built by its own release's compiler, which
     /// signs the file. The error says why there is no such signature.
     pub fn of_file(path: &Path) -> Result<Self, String> {
-        let file = ReadCache::new(File::open(path).map_err(|error| error.to_string())?);
-        let comment = comment_section(&file).map_err(|error| error.to_string())?;
-        Self::of_comment(comment).ok_or_else(|| "it does not say which oneAPI release built it".to_owned())
+        Self::of_comment(Elf::open(path)?.section(".comment")?)
+            .ok_or_else(|| "it does not say which oneAPI release built it".to_owned())
     }
 
     /// The latest of the oneAPI compilers that a `.comment` section names.
@@ -32,13 +29,6 @@ impl Version {
         });
         versions.max()
     }
-}
-
-fn comment_section(file: &ReadCache<File>) -> object::Result<&[u8]> {
-    let header = elf::FileHeader64::<Endianness>::parse(file)?;
-    let endian = header.endian()?;
-    let section = header.sections(endian, file)?.section_by_name(endian, b".comment");
-    section.map_or(Ok(&[]), |(_, section)| section.data(endian, file))
 }
 
 impl fmt::Display for Version {
