@@ -32,7 +32,8 @@ pub fn run(backend: Backend, profile: Profile, arguments: &[String]) -> Result<(
         serde_json::from_str(&process::read(on_this_machine(Part::Cli).args(["ls", "--json"]))?)?;
     let devices: Vec<_> = listing.devices.into_iter().map(|device| device.name).collect();
 
-    let mut suite = if !devices.is_empty() && backend != Backend::OpenClStandIn {
+    let is_real = backend == Backend::NativeCpu || (backend != Backend::OpenClStandIn && !devices.is_empty());
+    let mut suite = if is_real {
         let driver =
             if backend == Backend::NativeCpu { "which needs no driver" } else { "on the real driver" };
         eprintln!("Testing {name}, {driver}: {}", devices.join(", "));

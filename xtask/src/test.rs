@@ -1,10 +1,11 @@
 //! `cargo xtask test`: stages everything once, then runs every test.
 
-use std::env;
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 
 use crate::dist::{self, Part, Profile};
+use crate::software::{CUDA_TOOLS, ONEAPI};
 use crate::{package, paths, process};
 
 /// Tells the tests that every part is staged. Its value is `release` or `debug`.
@@ -33,9 +34,15 @@ pub fn run(profile: Profile, arguments: &[String]) -> Result<()> {
         .collect();
     ensure!(missing.is_empty(), "the tests need programs that are not on PATH:{missing}");
 
-    // The tests run on the very files that the tarball and the wheel hold, so one build serves both.
-    dist::lay_out(&paths::dist(), Part::PRODUCT, package::portable_build(profile)?)?;
-    dist::stage(Part::TEST_TOOLS, Profile::Debug)?;
+    thread::scope(|scope| {
+        // The largest downloads overlap the build. Tests fetch the rest as they need it.
+        let fetch =
+            scope.spawn(|| [ONEAPI, CUDA_TOOLS].iter().try_for_each(|tools| tools.prefix().map(drop)));
+        // The tests run on the very files that the tarball and the wheel hold, so one build serves both.
+        dist::lay_out(&paths::dist(), Part::PRODUCT, package::portable_build(profile)?)?;
+        dist::stage(Part::TEST_TOOLS, Profile::Debug)?;
+        fetch.join().expect("installing does not panic")
+    })?;
     let mut test = process::cargo("test");
     test.env(STAGED, if profile == Profile::Release { "release" } else { "debug" });
     process::run(test.args(["--workspace", "--no-fail-fast"]).args(arguments))
