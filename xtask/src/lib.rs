@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod bench;
 pub mod conform;
+pub mod costs;
 pub mod demo;
 pub mod dist;
 pub mod freeze;

@@ -46,6 +46,8 @@ enum Task {
     Bench(xtask::bench::Bench),
     /// Run the checks that need a real NVIDIA GPU
     GpuTest(xtask::bench::GpuTest),
+    /// Measure what the loader and the kit cost on the host
+    Costs,
     /// Make the tarball and the wheel in target/package
     Package(Build),
     /// Regenerate include/ from abi/
@@ -87,6 +89,7 @@ fn main() -> Result<()> {
             println!("{}\n{}", packages.tarball.display(), packages.wheel.display());
             Ok(())
         }
+        Task::Costs => xtask::costs::run(),
         Task::Headers => xtask::headers::write(),
         Task::Freeze => xtask::freeze::run(),
     }
