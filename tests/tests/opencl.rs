@@ -14,9 +14,12 @@ fn features() -> PathBuf {
     build(Program::sycl("tests/programs/sycl_features.cpp", &[Target::Spir64]))
 }
 
+fn program() -> Program {
+    Program::sycl("tests/programs/opencl.cpp", &[Target::Spir64]).flags(["-lOpenCL"])
+}
+
 fn checks(backend: Backend, names: &[&str]) -> Command {
-    let program = Program::sycl("tests/programs/opencl.cpp", &[Target::Spir64]).flags(["-lOpenCL"]);
-    let mut command = ferrule_run(&[backend], build(program));
+    let mut command = ferrule_run(&[backend], build(program()));
     command.args(names);
     command
 }
@@ -130,8 +133,11 @@ fn a_lost_device_is_reported_in_the_drivers_words() {
 #[ignore = "downloads PoCL, which takes 0.5 GB"]
 fn pocl_works_with_its_usm_and_with_svm() {
     let pocl = installed(Software::conda("pocl", &["pocl-cpu=7.1"]));
+    // PoCL has no device globals, which libsycl writes for every kernel that shares an image with one.
+    let program = build(program().flags(["-fsycl-device-code-split=per_kernel"]));
     for hidden in ["", "clDeviceMemAllocINTEL"] {
-        let mut command = checks(Backend::OpenClStandIn, &PORTABLE);
+        let mut command = ferrule_run(&[Backend::OpenClStandIn], &program);
+        command.args(PORTABLE);
         command.env("OCL_ICD_VENDORS", pocl.join("etc/OpenCL/vendors")).env("SYCL_DEVICE_ALLOWLIST", "");
         let report = report(command.env("STAND_IN_HIDE", hidden));
         assert_eq!(report.calls.contains_key("clSVMAlloc"), !hidden.is_empty(), "{report}");

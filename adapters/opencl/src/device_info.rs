@@ -55,7 +55,8 @@ pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> 
 
         UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => {
             let sizes = if_known(id.list::<usize>(CL_DEVICE_SUB_GROUP_SIZES_INTEL))?.unwrap_or(vec![1]);
-            Info::Numbers(sizes.into_iter().map(|size| size as u32).collect())
+            // PoCL lists zero among them.
+            Info::Numbers(sizes.into_iter().filter(|&size| size > 0).map(|size| size as u32).collect())
         }
         UR_DEVICE_INFO_GPU_EU_COUNT if is_intel_gpu => device.description.compute_units.into(),
         UR_DEVICE_INFO_ESIMD_SUPPORT => is_intel_gpu.into(),
