@@ -20,7 +20,7 @@ fn listing_makes_no_context_and_allocates_nothing() {
     let sycl = build(Program::sycl("tests/programs/list_devices.cpp", &[Target::Spir64]));
     for backend in BOTH {
         let mut ls = ferrule(&[backend]);
-        ls.args(["ls", "--json"]);
+        ls.args(["ls", "--json", "--tree"]);
         for mut listing in [ls, ferrule_run(&[backend], &sycl)] {
             let (finished, report) = observe(&mut listing);
             assert!(format!("{}{}", finished.stdout, finished.stderr).contains("device 1"), "{finished}");
@@ -43,6 +43,40 @@ fn a_missing_essential_function_or_a_failed_start_is_named() {
         for backend in BOTH {
             let line = listing.stdout.lines().find(|line| line.starts_with(backend.name())).unwrap();
             assert!(line.contains(if backend == broken { reason } else { "2 devices" }), "{listing}");
+        }
+    }
+}
+
+#[test]
+fn a_missing_optional_function_turns_off_its_feature_alone() {
+    // Each function in CUDA and in HIP, and a case that needs it.
+    let features = [
+        (
+            ["cuLaunchCooperativeKernel", "hipModuleLaunchCooperativeKernel"],
+            "cooperative::root_barrier_spans_the_launch",
+        ),
+        (["cuLaunchHostFunc", "hipLaunchHostFunc"], "order::host_task_runs_in_its_place"),
+    ];
+    // These must pass all the same, by other means or as hints that are dropped.
+    let dispensable = [
+        ["cuMemPrefetchAsync", "hipMemPrefetchAsync"],
+        ["cuMemHostRegister_v2", "hipHostRegister"],
+        ["cuDeviceGetUuid_v2", "hipDeviceGetUuid"],
+    ];
+    let others = [
+        "device::answers_every_query",
+        "usm::takes_hints",
+        "usm::imports_host_memory",
+        "launch::adds_the_offset",
+    ];
+    let hidden = features.iter().map(|&(functions, case)| (functions, Some(case)));
+    for (functions, needs_it) in hidden.chain(dispensable.map(|functions| (functions, None))) {
+        for (backend, function) in BOTH.into_iter().zip(functions) {
+            let mut suite = conformance(&[backend]);
+            suite.arg("--exact").args(features.map(|(_, case)| case)).args(others);
+            let run = suite.env("STAND_IN_HIDE", function).env("STAND_IN_DEVICES", "1").succeeds();
+            let skipped = run.stdout.lines().filter_map(|line| Some(line.split_once(" ... skipped")?.0));
+            assert_eq!(skipped.collect::<Vec<_>>(), needs_it.as_slice(), "{run}");
         }
     }
 }

@@ -48,3 +48,25 @@ fn the_real_runtime_without_a_gpu_is_reported_in_its_own_words() {
         "{listing}"
     );
 }
+
+#[test]
+fn conformance_passes_and_breaks_no_rule_of_the_runtime() {
+    let run = conformance(&[Backend::Hip]).arg("--quiet").env("ONEAPI_DEVICE_SELECTOR", "hip:1").succeeds();
+    assert!(!run.stderr.contains("violation"), "{run}");
+}
+
+/// One has wavefronts of 32, and the other no images.
+#[test]
+fn other_architectures_describe_themselves_and_name_the_code_that_they_lack() {
+    for (architecture, flag) in [("gfx1100", "amd_gpu_gfx1100"), ("gfx942:sramecc+:xnack-", "amd_gpu_gfx942")]
+    {
+        let on_it = |case| {
+            let mut suite = conformance(&[Backend::Hip]);
+            suite.arg(case).env("STAND_IN_ARCH", architecture).env("STAND_IN_DEVICES", "1");
+            suite
+        };
+        on_it("device::has_limits_that_agree").arg("device::answers_every_query").succeeds();
+        let refused = on_it("launch::gives_each_item_its_ids").fails();
+        assert!(refused.stdout.contains("[\"gfx90a\"]") && refused.stdout.contains(flag), "{refused}");
+    }
+}
