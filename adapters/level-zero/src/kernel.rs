@@ -44,7 +44,11 @@ fn set_group_size(kernel: ze_kernel_handle_t, local: [usize; 3]) -> Result {
 
 impl Kernel {
     pub fn new(module: ze_module_handle_t, name: &CStr) -> Result<Self> {
-        Ok(Self::with(create(module, name)?, Some((module, name.into()))))
+        let kernel = create(module, name).map_err(|error| match error.code() {
+            code @ UR_RESULT_ERROR_INVALID_KERNEL_NAME => error!(code, "the program has no kernel {name:?}"),
+            _ => error,
+        })?;
+        Ok(Self::with(kernel, Some((module, name.into()))))
     }
 
     pub fn import(native: Native) -> Result<(Self, String)> {
