@@ -1,7 +1,6 @@
 //! Fails each call of the Level Zero stand-in in turn, and loses the device at each.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use ferrule_tests::*;
 use stand_in_core::Report;
@@ -30,7 +29,7 @@ fn sweep(knob: &str, only: &str, arguments: &[&str]) -> BTreeSet<String> {
             .iter()
             .filter(|(name, _)| only.is_empty() || only.split(',').any(|one| one == *name));
         if counted.map(|(_, count)| count).sum::<u64>() < number {
-            writeln!(std::io::stderr(), "{knob}: {} calls", number - 1).unwrap();
+            println!("{knob}: {} calls", number - 1);
             break;
         }
     }
