@@ -80,6 +80,7 @@ void threads(sycl::queue &q) {
   sycl::free(sums, q);
 }
 
+#ifndef NO_DEVICE_GLOBALS
 ext::device_global<int> global;
 constexpr sycl::specialization_id<int> factor(1);
 
@@ -93,6 +94,7 @@ void globals_and_constants(sycl::queue &q) {
   q.copy(global, &product).wait();
   REQUIRE(product == 42);
 }
+#endif
 
 // Runs a graph three times, on a queue that is not the one that recorded it.
 void graph(sycl::queue &q) {
@@ -214,9 +216,11 @@ void queue_index(sycl::queue &q) {
 int main(int argc, char **argv) {
 #define CHECK(name) {#name, name}
   const std::map<std::string, void (*)(sycl::queue &)> checks = {
-      CHECK(platforms), CHECK(indirect), CHECK(copy_2d), CHECK(long_fill), CHECK(threads),
-      CHECK(globals_and_constants), CHECK(graph), CHECK(timestamps), CHECK(interop),
-      CHECK(native_command), CHECK(slices), CHECK(queue_index)};
+#ifndef NO_DEVICE_GLOBALS
+      CHECK(globals_and_constants),
+#endif
+      CHECK(platforms), CHECK(indirect), CHECK(copy_2d), CHECK(long_fill), CHECK(threads), CHECK(graph),
+      CHECK(timestamps), CHECK(interop), CHECK(native_command), CHECK(slices), CHECK(queue_index)};
   int failed = 0;
   for (std::string name : std::vector<std::string>(argv + 1, argv + argc))
     try {

@@ -133,8 +133,8 @@ fn a_lost_device_is_reported_in_the_drivers_words() {
 #[ignore = "downloads PoCL, which takes 0.5 GB"]
 fn pocl_works_with_its_usm_and_with_svm() {
     let pocl = installed(Software::conda("pocl", &["pocl-cpu=7.1"]));
-    // PoCL has no device globals, which libsycl writes for every kernel that shares an image with one.
-    let program = build(program().flags(["-fsycl-device-code-split=per_kernel"]));
+    // PoCL has no device globals, and libsycl sets up a program's before any of its kernels.
+    let program = build(program().flags(["-DNO_DEVICE_GLOBALS"]));
     for hidden in ["", "clDeviceMemAllocINTEL"] {
         let mut command = ferrule_run(&[Backend::OpenClStandIn], &program);
         command.args(PORTABLE);
