@@ -113,7 +113,7 @@ fn spoil_room(call: &mut (dyn Entry + 'static), size: usize) {
     *call.field::<*mut c_void>("pPropValue") = room.as_mut_ptr().cast();
     for too_small in [size - 1, 0] {
         *call.field("propSize") = too_small;
-        let is_odd_one = too_small == 0 && call.name() == "urEventGetProfilingInfo";
+        let is_odd_one = call.name() == "urEventGetProfilingInfo";
         call.expect(&[if is_odd_one { INVALID_VALUE } else { INVALID_SIZE }]);
     }
     *call.field::<*mut c_void>("pPropValue") = ptr::null_mut();
