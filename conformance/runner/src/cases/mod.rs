@@ -1,21 +1,34 @@
 //! The cases. Each module lists its own in `CASES`, and the compiler warns of one that is left out.
 
 mod adapter;
+mod bindless;
 mod buffer;
 mod context;
 mod cooperative;
 mod device;
 mod event;
 mod features;
+mod graph;
+mod graph_update;
+mod image;
 mod kernel;
 mod launch;
+mod left_out;
 mod loader;
+mod native;
 mod order;
+mod partition;
+mod peer;
+mod pool;
 mod prelude;
+mod process;
 mod program;
 mod queue;
+mod random;
 mod rect;
+mod topology;
 mod usm;
+mod virtual_memory;
 
 use features::Feature;
 
@@ -31,12 +44,25 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         order::CASES,
         event::CASES,
         usm::CASES,
+        pool::CASES,
+        virtual_memory::CASES,
         buffer::CASES,
         rect::CASES,
         program::CASES,
         kernel::CASES,
         launch::CASES,
         cooperative::CASES,
+        partition::CASES,
+        peer::CASES,
+        image::CASES,
+        bindless::CASES,
+        graph::CASES,
+        graph_update::CASES,
+        native::CASES,
+        topology::CASES,
+        left_out::CASES,
+        random::CASES,
+        process::CASES,
     ];
     groups.into_iter().flatten()
 }
