@@ -35,7 +35,6 @@ const NEWER_THAN_1_4: &[&str] = &[
 ];
 
 #[test]
-#[expect(clippy::explicit_write, reason = "a passing run must show what was not checked")]
 fn declarations_match_the_header() {
     let debian = || LEVEL_ZERO_HEADERS.prefix().unwrap().join("usr/include/level_zero");
     let folder = std::env::var_os("ZE_INCLUDE").map_or_else(debian, PathBuf::from);
@@ -57,6 +56,7 @@ fn declarations_match_the_header() {
             None => checked.absent.push(name.into()),
         }
     }
+    // Written past the test runner's capture, so that a passing run shows it too.
     writeln!(std::io::stderr(), "{} claims hold. Not checked: {:?}", checked.count, checked.absent).unwrap();
     checked.absent.retain(|name| !NEWER_THAN_1_4.contains(&name.as_str()));
     assert!(checked.absent.is_empty(), "the header lacks {:?}", checked.absent);
