@@ -115,6 +115,11 @@ impl Signal {
         Ok(())
     }
 
+    fn times(&self) -> Result<ze_kernel_timestamp_data_t> {
+        // SAFETY: the event lives as long as `self`, and the result is writable.
+        Ok(get(|out| unsafe { call!(zeEventQueryKernelTimestamp(self.handle, out)) })?.global)
+    }
+
     pub fn set(&self) -> Result {
         // SAFETY: the event lives as long as `self`.
         unsafe { call!(zeEventHostSignal(self.handle)) }
@@ -136,6 +141,8 @@ impl Drop for Signal {
 
 pub struct Event {
     pub signal: Arc<Signal>,
+    /// Marks the start of a graph or a host task, whose own signal may tell only when it ended.
+    pub start: Option<Arc<Signal>>,
     /// The lane that runs its command. Later commands of that lane need not wait for it.
     pub lane: Option<u64>,
     /// For an event with timestamps, its device's clock and the tick at which it was submitted.
@@ -152,7 +159,7 @@ impl Event {
             let owned = native.owned.then(|| Owned::import(ze().zeEventDestroy, native));
             Signal::wrap(context, native.handle.into(), Origin::Caller(owned))
         };
-        Ok(Self { signal, lane: None, submitted: None })
+        Ok(Self { signal, start: None, lane: None, submitted: None })
     }
 }
 
@@ -175,9 +182,10 @@ impl backend::Event for Event {
         let Some((clock, submitted)) = self.submitted else {
             bail!(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, "the event was made without timestamps");
         };
-        // SAFETY: the event is from a pool with timestamps, and the result is writable.
-        let shown = get(|out| unsafe { call!(zeEventQueryKernelTimestamp(self.signal.handle, out)) })?;
-        let (started, ended) = clock.span(submitted, shown.global);
+        let last = self.signal.times()?;
+        let first = self.start.as_deref().map_or(Ok(last), Signal::times)?;
+        let (started, ended) =
+            clock.span(submitted, ze_kernel_timestamp_data_t { kernelEnd: last.kernelEnd, ..first });
         let [submitted, started, ended] = [submitted, started, ended].map(|ticks| clock.nanoseconds(ticks));
         Ok(Timestamps { queued: submitted, submitted, started, ended })
     }

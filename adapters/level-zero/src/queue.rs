@@ -181,13 +181,18 @@ impl Queue {
         let clock = &self.device.hardware.clock;
         let submitted = timed.then(|| clock.now()).transpose()?.map(|now| (clock, now));
         let copy_engine = self.copy_engine_for(command)?;
+        let is_long = matches!(command, Command::Graph(_) | Command::HostTask(_));
+        let start = (timed && is_long).then(|| Signal::new(&self.context, true)).transpose()?;
         let lanes = &mut *self.lanes.lock();
+        if start.is_some() {
+            self.submit_compute(lanes, &Command::Marker, &order, start.clone())?;
+        }
         // A caller who has the compute list expects all of the queue's work there.
         let lane = match copy_engine.filter(|_| !lanes.compute.is_exported()) {
             Some(engine) => self.submit_copy(lanes, engine, command, &order, signal.clone())?,
             None => self.submit_compute(lanes, command, &order, signal.clone())?,
         };
-        Ok(signal.map(|signal| Event { signal, lane: Some(lane), submitted }))
+        Ok(signal.map(|signal| Event { signal, start, lane: Some(lane), submitted }))
     }
 }
 
