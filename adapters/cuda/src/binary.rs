@@ -18,7 +18,7 @@ pub enum Form {
 /// The form of an image whose headers stay within it.
 pub fn check(image: &[u8]) -> Result<Form> {
     let (form, is_whole) = match image.first_chunk() {
-        Some(&FATBIN_MAGIC) => (Form::Fatbin, check_fatbin(image).is_some()),
+        Some(&FATBIN_MAGIC) => (Form::Fatbin, parts_of_fatbin(image).is_some()),
         Some(&ELFMAG) => (Form::Cubin, check_cubin(image).is_some()),
         _ if is_ptx(image) => (Form::Ptx, true),
         _ => bail!(
@@ -40,16 +40,19 @@ fn is_ptx(image: &[u8]) -> bool {
 }
 
 /// A fat binary and each of its entries start with the size of their header, then at 8 that of their payload.
-fn check_fatbin(image: &[u8]) -> Option<()> {
+pub fn parts_of_fatbin(image: &[u8]) -> Option<Vec<&[u8]>> {
     fn split(bytes: &[u8], header: usize) -> Option<(&[u8], &[u8])> {
         let payload = usize::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
         bytes.get(header..).filter(|_| header >= 16)?.split_at_checked(payload)
     }
     let (mut entries, _) = split(image, u16::from_le_bytes(*image.get(6..)?.first_chunk()?).into())?;
+    let mut parts = Vec::new();
     while !entries.is_empty() {
-        (_, entries) = split(entries, u32::from_le_bytes(*entries.get(4..)?.first_chunk()?) as usize)?;
+        let part;
+        (part, entries) = split(entries, u32::from_le_bytes(*entries.get(4..)?.first_chunk()?) as usize)?;
+        parts.push(part);
     }
-    Some(())
+    Some(parts)
 }
 
 fn check_cubin(image: &[u8]) -> Option<()> {

@@ -3,6 +3,7 @@
 mod binary;
 mod device_info;
 mod driver;
+mod entries;
 mod green;
 #[cfg(test)]
 mod header_test;
@@ -179,17 +180,17 @@ impl Driver for Cuda {
         program::link(self, images, options, log)
     }
 
-    fn kernel_names(&self, module: RawModule, _image: &[u8]) -> Result<Vec<String>> {
-        program::kernel_names(self, module)
+    fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
+        program::kernel_names(self, module, image)
     }
 
     fn parameter_sizes(
         &self,
         function: RawFunction,
-        _name: &CStr,
-        _image: &[u8],
+        name: &CStr,
+        image: &[u8],
     ) -> Result<Option<Vec<usize>>> {
-        program::parameter_sizes(self, function)
+        program::parameter_sizes(self, function, name, image)
     }
 
     fn identify(&self, function: RawFunction) -> Result<(String, RawModule)> {

@@ -8,7 +8,7 @@ use ferrule_stream::api::*;
 
 use crate::binary::{self, Form};
 use crate::driver::*;
-use crate::{Cuda, call};
+use crate::{Cuda, call, entries};
 
 const LOG_BYTES: usize = 16 << 10;
 
@@ -115,7 +115,17 @@ pub fn link(cuda: &Cuda, images: &[&[u8]], options: &str, log: &mut String) -> R
     jit.report(linked, log).map_err(blame)
 }
 
-pub fn kernel_names(cuda: &Cuda, module: RawModule) -> Result<Vec<String>> {
+pub fn kernel_names(cuda: &Cuda, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
+    let functions = cuda.functions;
+    let driver_tells = functions
+        .cuModuleGetFunctionCount
+        .and(functions.cuModuleEnumerateFunctions)
+        .and(functions.cuFuncGetName);
+    if driver_tells.is_none()
+        && let Some(entries) = entries::of(image)
+    {
+        return Ok(entries.into_iter().map(|entry| entry.name).collect());
+    }
     // SAFETY: the caller keeps the module, and the call writes one integer.
     let count = output(|count| unsafe { call!(cuda, cuModuleGetFunctionCount?(count, module)) })?;
     let mut functions = vec![RawFunction::default(); count as usize];
@@ -132,14 +142,23 @@ pub fn name_of(cuda: &Cuda, function: RawFunction) -> Result<String> {
     Ok(name.to_string_lossy().into_owned())
 }
 
-pub fn parameter_sizes(cuda: &Cuda, function: RawFunction) -> Result<Option<Vec<usize>>> {
+pub fn parameter_sizes(
+    cuda: &Cuda,
+    function: RawFunction,
+    name: &CStr,
+    image: &[u8],
+) -> Result<Option<Vec<usize>>> {
+    if cuda.functions.cuFuncGetParamInfo.is_none() {
+        let entry =
+            entries::of(image).into_iter().flatten().find(|entry| entry.name.as_bytes() == name.to_bytes());
+        return Ok(entry.map(|entry| entry.parameter_sizes));
+    }
     let (mut sizes, mut offset) = (Vec::new(), 0);
     loop {
         // SAFETY: the caller keeps the function's module, and the call writes two sizes.
         match output(|size| unsafe {
             call!(cuda, cuFuncGetParamInfo?(function, sizes.len(), &mut offset, size))
         }) {
-            Err(failure) if failure.code == code::MISSING => return Ok(None),
             Err(failure) if failure.code == code::INVALID_VALUE => return Ok(Some(sizes)),
             size => sizes.push(size?),
         }

@@ -38,6 +38,7 @@ impl Device {
             Ok::<_, Error>([gpu.attribute(x)?, gpu.attribute(y)?, gpu.attribute(z)?])
         };
         let compute_units = gpu.attribute(ComputeUnits)? as u32;
+        let opt_in = if api.function_set_attribute.is_some() { gpu.attribute(LocalMemoryOptIn)? } else { 0 };
         let description = Description {
             // SAFETY: the call writes at most `length` bytes.
             name: text(|name, length| unsafe { api.device_name(name, length, gpu.device) })?,
@@ -48,7 +49,7 @@ impl Device {
             max_group_size: gpu.attribute(MaxGroupSize)?,
             max_item_sizes: axes([MaxItemsX, MaxItemsY, MaxItemsZ])?,
             max_groups: axes([MaxGroupsX, MaxGroupsY, MaxGroupsZ])?,
-            local_memory: gpu.attribute(LocalMemory)?.max(gpu.attribute(LocalMemoryOptIn)?),
+            local_memory: gpu.attribute(LocalMemory)?.max(opt_in),
             max_argument_bytes: ARGUMENT_BYTES,
             // SAFETY: the call writes one size.
             max_allocation: output(|bytes| unsafe { api.device_memory(bytes, gpu.device) })?,
@@ -169,10 +170,7 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
     }
 
     fn check_binary(&self, image: &[u8]) -> Result {
-        self.gpu
-            .driver
-            .check_image(image)
-            .map_err(|error| error.with_code(UR_RESULT_ERROR_INVALID_NATIVE_BINARY))
+        self.gpu.driver.check_image(image)
     }
 
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {
