@@ -71,6 +71,7 @@ static void faults(job_t job, uint32_t *words) {
   REFUSED(INVALID_CONTEXT, urUSMFree(other, words));
   REFUSED(INVALID_WORK_DIMENSION,
           urEnqueueKernelLaunch(job.queue, job.kernel, 0, NULL, &(size_t){1}, NULL, 0, NULL, NO_EVENTS));
+  REFUSED(INVALID_EVENT_WAIT_LIST, urEnqueueEventsWait(job.queue, 0, events, NULL));
   if (linked)
     exit(1);
 
@@ -78,6 +79,16 @@ static void faults(job_t job, uint32_t *words) {
   CHECK(urMemRelease(buffer));
   CHECK(urMemRelease(foreign));
   CHECK(urContextRelease(other));
+}
+
+// Whether this works is up to the adapter.
+static void wait_across_contexts(job_t job) {
+  job_t other = start_job(job.device, "_ZTS4Iota", iota_in_c);
+  ur_event_handle_t event;
+  CHECK(urEnqueueEventsWait(other.queue, 0, NULL, &event));
+  urEnqueueEventsWait(job.queue, 1, &event, NULL);
+  CHECK(urEventRelease(event));
+  end_job(other);
 }
 
 // Exported, and kept whole, so that a report can name it.
@@ -123,6 +134,8 @@ int main(int argc, char **argv) {
 
   if (!strcmp(task, "faults"))
     faults(job, words);
+  if (!strcmp(task, "across"))
+    wait_across_contexts(job);
   if (!strcmp(task, "leaks") || !strcmp(task, "configured"))
     forget_things(job);
   if (!strcmp(task, "threads") || !strcmp(task, "killed")) {

@@ -57,12 +57,19 @@ fn each_fault_is_reported_with_its_function_and_argument() {
         ("urUSMFree: pMem", "4 bytes past the start"),
         ("urUSMFree: pMem", "another context"),
         ("urEnqueueKernelLaunch(", ".workDim = 0"),
+        ("urEnqueueEventsWait: phEventWaitList", "count is 0"),
     ];
     let report = validated("faults");
     assert_eq!(report.lines().count(), expected.len(), "{report}");
     for (line, (place, problem)) in report.lines().zip(expected) {
         assert!(line.contains(place) && line.contains(problem), "{line} lacks {place:?} or {problem:?}");
     }
+}
+
+#[test]
+fn a_wait_for_another_contexts_event_gets_a_warning() {
+    let report = validated("across");
+    assert!(report.starts_with("<VALIDATION>[WARNING]: urEnqueueEventsWait: phEventWaitList[0]"), "{report}");
 }
 
 #[test]
@@ -185,6 +192,15 @@ fn a_sycl_program_validates_cleanly_and_is_traced_both_ways_in() {
             kernels.iter().any(|kernel| kernel["name"].as_str().unwrap().starts_with("usm(")),
             "{kernels:?}"
         );
+    }
+}
+
+#[test]
+fn what_libsycl_itself_leaks_is_not_reported() {
+    let tour = build(Program::sycl("tests/programs/sycl_tour.cpp", &[Target::Spir64]));
+    for check in ["two_dimensional_usm", "stream_ordered_allocation", "graph_with_update"] {
+        let finished = run(Backend::OpenCl, &["--validate"], None, tour.clone()).arg(check).succeeds();
+        assert_eq!(finished.stderr, "", "{check}");
     }
 }
 

@@ -29,6 +29,9 @@ use crate::{Layers, table};
 static RECORDS: LazyLock<Mutex<Records>> = LazyLock::new(Mutex::default);
 static LOG: LazyLock<Log> = LazyLock::new(|| Log::from_env_or("validation", Level::Warning));
 
+/// What libsycl does on its own account is not its user's fault, and is not reported.
+static HAS_LIBSYCL: LazyLock<bool> = LazyLock::new(ferrule_support::library::has_libsycl);
+
 #[derive(Default)]
 struct Records {
     objects: Objects,
@@ -49,13 +52,17 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
     if !layers.validates() {
         return forward(call);
     }
-    pedantic::prepare();
+    // Looking for it takes the dynamic linker's lock, so comes before ours.
+    LazyLock::force(&HAS_LIBSYCL);
     let mut records = RECORDS.lock();
     let owners = records.objects.owners(&call);
-    if let Err(fault) = records.check(layers, &call, owners.context) {
-        drop(records);
-        return refuse(&call, &fault);
-    }
+    let warning = match records.check(layers, &call, owners.context) {
+        Ok(warning) => warning,
+        Err(fault) => {
+            drop(records);
+            return refuse(&call, &fault);
+        }
+    };
     // Recorded first: once the adapter has freed something, another thread may be given its address.
     let released = records.objects.release(&call);
     let freed = records.allocations.free(&call);
@@ -63,6 +70,9 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
         records.allocations.abandon(owner);
     }
     drop(records);
+    if let Some(warning) = warning {
+        LOG.write(Level::Warning, format_args!("{}: {warning}", call.entry.name));
+    }
 
     // Only the count says how much of an array the adapter has filled, so it is always asked for.
     let mut count = 0_usize;
@@ -84,6 +94,9 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
         let mut records = RECORDS.lock();
         records.objects.record(&call, owners, answer, &origin);
         records.allocations.record(&call, owners.context, &origin);
+        if *HAS_LIBSYCL {
+            records.excuse_libsycls_leaks(&call);
+        }
     } else {
         let mut records = RECORDS.lock();
         released.into_iter().for_each(|handle| records.objects.retain(handle));
@@ -97,12 +110,13 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
 }
 
 impl Records {
-    fn check(&self, layers: Layers, call: &Call, context: Option<usize>) -> Result<(), Fault> {
+    fn check(&self, layers: Layers, call: &Call, context: Option<usize>) -> Result<Option<String>, Fault> {
+        let mut warning = None;
         if layers.parameters {
             parameters::check(call)?;
         }
         if layers.lifetimes {
-            self.objects.check(call)?;
+            warning = self.objects.check(call)?;
             self.allocations.check_free(call, context)?;
         }
         if layers.bounds {
@@ -111,7 +125,15 @@ impl Records {
         if layers.parameters {
             pedantic::check(call, self)?;
         }
-        Ok(())
+        Ok(warning)
+    }
+
+    fn excuse_libsycls_leaks(&mut self, call: &Call) {
+        self.allocations.disown_device_global(call);
+        // It never releases the event of a stream-ordered allocation.
+        if let Some(index) = call.entry.find(&["phEvent"]).filter(|_| call.entry.name.ends_with("AllocExp")) {
+            call.outputs(index).iter().for_each(|&event| self.objects.disown(event));
+        }
     }
 }
 

@@ -55,10 +55,11 @@ impl Use {
 }
 
 impl Objects {
-    pub fn check(&self, call: &Call) -> Result<(), Fault> {
+    /// A call that may go ahead can still deserve a warning.
+    pub fn check(&self, call: &Call) -> Result<Option<String>, Fault> {
         // One wait may cover events of any contexts.
         let may_mix = call.entry.name == "urEventWait";
-        let (mut first_adapter, mut first_context) = (None, None);
+        let (mut first_adapter, mut first_context, mut warning) = (None, None, None);
         for used in uses(call) {
             let (invalid, noun) = (used.kind.invalid, used.kind.noun);
             let object = match self.0.get(&used.handle) {
@@ -81,18 +82,23 @@ impl Objects {
             if object.kind.is_counted && object.references == 0 && released_by(call) == Some(used.handle) {
                 return Err(used.fault(invalid, "is released more often than it was made or retained"));
             }
-            for (owner, first, what, code) in [
-                (object.owners.adapter, &mut first_adapter, "adapter", invalid),
-                (object.owners.context, &mut first_context, "context", UR_RESULT_ERROR_INVALID_CONTEXT),
-            ] {
-                let Some(owner) = owner.filter(|_| !may_mix) else { continue };
-                let (expected, other) = *first.get_or_insert((owner, used.name));
-                if owner != expected {
-                    return Err(used.fault(code, format_args!("belongs to another {what} than {other}")));
+            if may_mix {
+                continue;
+            }
+            if let Some(other) = differs(&mut first_adapter, object.owners.adapter, used.name) {
+                return Err(used.fault(invalid, format_args!("belongs to another adapter than {other}")));
+            }
+            if let Some(other) = differs(&mut first_context, object.owners.context, used.name) {
+                let problem = format_args!("belongs to another context than {other}");
+                let fault = used.fault(UR_RESULT_ERROR_INVALID_CONTEXT, problem);
+                // Some adapters serve these across contexts, though the specification does not ask it.
+                if used.name != "phEventWaitList" && call.entry.name != "urEnqueueMemBufferCopy" {
+                    return Err(fault);
                 }
+                warning.get_or_insert(fault.reason);
             }
         }
-        Ok(())
+        Ok(warning)
     }
 
     /// The adapter and the context that a call works in.
@@ -191,6 +197,16 @@ impl Objects {
         })
         .collect()
     }
+}
+
+/// The name of the `first` argument with a known owner, if that owner is not `owner`.
+fn differs(
+    first: &mut Option<(usize, &'static str)>,
+    owner: Option<usize>,
+    name: &'static str,
+) -> Option<&'static str> {
+    let (expected, other) = *first.get_or_insert((owner?, name));
+    (owner? != expected).then_some(other)
 }
 
 /// The handle whose reference `call` gives up.

@@ -3,15 +3,10 @@
 //! libsycl breaks some of them, harmlessly and through no fault of its user, so they are not applied
 //! in a process that has it.
 
-use std::sync::LazyLock;
-
 use ferrule_abi::*;
-use ferrule_support::library::has_libsycl;
 
-use super::{Fault, Records};
+use super::{Fault, HAS_LIBSYCL, Records};
 use crate::call::Call;
-
-static APPLIES: LazyLock<bool> = LazyLock::new(|| !has_libsycl());
 
 /// The arrays that must be null when the count before them is 0.
 const ARRAYS: [(&str, ur_result_t); 3] = [
@@ -24,13 +19,8 @@ const ARRAYS: [(&str, ur_result_t); 3] = [
 const MAY_SIZE_A_NULL_VALUE: &str = "urEventGetProfilingInfo urKernelGetGroupInfo urKernelGetSubGroupInfo
     urPhysicalMemGetInfo urProgramGetBuildInfo urUSMGetMemAllocInfo urVirtualMemGetInfo";
 
-/// Looks for libsycl, which takes the dynamic linker's lock, before any lock of ours is held.
-pub fn prepare() {
-    LazyLock::force(&APPLIES);
-}
-
 pub fn check(call: &Call, records: &Records) -> Result<(), Fault> {
-    if !*APPLIES {
+    if *HAS_LIBSYCL {
         return Ok(());
     }
     let function = call.entry.name;

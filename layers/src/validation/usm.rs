@@ -101,6 +101,19 @@ impl Allocations {
         }
     }
 
+    /// libsycl allocates the memory of a `device_global` itself, writes its address into the program,
+    /// and does not always free it.
+    pub fn disown_device_global(&mut self, call: &Call) {
+        if call.entry.name == "urEnqueueDeviceGlobalVariableWrite"
+            && call.named(&["count"]) == Some(size_of::<usize>())
+            && let Some(index) = call.entry.find(&["pSrc"])
+            // SAFETY: the call has just been given that many bytes to copy from there.
+            && let &[address] = unsafe { call.items::<usize>(index, 1) }
+        {
+            self.by_start.entry(address).and_modify(|allocation| allocation.origin = None);
+        }
+    }
+
     pub fn take_leaks(&mut self) -> Vec<Leak> {
         let live = self.by_start.iter_mut().filter_map(|(&start, allocation)| allocation.take_leak(start));
         self.abandoned.drain(..).chain(live).collect()
