@@ -1,6 +1,10 @@
 //! Queues, and the commands that only order other work.
 
+use std::sync::Once;
+
 use ferrule_support::BackendName;
+use ferrule_support::library::has_libsycl;
+use ferrule_support::log::Level;
 
 use crate::prelude::*;
 
@@ -60,7 +64,18 @@ pub fn urQueueCreate<B: Backend>(
     } else {
         Adapter::<B>::with_memory_back(|| context.raw.create_queue(&device.raw, options))?
     };
+    warn_of_missing_target::<B>();
     out.set(Queue::new(context, device, raw, options, flags).into_raw())
+}
+
+/// libsycl filters images itself, and would only say that it found no such kernel.
+fn warn_of_missing_target<B: Backend>() {
+    static CHECKED: Once = Once::new();
+    CHECKED.call_once(|| {
+        if let Some(message) = has_libsycl().then(|| ferrule_plugin::missing_target(B::NAME)).flatten() {
+            crate::log(Level::Warning, message);
+        }
+    });
 }
 
 pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info_t, reply: Reply) -> Result {
