@@ -22,10 +22,14 @@ fn main() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--child", loader, measure, count] => child(loader, measure, count.parse()?),
         [loader, idle, native_cpu] => {
-            for (measure, target) in [("retain", "under 40"), ("launch", "under 400")] {
+            for (measure, function, target) in [
+                ("retain", "urQueueRetain", " (target: under 40)"),
+                ("launch", "urEnqueueKernelLaunch", " (target: under 400)"),
+                ("launch", "urEventRelease", ""),
+            ] {
                 println!(
-                    "{measure}: {} instructions (target: {target})",
-                    instructions(loader, idle, measure)?
+                    "{function}: {} instructions{target}",
+                    instructions(loader, idle, measure, function)?
                 );
             }
             for (measure, adapter) in [("allocations", idle), ("events", idle), ("compute", native_cpu)] {
@@ -39,24 +43,22 @@ fn main() -> Result<()> {
     }
 }
 
-/// Instructions for each call, with the caller's loop, from the difference between two runs' totals.
-fn instructions(loader: &str, adapter: &str, measure: &str) -> Result<u64> {
+/// The instructions from the loader's export `function` to its return, averaged over many calls.
+fn instructions(loader: &str, adapter: &str, measure: &str, function: &str) -> Result<u64> {
     const CALLS: u64 = 100_000;
-    let total = |calls: u64| -> Result<u64> {
-        let profile = tempfile::NamedTempFile::new()?;
-        let mut valgrind = Command::new("valgrind");
-        valgrind
-            .args(["-q", "--tool=callgrind"])
-            .arg(format!("--callgrind-out-file={}", profile.path().display()));
-        valgrind.arg(env::current_exe()?).args(["--child", loader, measure, &calls.to_string()]);
-        ensure!(
-            valgrind.env("UR_ADAPTERS_FORCE_LOAD", adapter).status().context("valgrind")?.success(),
-            "callgrind failed"
-        );
-        let profile = fs::read_to_string(profile)?;
-        Ok(profile.lines().find_map(|line| line.strip_prefix("summary: ")).context("no total")?.parse()?)
-    };
-    Ok((total(2 * CALLS)? - total(CALLS)? + CALLS / 2) / CALLS)
+    let profile = tempfile::NamedTempFile::new()?;
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["-q", "--tool=callgrind", &format!("--toggle-collect={function}")]);
+    valgrind.arg(format!("--callgrind-out-file={}", profile.path().display()));
+    valgrind.arg(env::current_exe()?).args(["--child", loader, measure, &CALLS.to_string()]);
+    ensure!(
+        valgrind.env("UR_ADAPTERS_FORCE_LOAD", adapter).status().context("valgrind")?.success(),
+        "callgrind failed"
+    );
+    let profile = fs::read_to_string(profile)?;
+    let total: u64 =
+        profile.lines().find_map(|line| line.strip_prefix("summary: ")).context("no total")?.parse()?;
+    Ok((total + CALLS / 2) / CALLS)
 }
 
 fn child(loader: &str, measure: &str, count: usize) -> Result<()> {

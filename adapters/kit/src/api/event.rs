@@ -57,11 +57,9 @@ pub fn urEventGetProfilingInfo<B: Backend>(
         }
         _ => query,
     };
-    // Unlike other queries, this one calls too small a size an invalid value.
-    reply.value(event.timestamp(query)?).map_err(|error| match error.code() {
-        UR_RESULT_ERROR_INVALID_SIZE => error.with_code(UR_RESULT_ERROR_INVALID_VALUE),
-        _ => error,
-    })
+    // Unlike other queries, this one calls a size of zero an invalid value.
+    ensure!(!reply.has_empty_buffer(), UR_RESULT_ERROR_INVALID_VALUE, "propSize is zero");
+    reply.value(event.timestamp(query)?)
 }
 
 pub fn urEventGetNativeHandle<B: Backend>(event: &Handle<Event<B>>, out: Out<ur_native_handle_t>) -> Result {

@@ -75,6 +75,10 @@ impl Reply<'_> {
         Ok(())
     }
 
+    pub fn has_empty_buffer(&self) -> bool {
+        self.capacity == 0 && !self.value.is_null()
+    }
+
     pub fn unsupported(self, query: impl Debug) -> Result {
         bail!(UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "{query:?} has no answer here")
     }

@@ -169,21 +169,13 @@ impl<B: Backend> Arguments<B> {
         end
     }
 
-    /// Puts the driver's objects for `device` in place. With a chain, buffers are brought there too.
     #[inline(always)]
-    pub fn bind(
-        &mut self,
-        context: &Handle<Context<B>>,
-        device: DeviceRef<B>,
-        chain: Option<&mut Chain<B>>,
-    ) -> Result<Option<BoundObjects<B>>> {
-        if self.objects.is_empty() {
-            return Ok(None);
-        }
-        self.bind_objects(context, device, chain).map(Some).inspect_err(|_| self.unbind())
+    pub fn has_objects(&self) -> bool {
+        !self.objects.is_empty()
     }
 
-    fn bind_objects(
+    /// Puts the driver's objects for `device` in place. With a chain, buffers are brought there too.
+    pub fn bind(
         &mut self,
         context: &Handle<Context<B>>,
         device: DeviceRef<B>,
@@ -222,7 +214,6 @@ impl<B: Backend> Arguments<B> {
     }
 
     /// Lets go of the driver's objects.
-    #[inline(always)]
     pub fn unbind(&mut self) {
         for (index, _) in &self.objects {
             self.values[*index] = Argument::Pointer(Address::NULL);

@@ -35,7 +35,8 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         (chain, Outcome { queue, command, blocking, event: self.event })
     }
 
-    /// Submits one command that needs no preparation.
+    /// Submits one command that needs no preparation. With nothing to wait for, it needs no chain either.
+    #[inline(always)]
     pub fn submit(
         self,
         queue: &'a Handle<Queue<B>>,
@@ -43,8 +44,14 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         blocking: bool,
         command: &Command<B>,
     ) -> Result {
-        let (chain, outcome) = self.on(queue, kind, blocking);
-        chain.finish(command, outcome)
+        if blocking || !self.after.0.is_empty() {
+            let (chain, outcome) = self.on(queue, kind, blocking);
+            return chain.finish(command, outcome);
+        }
+        let event =
+            queue.lane.submit(command, Order { after: &[], wants_event: self.event.is_some(), blocking })?;
+        let Some(out) = self.event else { return Ok(()) };
+        out.set(queue.new_event(Work::Own(event.ok_or_else(missing_event)?), kind).into_raw())
     }
 }
 
@@ -95,7 +102,7 @@ impl<'a, B: Backend> Chain<'a, B> {
     }
 
     /// Submits the last command.
-    #[inline(always)]
+    #[inline(never)]
     pub fn finish(mut self, command: &Command<B>, outcome: Outcome<B>) -> Result {
         let event = self.submit(command, outcome.wants_event(), outcome.blocking)?;
         self.conclude(event, outcome)

@@ -19,6 +19,20 @@ impl WorkRange {
     pub fn is_empty(&self) -> bool {
         self.global[0] == 0 || self.global[1] == 0 || self.global[2] == 0
     }
+
+    /// What [`GroupRules::tile`] starts from.
+    #[inline(always)]
+    pub fn untiled(&self) -> Geometry {
+        let &Self { dimensions, offset, global, local } = self;
+        Geometry {
+            dimensions,
+            offset,
+            global,
+            local: local.unwrap_or([1; 3]),
+            groups: [1; 3],
+            driver_may_pick: false,
+        }
+    }
 }
 
 /// The work-groups that one kernel can have on one device.
@@ -60,43 +74,56 @@ impl GroupRules {
         }
     }
 
-    /// `range` is not empty.
+    /// Completes and checks the geometry of `range`, which is not empty. It works in place, since moving
+    /// the result out would cost a launch as much as the checks do.
     #[inline(always)]
-    pub fn geometry(&self, range: &WorkRange) -> Result<Geometry> {
-        let &WorkRange { dimensions, offset, global, .. } = range;
-        let (local, driver_may_pick) = match (range.local, self.required) {
-            (Some(local), Some(required)) if local != required => {
-                bail!(
-                    UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
-                    "the kernel requires work-groups of {required:?}, not {local:?}"
-                )
-            }
-            (Some(local), _) | (None, Some(local)) => (local, false),
-            (None, None) if self.driver_picks => ([1; 3], true),
-            (None, None) => (self.choose(global), false),
-        };
-        let (mut groups, mut items, mut group_size) = ([1; 3], 1usize, 1);
-        for axis in 0..dimensions as usize {
-            let (length, width) = (global[axis], local[axis]);
-            let total = items.checked_mul(length).filter(|_| offset[axis].checked_add(length).is_some());
+    pub fn tile(&self, range: &WorkRange, geometry: &mut Geometry) -> Result {
+        if range.local.is_none() || self.required.is_some() {
+            self.settle_group_size(range.local.is_some(), geometry)?;
+        }
+        let (mut items, mut group_size) = (1usize, 1);
+        for axis in 0..3 {
+            let (length, width) = (geometry.global[axis], geometry.local[axis]);
             if width.wrapping_sub(1) >= self.max_sizes[axis] || length % width != 0 {
-                return Err(self.misfit(global, local));
+                return Err(self.misfit(geometry));
             }
-            groups[axis] = length / width;
-            match total {
-                Some(total) if driver_may_pick || groups[axis] <= self.max_groups[axis] => items = total,
-                _ => return Err(self.oversized(range, local)),
+            geometry.groups[axis] = length / width;
+            let has_ids = geometry.offset[axis].checked_add(length).is_some();
+            let fits_grid = geometry.groups[axis] <= self.max_groups[axis] || geometry.driver_may_pick;
+            match items.checked_mul(length) {
+                Some(total) if has_ids && fits_grid => items = total,
+                _ => return Err(self.oversized(geometry)),
             }
             group_size *= width;
+            if axis + 1 == range.dimensions as usize {
+                break;
+            }
         }
-        if group_size > self.max_size {
-            return Err(self.misfit(global, local));
+        if group_size > self.max_size { Err(self.misfit(geometry)) } else { Ok(()) }
+    }
+
+    fn settle_group_size(&self, is_given: bool, geometry: &mut Geometry) -> Result {
+        match self.required {
+            Some(required) => {
+                let local = geometry.local;
+                ensure!(
+                    !is_given || local == required,
+                    UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
+                    "the kernel requires work-groups of {required:?}, not {local:?}"
+                );
+                geometry.local = required;
+                let has_every_dimension =
+                    required[geometry.dimensions as usize..].iter().all(|&width| width == 1);
+                return if has_every_dimension { Ok(()) } else { Err(self.misfit(geometry)) };
+            }
+            None if self.driver_picks => geometry.driver_may_pick = true,
+            None => geometry.local = self.choose(geometry.global),
         }
-        Ok(Geometry { dimensions, offset, global, local, groups, driver_may_pick })
+        Ok(())
     }
 
     #[cold]
-    fn misfit(&self, global: [usize; 3], local: [usize; 3]) -> Error {
+    fn misfit(&self, Geometry { global, local, .. }: &Geometry) -> Error {
         let Self { max_size, max_sizes, .. } = self;
         error!(
             UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
@@ -106,8 +133,7 @@ impl GroupRules {
     }
 
     #[cold]
-    fn oversized(&self, range: &WorkRange, local: [usize; 3]) -> Error {
-        let WorkRange { global, offset, .. } = range;
+    fn oversized(&self, Geometry { global, offset, local, .. }: &Geometry) -> Error {
         error!(
             UR_RESULT_ERROR_INVALID_VALUE,
             "the range {global:?} at offset {offset:?} is too large: its ids must fit in size_t, and there can be \
@@ -177,13 +203,18 @@ mod tests {
         }
     }
 
+    fn tile(range: WorkRange) -> crate::Result<crate::backend::Geometry> {
+        let mut geometry = range.untiled();
+        gpu().tile(&range, &mut geometry).map(|()| geometry)
+    }
+
     fn range(global: [usize; 3], local: Option<[usize; 3]>) -> WorkRange {
         WorkRange { dimensions: 3, offset: [0; 3], global, local }
     }
 
     #[test]
     fn the_choice_fills_whole_sub_groups_and_respects_the_grid() {
-        let chosen = |global| gpu().geometry(&range(global, None)).unwrap().local;
+        let chosen = |global| tile(range(global, None)).unwrap().local;
         assert_eq!(chosen([1 << 20, 1, 1]), [256, 1, 1]);
         assert_eq!(chosen([4000, 1, 1]), [160, 1, 1]);
         assert_eq!(chosen([1009, 1, 1]), [1, 1, 1]);
@@ -193,7 +224,7 @@ mod tests {
 
     #[test]
     fn wrong_groups_and_wrapping_ranges_are_refused() {
-        let code = |range| gpu().geometry(&range).unwrap_err().code();
+        let code = |range| tile(range).unwrap_err().code();
         for local in [[3, 1, 1], [0, 1, 1], [1, 1, 128], [64, 32, 1]] {
             assert_eq!(code(range([128; 3], Some(local))), UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE);
         }
@@ -207,7 +238,7 @@ mod tests {
     proptest! {
         #[test]
         fn every_modest_range_gets_groups_that_tile_it(global in [1usize..1 << 24, 1usize..65536, 1usize..4096]) {
-            let geometry = gpu().geometry(&range(global, None)).unwrap();
+            let geometry = tile(range(global, None)).unwrap();
             prop_assert!((0..3).all(|axis| geometry.groups[axis] * geometry.local[axis] == global[axis]));
         }
     }

@@ -110,44 +110,70 @@ impl<B: Backend> Kernel<B> {
         queue.check_context(&self.program.context, "kernel")?;
         let instance = self.on(queue.device())?;
         if range.is_empty() {
-            return enqueue.submit(queue, UR_COMMAND_KERNEL_LAUNCH, false, &Command::Marker);
+            return enqueue.run(queue, UR_COMMAND_KERNEL_LAUNCH, false, Operation::Nothing);
         }
-        let plan = instance.plan(queue.device(), arguments, range, options)?;
-        let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
-        let _bound = arguments.bind(&queue.context, queue.device(), Some(&mut chain))?;
-        let submitted = chain.finish(&instance.command(&plan, arguments), outcome);
-        arguments.unbind();
-        submitted
+        let mut plan = Plan::new(range);
+        instance.check(&mut plan, queue.device(), arguments, range, options)?;
+        if arguments.has_objects() {
+            return instance.submit_with_objects(queue, &plan, arguments, enqueue);
+        }
+        enqueue.submit(queue, UR_COMMAND_KERNEL_LAUNCH, false, &instance.command(&plan, arguments))
+    }
+}
+
+impl Plan {
+    /// A plan that [`Instance::check`] has yet to complete.
+    #[inline(always)]
+    pub fn new(range: &WorkRange) -> Self {
+        Self {
+            geometry: range.untiled(),
+            argument_count: 0,
+            local_bytes: 0,
+            cooperative: false,
+            cluster: None,
+        }
     }
 }
 
 impl<B: Backend> Instance<B> {
     #[inline(always)]
-    pub fn plan(
+    pub fn check(
         &self,
+        plan: &mut Plan,
         device: DeviceRef<B>,
         arguments: &mut Arguments<B>,
         range: &WorkRange,
         options: LaunchOptions,
-    ) -> Result<Plan> {
-        let geometry = self.groups.geometry(range)?;
-        let (argument_count, local_bytes) = arguments.lay_out(self.limits.argument_count, options.scratch)?;
-        let mut plan = Plan {
-            geometry,
-            argument_count,
-            local_bytes,
-            cooperative: options.cooperative,
-            cluster: options.cluster,
-        };
-        if local_bytes > 0 || options.cooperative || options.cluster.is_some() {
-            self.check_extras(device, &mut plan, options)?;
+    ) -> Result {
+        self.groups.tile(range, &mut plan.geometry)?;
+        (plan.argument_count, plan.local_bytes) =
+            arguments.lay_out(self.limits.argument_count, options.scratch)?;
+        if plan.local_bytes > 0 || options.cooperative || options.cluster.is_some() {
+            (plan.cooperative, plan.cluster) = (options.cooperative, options.cluster);
+            self.check_extras(device, plan, options.scratch)?;
         }
-        Ok(plan)
+        Ok(())
     }
 
-    fn check_extras(&self, device: DeviceRef<B>, plan: &mut Plan, options: LaunchOptions) -> Result {
+    #[inline(never)]
+    fn submit_with_objects(
+        &self,
+        queue: &Handle<Queue<B>>,
+        plan: &Plan,
+        arguments: &mut Arguments<B>,
+        enqueue: Enqueue<B>,
+    ) -> Result {
+        let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
+        let bound = arguments.bind(&queue.context, queue.device(), Some(&mut chain));
+        let submitted = bound.and_then(|_bound| chain.finish(&self.command(plan, arguments), outcome));
+        arguments.unbind();
+        submitted
+    }
+
+    #[inline(never)]
+    fn check_extras(&self, device: DeviceRef<B>, plan: &mut Plan, scratch: usize) -> Result {
         let Geometry { dimensions, local, groups, .. } = plan.geometry;
-        if options.scratch > 0 {
+        if scratch > 0 {
             device.require(Features::SCRATCH_MEMORY, "work-group scratch memory as a launch property")?;
         }
         ensure!(

@@ -39,10 +39,11 @@ impl<B: Backend> RecordedLaunch<B> {
             "the kernel is another context's"
         );
         let instance = kernel.on(device)?;
-        let plan = (!range.is_empty())
-            .then(|| instance.plan(device, &mut arguments, &range, LaunchOptions::default()))
-            .transpose()?;
-        let bound = arguments.bind(context, device, None)?.unwrap_or_default();
+        let mut plan = (!range.is_empty()).then(|| Plan::new(&range));
+        if let Some(plan) = &mut plan {
+            instance.check(plan, device, &mut arguments, &range, LaunchOptions::default())?;
+        }
+        let bound = arguments.bind(context, device, None)?;
         let has_image = arguments.values().iter().any(|argument| matches!(argument, Argument::Image(_)));
         if has_image && !B::OBJECTS_SPAN_DEVICES && !context.has_one_memory {
             return Err(Error::unsupported(
