@@ -75,7 +75,9 @@ fn cleanly(command: &mut Command) -> Seen {
     let trace = std::mem::take(&mut run.stderr);
     run.stderr = trace.split_inclusive('\n').filter(|line| !line.contains("[thread-id")).collect();
     assert!(run.status.success(), "{run}");
-    assert!(run.stderr.contains("Check balance") && !run.stderr.contains("LEAK"), "{run}");
+    // A forked child prints a balance too, of what its parent held at the time.
+    let balance = run.stderr.rsplit_once("Check balance").map(|(_, last)| last);
+    assert!(balance.is_some_and(|balance| !balance.contains("LEAK")), "{run}");
 
     // The conformance binary has several processes.
     let mut report = Report::default();

@@ -13,7 +13,7 @@ const KERNEL_CALLS: &str = "zeModuleCreate,zeModuleGetProperties,zeModuleBuildLo
 
 /// Sets the knob to 1, 2 and so on, until the program makes fewer calls than that. Gives what it printed.
 fn sweep(knob: &str, only: &str, arguments: &[&str]) -> BTreeSet<String> {
-    let program = build(Program::c("tests/programs/level_zero_faults.c"));
+    let program = build(Program::c("tests/programs/driver_faults.c"));
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut outcomes = BTreeSet::new();
     for number in 1u64.. {

@@ -1,5 +1,5 @@
 // A program that tries each failed call once more, and releases all that it made.
-// Usage: level_zero_faults [SPIRV]. It prints "done", "lost" or "no device".
+// Usage: driver_faults [IMAGE]. It prints "done", "lost" or "no device".
 #include <ferrule_ext.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,12 +50,14 @@ static const char *move_memory(void) {
 }
 
 static const char *run_kernels(const char *path) {
-  static char spirv[1 << 18];
+  static uint8_t bytes[1 << 20];
+  const uint8_t *image = bytes;
   FILE *file = fopen(path, "rb");
   REQUIRE(file);
-  size_t length = fread(spirv, 1, sizeof spirv, file), offset = 4, size = 4;
+  size_t length = fread(bytes, 1, sizeof bytes, file), offset = 4, size = 4;
   fclose(file);
-  TRY(urProgramCreateWithIL(context, spirv, length, NULL, &program));
+  TRY(strstr(path, ".spv") ? urProgramCreateWithIL(context, image, length, NULL, &program)
+                           : urProgramCreateWithBinary(context, 1, devices, &length, &image, NULL, &program));
   TRY(urProgramBuildExp(program, 1, devices, NULL));
   TRY(urKernelCreate(program, "_ZTS4Iota", &kernel));
   TRY(urUSMHostAlloc(context, NULL, NULL, 64, &pinned));
@@ -73,7 +75,7 @@ static const char *run_kernels(const char *path) {
   return "done";
 }
 
-static const char *run(ur_adapter_handle_t adapter, const char *spirv) {
+static const char *run(ur_adapter_handle_t adapter, const char *image) {
   ur_platform_handle_t platform;
   uint32_t count = 0;
   if (adapter)
@@ -82,10 +84,10 @@ static const char *run(ur_adapter_handle_t adapter, const char *spirv) {
     return "no device";
   TRY(urPlatformGet(adapter, 1, &platform, NULL));
   TRY(urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 2, devices, NULL));
-  TRY(urContextCreate(spirv ? 1 : 2, devices, NULL, &context));
+  TRY(urContextCreate(image ? 1 : 2, devices, NULL, &context));
   ur_queue_properties_t properties = {UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, NULL, UR_QUEUE_FLAG_PROFILING_ENABLE};
   TRY(urQueueCreate(context, devices[0], &properties, &queue));
-  return spirv ? run_kernels(spirv) : move_memory();
+  return image ? run_kernels(image) : move_memory();
 }
 
 static void free_memory(void *memory) { urUSMFree(context, memory); }
