@@ -23,7 +23,7 @@ pub fn entries(image: &[u8]) -> Result<Vec<(CString, Entry)>> {
         // Another target's image is the likely mistake, and its bytes are not addresses.
         ensure!(
             is_mapped(name) && (function == Address::NULL || is_mapped(function)),
-            UR_RESULT_ERROR_INVALID_NATIVE_BINARY,
+            UR_RESULT_ERROR_INVALID_BINARY,
             "the image is not a table of this process's names and functions"
         );
         // SAFETY: the caller's table holds terminated names, and kernels in the native CPU convention.
@@ -33,7 +33,7 @@ pub fn entries(image: &[u8]) -> Result<Vec<(CString, Entry)>> {
         let Some(entry) = entry else { return Ok(entries) };
         entries.push((name.into(), entry));
     }
-    bail!(UR_RESULT_ERROR_INVALID_NATIVE_BINARY, "the table of kernels does not end with a null function")
+    bail!(UR_RESULT_ERROR_INVALID_BINARY, "the table of kernels does not end with a null function")
 }
 
 fn is_mapped(Address(address): Address) -> bool {

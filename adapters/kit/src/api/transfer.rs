@@ -196,13 +196,31 @@ pub fn urEnqueueMemBufferCopy<B: Backend>(
     size: usize,
     enqueue: Enqueue<B>,
 ) -> Result {
-    let copy = Operation::copy(
-        &queue.context,
-        (End::Buffer(dst), dst_offset),
-        (End::Buffer(src), src_offset),
-        size,
-    )?;
+    let copy = if src.context == dst.context {
+        Operation::copy(&queue.context, (End::Buffer(dst), dst_offset), (End::Buffer(src), src_offset), size)?
+    } else {
+        src.range(src_offset, size).and(dst.range(dst_offset, size))?;
+        enqueue.after.0.iter().try_for_each(|event| event.wait())?;
+        queue.finish()?;
+        copy_between_contexts((dst, dst_offset), (src, src_offset), size)?;
+        Operation::Nothing
+    };
     enqueue.run(queue, UR_COMMAND_MEM_BUFFER_COPY, false, copy)
+}
+
+/// No driver's queue reaches both buffers, so the bytes pass through the host before this returns.
+fn copy_between_contexts<B: Backend>(
+    (dst, dst_offset): (&Handle<Memory<B>>, usize),
+    (src, src_offset): (&Handle<Memory<B>>, usize),
+    size: usize,
+) -> Result {
+    let mut bytes = host_vector(size)?;
+    let host = Address::of(bytes.as_mut_ptr());
+    let read = Operation::copy(&src.context, (End::Memory(host), 0), (End::Buffer(src), src_offset), size)?;
+    let write = Operation::copy(&dst.context, (End::Buffer(dst), dst_offset), (End::Memory(host), 0), size)?;
+    [(&src.context, read), (&dst.context, write)]
+        .iter()
+        .try_for_each(|(context, copy)| context.run_now(context.devices[0], |chain| copy.step(chain)))
 }
 
 pub fn urEnqueueMemBufferReadRect<B: Backend>(

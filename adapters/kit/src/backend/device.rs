@@ -193,7 +193,7 @@ pub trait Device<B: Backend>: Object {
         false
     }
 
-    /// Refuses, with `UR_RESULT_ERROR_INVALID_NATIVE_BINARY`, what is plainly no image for this device.
+    /// Refuses, with `UR_RESULT_ERROR_INVALID_BINARY`, what is plainly no image for this device.
     fn check_binary(&self, _image: &[u8]) -> Result {
         Ok(())
     }
