@@ -189,8 +189,11 @@ impl Queue {
         let before = marker(&self.handle, after)?;
         flush(&self.handle)?;
         let work = step(other, &[before.raw()], command)?;
-        flush(other)?;
-        let back = marker(&self.handle, &[work.raw()])?;
+        let back = flush(other).and_then(|()| marker(&self.handle, &[work.raw()])).inspect_err(|_| {
+            // Nothing on this queue stands for the work, so it must be over before its objects go.
+            // SAFETY: the event is live.
+            let _ = unsafe { call!(clWaitForEvents(1, &work.raw())) };
+        })?;
         Ok([before, work, back])
     }
 
@@ -206,11 +209,16 @@ impl Queue {
         Ok(self.timer.get_or_init(|| timer))
     }
 
-    /// Starts the work just enqueued, and notes it.
-    fn submitted(&self, event: Option<Event>) -> Result<Option<Event>> {
-        self.backlog.lock().add(event.clone());
-        flush(&self.handle)?;
-        Ok(event)
+    /// Starts the work just enqueued, and notes it. It is too late to refuse the work, so an error waits
+    /// for the next `finish`.
+    fn submitted(&self, event: Option<Event>) -> Option<Event> {
+        let failure = flush(&self.handle).err();
+        let mut backlog = self.backlog.lock();
+        backlog.add(event.clone());
+        if failure.is_some() {
+            backlog.failure = failure;
+        }
+        event
     }
 }
 
@@ -247,7 +255,7 @@ impl backend::Queue<OpenCl> for Queue {
                 enqueue(&self.handle, after, order.wants_event, single)?.map(Event::from)
             }
         };
-        Ok(self.submitted(event)?.filter(|_| order.wants_event))
+        Ok(self.submitted(event).filter(|_| order.wants_event))
     }
 
     fn finish(&self) -> Result {
@@ -308,6 +316,6 @@ impl backend::Queue<OpenCl> for Queue {
             }?;
             Ok(())
         })?;
-        Ok((Address::of(address), self.submitted(event.map(Event::from))?))
+        Ok((Address::of(address), self.submitted(event.map(Event::from))))
     }
 }
