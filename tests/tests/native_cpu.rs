@@ -1,0 +1,14 @@
+//! The native CPU adapter under libsycl, with a binary from the real compiler.
+
+use ferrule_tests::*;
+
+#[test]
+fn runs_what_icpx_builds_but_only_when_named() {
+    // At -O2 the compiler refuses to emit this target.
+    let program =
+        build(Program::sycl("tests/programs/native_cpu_task.cpp", &[Target::NativeCpu]).flags(["-O1"]));
+    assert_eq!(ferrule_run(&[Backend::NativeCpu], &program).succeeds().stdout, "SYCL_NATIVE_CPU 42\n");
+
+    let unnamed = ferrule_run(&[Backend::NativeCpu], &program).env_remove("SYCL_BE").finish();
+    assert!(unnamed.stderr.contains("No device"), "{unnamed}");
+}
