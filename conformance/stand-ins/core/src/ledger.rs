@@ -45,6 +45,8 @@ struct Settings {
 struct Books {
     report: Report,
     counted_calls: u64,
+    /// The number of the call that [`Ledger::fail_in`] has chosen.
+    chosen_call: Option<u64>,
     bytes: BTreeMap<String, u64>,
     exiting: bool,
 }
@@ -60,6 +62,10 @@ macro_rules! ledger {
             }
             extern "C" fn exiting() {
                 $name.exiting();
+            }
+            #[unsafe(no_mangle)]
+            extern "C" fn stand_in_fail_in(calls: u64) -> bool {
+                $name.fail_in(calls)
             }
             #[used]
             #[unsafe(link_section = ".init_array")]
@@ -83,12 +89,20 @@ impl Ledger {
             *count(&mut books.report.calls, function) += 1;
             if settings.fail_only.is_empty() || settings.fail_only.iter().any(|name| name == function) {
                 books.counted_calls += 1;
-                if settings.fail_call == Some(books.counted_calls) {
+                if settings.fail_call.or(books.chosen_call) == Some(books.counted_calls) {
                     *count(&mut books.report.failed, function) = books.counted_calls;
                     return Some(Fault::Injected);
                 }
             }
             settings.lose_at.filter(|&at| books.counted_calls >= at).map(|_| Fault::Lost)
+        })
+    }
+
+    /// `FAIL_CALL` for a running program: counts from now, and 0 is none. Says whether the last one came.
+    pub fn fail_in(&self, calls: u64) -> bool {
+        self.update(|books| {
+            let last = books.chosen_call.replace(books.counted_calls + calls);
+            last.is_some_and(|number| number <= books.counted_calls)
         })
     }
 
