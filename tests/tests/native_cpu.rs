@@ -4,9 +4,9 @@ use ferrule_tests::*;
 
 #[test]
 fn runs_what_icpx_builds_but_only_when_named() {
-    // At -O2 the compiler refuses to emit this target.
-    let program =
-        build(Program::sycl("tests/programs/native_cpu_task.cpp", &[Target::NativeCpu]).flags(["-O1"]));
+    // The compiler ships no libspirv for this target, and refuses to emit it at -O2.
+    let flags = ["-fsycl-targets=native_cpu", "-fno-sycl-libspirv", "-O1"];
+    let program = build(Program::sycl("tests/programs/native_cpu_task.cpp", &[Target::Spir64]).flags(flags));
     assert_eq!(ferrule_run(&[Backend::NativeCpu], &program).succeeds().stdout, "SYCL_NATIVE_CPU 42\n");
 
     let unnamed = ferrule_run(&[Backend::NativeCpu], &program).env_remove("SYCL_BE").finish();

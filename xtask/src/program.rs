@@ -20,8 +20,6 @@ pub enum Target {
     Nvptx64,
     /// gfx90a.
     Amdgcn,
-    /// The host, for kernels that read no ids. The compiler lacks the library for the rest.
-    NativeCpu,
 }
 
 impl Target {
@@ -30,7 +28,6 @@ impl Target {
             Self::Spir64 => "spir64",
             Self::Nvptx64 => "nvidia_gpu_sm_90",
             Self::Amdgcn => "amd_gpu_gfx90a",
-            Self::NativeCpu => "native_cpu",
         }
     }
 
@@ -38,7 +35,6 @@ impl Target {
     fn library_flag(self) -> Result<Option<OsString>> {
         Ok(match self {
             Self::Spir64 => None,
-            Self::NativeCpu => Some("-fno-sycl-libspirv".into()),
             Self::Nvptx64 => {
                 let cuda = CUDA_TOOLS.prefix()?;
                 // Without this folder the compiler does not take the prefix for a CUDA install.
