@@ -1,4 +1,4 @@
-//! `cl_intel_command_queue_families`: a render engine, `ENGINES` compute engines (4) and eight for copies.
+//! `cl_intel_command_queue_families`: a render engine, `ENGINES` compute engines (2) and eight for copies.
 //!
 //! The launch log has a line for each kernel: its name and its queue's engine.
 
@@ -30,7 +30,7 @@ fn families() -> [cl_queue_family_properties_intel; 3] {
     };
     [
         family(b"rcs", CL_QUEUE_DEFAULT_CAPABILITIES_INTEL, 1),
-        family(b"ccs", CL_QUEUE_DEFAULT_CAPABILITIES_INTEL, LEDGER.knobs.get("ENGINES").unwrap_or(4)),
+        family(b"ccs", CL_QUEUE_DEFAULT_CAPABILITIES_INTEL, LEDGER.knobs.get("ENGINES").unwrap_or(2)),
         family(b"bcs", CL_QUEUE_CAPABILITY_TRANSFER_BUFFER_INTEL, 8),
     ]
 }
