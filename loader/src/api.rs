@@ -127,6 +127,7 @@ pub unsafe fn ferruleLoaderGetBackends(
 unsafe fn handles<'a, T>(count: u32, list: *const *mut T, if_null: ur_result_t) -> Result<&'a [*mut T]> {
     require(!list.is_null(), UR_RESULT_ERROR_INVALID_NULL_POINTER)?;
     require(count > 0, UR_RESULT_ERROR_INVALID_VALUE)?;
+    require(count as usize <= ferrule_support::LIST_LENGTH, UR_RESULT_ERROR_INVALID_SIZE)?;
     // SAFETY: the caller's list.
     let handles = unsafe { std::slice::from_raw_parts(list, count as usize) };
     require(!handles.iter().any(|handle| handle.is_null()), if_null).map(|()| handles)

@@ -18,3 +18,6 @@ fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+/// The most entries in any list that a caller passes: events, devices, programs, metadata, updates.
+pub const LIST_LENGTH: usize = 1 << 22;
