@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Barrier, OnceLock};
 
 use ferrule_kernels::{Granularity, Machine, Param, State, Twin, on_machine, twins};
 
@@ -113,10 +113,19 @@ impl Launch {
     fn run_twin(&self, twin: &Twin, views: &[(u64, View)], gpu: &'static Gpu) -> Result {
         let groups: usize = self.geometry.grid.iter().map(|&count| count as usize).product();
         let (next, fault) = (AtomicUsize::new(0), OnceLock::new());
+        // No more groups run together than would fit on the device.
+        let together = if twin.granularity == Granularity::MeetingGroups {
+            groups.min(self.resident as usize)
+        } else {
+            1
+        };
+        // Making the threads is slow on a busy machine, and must not use up the first group's patience.
+        let all_made = Barrier::new(together.max(1));
         let serve = || {
             let mut local = vec![CANARY; self.geometry.shared as usize + 2 * LOCAL_ALIGNMENT];
             let start = local.as_ptr().align_offset(LOCAL_ALIGNMENT);
             let base = NonNull::from(&mut local[start..]).cast();
+            all_made.wait();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 if index >= groups || fault.get().is_some() {
@@ -128,12 +137,6 @@ impl Launch {
                 gpu.ledger.violation(format_args!("{:?} wrote past its local memory", self.entry.name));
                 let _ = fault.set(Error::ILLEGAL_ADDRESS);
             }
-        };
-        // No more groups run together than would fit on the device.
-        let together = if twin.granularity == Granularity::MeetingGroups {
-            groups.min(self.resident as usize)
-        } else {
-            1
         };
         std::thread::scope(|scope| {
             for _ in 1..together {
