@@ -1,4 +1,4 @@
-// Multiplies matrices with oneMKL, which builds its kernels through native handles, and checks the result.
+// Multiplies matrices with oneMKL, from USM and from buffers, and checks the results.
 #include <cstdio>
 #include <oneapi/mkl/blas.hpp>
 #include <sycl/sycl.hpp>
