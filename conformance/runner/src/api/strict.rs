@@ -113,8 +113,12 @@ fn spoil_room(call: &mut (dyn Entry + 'static), size: usize) {
     *call.field::<*mut c_void>("pPropValue") = room.as_mut_ptr().cast();
     for too_small in [size - 1, 0] {
         *call.field("propSize") = too_small;
-        let is_odd_one = call.name() == "urEventGetProfilingInfo";
-        call.expect(&[if is_odd_one { INVALID_VALUE } else { INVALID_SIZE }]);
+        // The header gives this query its own code for a size of zero, and none for any other.
+        call.expect(match (call.name(), too_small) {
+            ("urEventGetProfilingInfo", 0) => &[INVALID_VALUE],
+            ("urEventGetProfilingInfo", _) => &[INVALID_VALUE, INVALID_SIZE],
+            _ => &[INVALID_SIZE],
+        });
     }
     *call.field::<*mut c_void>("pPropValue") = ptr::null_mut();
 }
