@@ -21,7 +21,8 @@ fn meet(state: &State, arrived: Global<u32>, patience: Duration) -> bool {
     let start = Instant::now();
     arrived.fetch_add(1, Ordering::AcqRel);
     while arrived.load(Ordering::Acquire) < groups && start.elapsed() < patience {
-        sleep(Duration::from_millis(1));
+        // Each group has a thread. The more there are, the less often each may look.
+        sleep(Duration::from_micros(1000 + 100 * u64::from(groups)));
     }
     arrived.load(Ordering::Acquire) == groups
 }
