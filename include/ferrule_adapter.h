@@ -1,4 +1,4 @@
-/* What an adapter gives Ferrule's loader. This is version 0, and may still change.
+/* What an adapter gives Ferrule's loader. This is version 1, and is frozen: it only grows.
  * SPDX-License-Identifier: Apache-2.0 */
 
 #ifndef FERRULE_ADAPTER_H_INCLUDED
@@ -9,8 +9,8 @@
 #include "ferrule_ext.h"
 #define FERRULE_GET_ADAPTER "ferruleGetAdapter"
 
-// The version of the adapter table. Version 0 may still change.
-#define FERRULE_ADAPTER_VERSION 0
+// The version of the adapter table. It is frozen: later releases only append entries.
+#define FERRULE_ADAPTER_VERSION 1
 
 // An adapter's entry points. Entries are only ever appended, and one that is null or lies
 // beyond `size` answers `UR_RESULT_ERROR_UNSUPPORTED_FEATURE`.

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_char, c_void};
 
 use crate::*;
 
-/// The version of the adapter table. Version 0 may still change.
-pub const FERRULE_ADAPTER_VERSION: u32 = 0;
+/// The version of the adapter table. It is frozen: later releases only append entries.
+pub const FERRULE_ADAPTER_VERSION: u32 = 1;
 
 /// The name under which an adapter exports its [`ferrule_get_adapter_t`].
 pub const FERRULE_GET_ADAPTER: &CStr = c"ferruleGetAdapter";
