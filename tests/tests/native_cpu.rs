@@ -9,6 +9,7 @@ fn runs_what_icpx_builds_but_only_when_named() {
     let program = build(Program::sycl("tests/programs/native_cpu_task.cpp", &[Target::Spir64]).flags(flags));
     assert_eq!(ferrule_run(&[Backend::NativeCpu], &program).succeeds().stdout, "SYCL_NATIVE_CPU 42\n");
 
+    // The program has an image for no other device, so without this one it cannot run.
     let unnamed = ferrule_run(&[Backend::NativeCpu], &program).env_remove("SYCL_BE").finish();
-    assert!(unnamed.stderr.contains("No device"), "{unnamed}");
+    assert!(unnamed.stdout.is_empty() && unnamed.stderr.contains("sycl::_V1::exception"), "{unnamed}");
 }

@@ -1,4 +1,4 @@
-//! The adapter's log, and the host's clock.
+//! The adapter's log, and the host's clock and threads.
 
 use std::fmt::Display;
 use std::sync::OnceLock;
@@ -18,6 +18,11 @@ pub fn log(level: Level, message: impl Display) {
     if let Some(log) = LOG.get() {
         log.write(level, message);
     }
+}
+
+/// The error for a thread that could not be started.
+pub fn no_thread(cause: impl Display) -> crate::Error {
+    crate::error!(ferrule_abi::UR_RESULT_ERROR_OUT_OF_RESOURCES, "a thread could not be started: {cause}")
 }
 
 /// Nanoseconds on the host's monotonic clock, which `urDeviceGetGlobalTimestamps` reports.

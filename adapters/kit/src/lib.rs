@@ -19,7 +19,7 @@ mod model;
 #[doc(hidden)]
 pub use boundary::export;
 pub use error::{Error, Result};
-pub use host::{host_clock, log};
+pub use host::{host_clock, log, no_thread};
 pub use {ferrule_abi as abi, ferrule_plugin as plugin, ferrule_support as support};
 
 /// The names that `boundary`, `api` and `model` share. Where a backend trait and a model object have one

@@ -6,7 +6,7 @@ use std::thread;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self, Description, Features, Fill, Info, Object, Partition, Partitioning};
-use ferrule_kit::{Error, Result, error};
+use ferrule_kit::{Error, Result, error, no_thread};
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 
@@ -24,10 +24,6 @@ pub struct Device {
     is_part: bool,
     /// The threads exist while some queue does.
     pool: Mutex<Weak<ThreadPool>>,
-}
-
-pub fn no_thread(cause: impl std::fmt::Display) -> Error {
-    error!(UR_RESULT_ERROR_OUT_OF_RESOURCES, "a thread could not be started: {cause}")
 }
 
 impl Device {

@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use ferrule_kit::Result;
 use ferrule_kit::backend::{self, Address, Argument, Geometry, KernelLimits, Launch, Object};
+use ferrule_kit::{Result, no_thread};
 use rayon::prelude::*;
 
 use crate::NativeCpu;
-use crate::device::{Device, MAX_GROUP_SIZE, no_thread};
+use crate::device::{Device, MAX_GROUP_SIZE};
 
 /// The slot of a pointer or of local memory is the pointer itself. The slot of a value points to it.
 pub type Entry = unsafe extern "C" fn(slots: *const *mut c_void, state: *const State);

@@ -6,16 +6,29 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 
 use ferrule_kit::abi::*;
-use ferrule_kit::backend::{self, Address, Command, Event as _, Fill, Object, Order, Progress, QueueOptions};
-use ferrule_kit::{Error, Result, error};
+use ferrule_kit::backend::{
+    self, Address, Command, Event as _, Fill, HostTask, Object, Order, Progress, QueueOptions,
+};
+use ferrule_kit::{Error, Result, error, no_thread};
 use parking_lot::Mutex;
 
 use crate::NativeCpu;
-use crate::device::{Device, no_thread};
+use crate::device::Device;
 use crate::event::Event;
 use crate::kernel::Run;
 
 type Work = Box<dyn FnOnce() -> Result + Send>;
+
+/// A submitter may run this many jobs ahead, and at most twice that, before it waits.
+const BACKLOG: usize = 4096;
+
+/// The way to the thread, and the events of some jobs that were sent.
+struct Tail {
+    sender: Sender<Job>,
+    sent: usize,
+    last: Option<Event>,
+    checkpoint: Option<Event>,
+}
 
 struct Job {
     after: Vec<Event>,
@@ -27,8 +40,7 @@ pub struct Queue {
     device: &'static Device,
     pool: Arc<rayon::ThreadPool>,
     profiling: bool,
-    /// The way to the thread, and the event of the last job sent.
-    tail: Mutex<(Sender<Job>, Option<Event>)>,
+    tail: Mutex<Tail>,
     /// A failure that no `finish` has reported yet.
     failure: Arc<Mutex<Option<Error>>>,
 }
@@ -51,7 +63,13 @@ impl Queue {
         };
         let pool = device.pool()?;
         Device::thread("ferrule-queue").spawn(serve).map_err(no_thread)?;
-        Ok(Self { device, pool, profiling: options.profiling, tail: Mutex::new((sender, None)), failure })
+        Ok(Self {
+            device,
+            pool,
+            profiling: options.profiling,
+            tail: Mutex::new(Tail { sender, sent: 0, last: None, checkpoint: None }),
+            failure,
+        })
     }
 
     /// Copies out all that a command borrows.
@@ -86,8 +104,7 @@ impl Queue {
                 let (dst, pattern) = (dst.address(), pattern.to_vec());
                 infallible(move || (0..height).for_each(|row| repeat(dst + row * pitch, &pattern, width)))
             }
-            // SAFETY: the caller gave this function to be called once with this data.
-            Command::HostTask(task) => infallible(move || unsafe { (task.function)(task.data.as_ptr()) }),
+            Command::HostTask(task) => infallible(move || task.run()),
             Command::Prefetch { .. }
             | Command::Advise { .. }
             | Command::Marker
@@ -128,13 +145,22 @@ impl backend::Queue<NativeCpu> for Queue {
             event: event.clone(),
         };
         let mut tail = self.tail.lock();
-        tail.0.send(job).map_err(|_| error!(UR_RESULT_ERROR_DEVICE_LOST, "the queue's thread has ended"))?;
-        tail.1 = Some(event.clone());
+        tail.sender
+            .send(job)
+            .map_err(|_| error!(UR_RESULT_ERROR_DEVICE_LOST, "the queue's thread has ended"))?;
+        tail.last = Some(event.clone());
+        tail.sent += 1;
+        if tail.sent.is_multiple_of(BACKLOG) && !HostTask::is_running() {
+            let earlier = tail.checkpoint.replace(event.clone());
+            drop(tail);
+            // Its failure is for `finish` to report.
+            _ = earlier.map(|event| event.wait());
+        }
         Ok(Some(event))
     }
 
     fn finish(&self) -> Result {
-        let last = self.tail.lock().1.clone();
+        let last = self.tail.lock().last.clone();
         // A failure of the last job is in `failure` too.
         _ = last.map(|event| event.wait());
         self.failure.lock().take().map_or(Ok(()), Err)
@@ -142,7 +168,7 @@ impl backend::Queue<NativeCpu> for Queue {
 
     fn is_idle(&self) -> Result<bool> {
         Ok(!matches!(
-            self.tail.lock().1.as_ref().map(Event::progress),
+            self.tail.lock().last.as_ref().map(Event::progress),
             Some(Ok(Progress::Submitted | Progress::Running))
         ))
     }

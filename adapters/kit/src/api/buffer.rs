@@ -67,7 +67,11 @@ pub fn urMemGetNativeHandle<B: Backend>(
             context.check_device(device)?;
             // The caller may read and write through the pointer.
             if !context.has_one_memory {
-                context.run_now(device, |chain| mirror.acquire(chain, Access::ReadWrite))?;
+                context.run_now(device, |chain| {
+                    mirror.acquire(chain, Access::ReadWrite)?;
+                    // A migration that another command started may still be under way.
+                    chain.step(&Command::Marker)
+                })?;
             }
             mirror.address(device)?.0 + origin
         }

@@ -26,6 +26,14 @@ pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t
                 .map_or_else(|| device.raw.info(query), |info| Ok(Some(info)))?;
             match (known.or_else(|| default_answer(description, query)), type_of(query)) {
                 (None, _) => reply.unsupported(query),
+                (Some(Info::Number(free)), _) if query == UR_DEVICE_INFO_GLOBAL_MEM_FREE => {
+                    let cached: usize = Adapter::<B>::get()
+                        .contexts()
+                        .iter()
+                        .map(|context| context.heap.idle_bytes_on(device))
+                        .sum();
+                    reply.value(free + cached as u64)
+                }
                 (Some(Info::Number(number)), Type::Bool) => reply.flag(number != 0),
                 (Some(Info::Number(number)), Type::Wide) => reply.value(number),
                 (Some(Info::Number(number)), _) => reply.value(number as u32),

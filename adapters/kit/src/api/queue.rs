@@ -85,12 +85,12 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info
         UR_QUEUE_INFO_FLAGS => reply.value(queue.flags.0),
         UR_QUEUE_INFO_REFERENCE_COUNT => reply.value(queue.reference_count()),
         UR_QUEUE_INFO_SIZE if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE) => {
-            reply.value(queue.lane.raw.size_on_device()?)
+            reply.value(queue.track.raw.size_on_device()?)
         }
         UR_QUEUE_INFO_DEVICE_DEFAULT if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT) => {
             reply.value(queue.as_raw())
         }
-        UR_QUEUE_INFO_EMPTY => reply.flag(queue.lane.raw.is_idle()?),
+        UR_QUEUE_INFO_EMPTY => reply.flag(queue.track.raw.is_idle()?),
         _ => reply.unsupported(query),
     }
 }
@@ -100,10 +100,10 @@ pub fn urQueueGetNativeHandle<B: Backend>(
     mark: ImmediateMark,
     out: Out<ur_native_handle_t>,
 ) -> Result {
-    out.set(queue.lane.export()?)?;
+    out.set(queue.track.export()?)?;
     // Other backends define no native data, so the pointer may be to anything.
     let mark = mark.0.filter(|_| B::NAME == BackendName::LevelZero);
-    mark.map_or(Ok(()), |mark| mark.set(queue.lane.raw.is_immediate().into()))
+    mark.map_or(Ok(()), |mark| mark.set(queue.track.raw.is_immediate().into()))
 }
 
 pub fn urQueueCreateWithNativeHandle<B: Backend>(
@@ -114,7 +114,7 @@ pub fn urQueueCreateWithNativeHandle<B: Backend>(
     out: Out<ur_queue_handle_t>,
 ) -> Result {
     let queue = import_queue(native, context, device, import)?;
-    queue.lane.export()?;
+    queue.track.export()?;
     out.set(queue.into_raw())
 }
 
@@ -142,7 +142,7 @@ pub fn urQueueFinish<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
 }
 
 pub fn urQueueFlush<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
-    queue.lane.raw.flush()
+    queue.track.raw.flush()
 }
 
 pub fn urEnqueueEventsWait<B: Backend>(queue: &Handle<Queue<B>>, enqueue: Enqueue<B>) -> Result {
@@ -192,7 +192,7 @@ pub fn urEnqueueNativeCommandExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.device().require(Features::NATIVE_COMMANDS, "native commands")?;
-    queue.lane.export()?;
+    queue.track.export()?;
     let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false);
     for buffer in buffers {
         queue.check_context(&buffer.context, "buffer")?;

@@ -40,6 +40,11 @@ pub(super) fn hint<B: Backend>(
     context.heap.check_range(address, size)?;
     let is_shared =
         context.heap.find(context, address)?.is_some_and(|allocation| allocation.kind == MemoryKind::Shared);
+    if is_shared
+        && matches!(hint, Operation::Advise { advice, .. } if advice > UR_USM_ADVICE_FLAG_DEFAULT as u32)
+    {
+        context.heap.note_advice(address);
+    }
     Ok(if is_shared { hint } else { Operation::Nothing })
 }
 

@@ -6,7 +6,7 @@ use crate::prelude::*;
 fn allocate<B: Backend>(
     context: &Handle<Context<B>>,
     request: Request<B>,
-    ordered_on: Option<&Arc<Lane<B>>>,
+    ordered_on: Option<&Arc<Track<B>>>,
 ) -> Result<*mut c_void> {
     let (feature, what) = match request.kind {
         MemoryKind::Host => (Features::HOST_MEMORY, "host USM"),
@@ -116,7 +116,7 @@ fn allocate_in_order<B: Backend>(
     let memory = allocate(
         context,
         Request { kind, device, size, align: Alignment::ANY, pool: pool.as_ref() },
-        Some(&queue.lane),
+        Some(&queue.track),
     )?;
     let submitted = enqueue.submit(queue, command, false, &Command::Marker);
     submitted.inspect_err(|_| _ = context.heap.free_later(context, Address::of(memory)))?;
@@ -197,6 +197,6 @@ pub fn urUSMImportExp<B: Backend>(context: &Handle<Context<B>>, address: Address
 }
 
 pub fn urUSMReleaseExp<B: Backend>(context: &Handle<Context<B>>, address: Address) -> Result {
-    context.timeline.now().wait();
+    context.timeline.now().wait()?;
     context.raw.unregister_host_memory(address)
 }

@@ -74,7 +74,7 @@ pub fn urVirtualMemMap<B: Backend>(
 /// Earlier work may still touch the range.
 pub fn urVirtualMemUnmap<B: Backend>(context: &Handle<Context<B>>, start: Address, size: usize) -> Result {
     let driver = driver(context)?;
-    context.timeline.now().wait();
+    context.timeline.now().wait()?;
     driver.unmap(start, size)
 }
 

@@ -1,5 +1,6 @@
 //! The work that a queue or a graph takes.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -129,6 +130,24 @@ pub enum ImagePlace<'a, B: Backend> {
 pub struct HostTask {
     pub function: unsafe extern "C" fn(*mut c_void),
     pub data: Address,
+}
+
+thread_local! {
+    static IS_IN_HOST_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+impl HostTask {
+    pub fn run(self) {
+        let was_in_one = IS_IN_HOST_TASK.replace(true);
+        // SAFETY: only the boundary makes a task, from a function that the caller gave with this data.
+        unsafe { (self.function)(self.data.as_ptr()) };
+        IS_IN_HOST_TASK.set(was_in_one);
+    }
+
+    /// Whether this thread is inside a task. If so, waiting for its queue would never end.
+    pub fn is_running() -> bool {
+        IS_IN_HOST_TASK.get()
+    }
 }
 
 pub struct Launch<'a, B: Backend> {

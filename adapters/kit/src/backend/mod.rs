@@ -1,9 +1,9 @@
 //! What a backend implements. Everything here is safe Rust over checked arguments.
 //!
-//! Every backend's folder has the same shape: `lib.rs` ([`Backend`] and the export), `driver.rs` (the
-//! driver's functions), `conv.rs` (errors and enums), `device.rs` and `device_info.rs`, `context.rs`,
-//! `queue.rs`, `event.rs`, `program.rs`, `kernel.rs`, and as needed `image.rs`, `graph.rs` and
-//! `virtual_memory.rs`.
+//! Every backend's folder has the same shape: `lib.rs` ([`Backend`] and the export), `driver` (the driver's
+//! functions), `conv.rs` (errors and enums), `device.rs` and `device_info.rs`, `context.rs`, `queue.rs`,
+//! `event.rs`, `program.rs`, `kernel.rs`, and as needed `image.rs`, `graph.rs` and `virtual_memory.rs`.
+//! `native-cpu` has no driver. For CUDA and HIP that folder is `stream`, and theirs hold what differs.
 //!
 //! The kit promises:
 //! - Devices live for ever. A context outlives all that was made from it, a queue its events (unless
@@ -74,6 +74,11 @@ pub trait Backend: Sized + 'static {
 
     fn import_context(_context: Native, _devices: &[&'static Self::Device]) -> Result<Self::Context> {
         Err(Error::unsupported("importing a context"))
+    }
+
+    /// Runs `housekeeping`, which may reach any device, and leaves the thread's current device as it was.
+    fn keeping_current<T>(housekeeping: impl FnOnce() -> T) -> T {
+        housekeeping()
     }
 
     /// The build option that stands for the compiler's `-O<level>`.

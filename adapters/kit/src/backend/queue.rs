@@ -54,6 +54,12 @@ pub trait Queue<B: Backend>: Object {
     /// Whether everything submitted so far is complete. It does not block.
     fn is_idle(&self) -> Result<bool>;
 
+    /// An event for everything submitted so far, which the kit wants for its own housekeeping. It gives
+    /// `None` rather than wait for another thread's submission, or disturb a capture of the native queue.
+    fn try_mark(&self) -> Result<Option<B::Event>> {
+        self.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false })
+    }
+
     fn flush(&self) -> Result {
         Ok(())
     }

@@ -70,11 +70,16 @@ impl<B: Backend> Adapter<B> {
         self.contexts.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
+    /// Gives all that the contexts cache back to the driver, and says whether there was any.
+    pub fn empty_caches(&self) -> bool {
+        self.contexts().iter().filter(|context| context.give_memory_back()).count() > 0
+    }
+
     /// Calls `attempt`, and once more if it ran out of memory, after every context has emptied its caches.
     pub fn with_memory_back<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         match attempt() {
             Err(error) if error.is_out_of_memory() => {
-                Self::get().contexts().iter().for_each(|context| context.give_memory_back());
+                Self::get().empty_caches();
                 attempt()
             }
             outcome => outcome,

@@ -66,9 +66,7 @@ impl<B: Backend> Callbacks<B> {
             let callbacks = self.clone();
             let thread =
                 thread::Builder::new().name("ferrule-events".into()).spawn(move || callbacks.watch());
-            thread.map_err(|cause| {
-                error!(UR_RESULT_ERROR_OUT_OF_RESOURCES, "no thread for event callbacks: {cause}")
-            })?;
+            thread.map_err(crate::no_thread)?;
             self.is_watched.store(true, SeqCst);
         }
         pending.push(new);

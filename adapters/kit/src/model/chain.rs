@@ -6,7 +6,7 @@
 use crate::prelude::*;
 
 pub struct Chain<'a, B: Backend> {
-    pub lane: &'a Arc<Lane<B>>,
+    pub track: &'a Arc<Track<B>>,
     /// The caller's wait list, until a command has waited for it.
     given: &'a [&'a Handle<Event<B>>],
     /// What else the next command waits for.
@@ -31,8 +31,24 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         command: ur_command_t,
         blocking: bool,
     ) -> (Chain<'a, B>, Outcome<'a, B>) {
-        let chain = Chain { given: self.after.0, ..Chain::on_lane(&queue.lane) };
+        let chain = Chain { given: self.after.0, ..Chain::on_track(&queue.track) };
         (chain, Outcome { queue, command, blocking, event: self.event })
+    }
+
+    /// Submits operations one after another.
+    pub fn run(
+        self,
+        queue: &'a Handle<Queue<B>>,
+        kind: ur_command_t,
+        blocking: bool,
+        operations: impl Into<Operations<B>>,
+    ) -> Result {
+        let operations = operations.into();
+        let (mut chain, outcome) = self.on(queue, kind, blocking);
+        let (last, earlier) = operations.split_last().unwrap_or((&Operation::Nothing, &[]));
+        earlier.iter().try_for_each(|operation| operation.step(&mut chain))?;
+        last.acquire(&mut chain)?;
+        chain.finish(&last.command(queue.device())?, outcome)
     }
 
     /// Submits one command that needs no preparation. With nothing to wait for, it needs no chain either.
@@ -49,7 +65,7 @@ impl<'a, B: Backend> Enqueue<'a, B> {
             return chain.finish(command, outcome);
         }
         let event =
-            queue.lane.submit(command, Order { after: &[], wants_event: self.event.is_some(), blocking })?;
+            queue.track.submit(command, Order { after: &[], wants_event: self.event.is_some(), blocking })?;
         let Some(out) = self.event else { return Ok(()) };
         out.set(queue.new_event(Work::Own(event.ok_or_else(missing_event)?), kind).into_raw())
     }
@@ -57,12 +73,12 @@ impl<'a, B: Backend> Enqueue<'a, B> {
 
 impl<'a, B: Backend> Chain<'a, B> {
     #[inline(always)]
-    pub fn on_lane(lane: &'a Arc<Lane<B>>) -> Self {
-        Self { lane, given: &[], after: Vec::new(), first: None }
+    pub fn on_track(track: &'a Arc<Track<B>>) -> Self {
+        Self { track, given: &[], after: Vec::new(), first: None }
     }
 
     pub fn device(&self) -> DeviceRef<B> {
-        self.lane.device
+        self.track.device
     }
 
     pub fn also_after(&mut self, event: Arc<B::Event>) {
@@ -71,7 +87,7 @@ impl<'a, B: Backend> Chain<'a, B> {
 
     /// Submits a command that the next one follows.
     pub fn step(&mut self, command: &Command<B>) -> Result {
-        let options = self.lane.options;
+        let options = self.track.options;
         if options.out_of_order || (options.profiling && self.first.is_none()) {
             self.marked_step(command).map(drop)
         } else {
@@ -82,10 +98,10 @@ impl<'a, B: Backend> Chain<'a, B> {
     /// A [`step`](Self::step) whose event others need.
     pub fn marked_step(&mut self, command: &Command<B>) -> Result<Arc<B::Event>> {
         let event = Arc::new(self.submit(command, true, false)?.ok_or_else(missing_event)?);
-        if self.lane.options.profiling {
+        if self.track.options.profiling {
             self.first.get_or_insert_with(|| event.clone());
         }
-        if self.lane.options.out_of_order {
+        if self.track.options.out_of_order {
             self.after.push(event.clone());
         }
         Ok(event)
@@ -96,7 +112,7 @@ impl<'a, B: Backend> Chain<'a, B> {
         self.step(&Command::Marker)?;
         let events: Vec<_> = events.iter().map(Arc::as_ref).collect();
         let mut waiting =
-            Chain { given: &events, after: std::mem::take(&mut self.after), ..Chain::on_lane(self.lane) };
+            Chain { given: &events, after: std::mem::take(&mut self.after), ..Chain::on_track(self.track) };
         self.after.push(waiting.marked_step(&Command::Marker)?);
         Ok(())
     }
@@ -116,10 +132,10 @@ impl<'a, B: Backend> Chain<'a, B> {
         access: Access,
         outcome: Outcome<B>,
     ) -> Result<Address> {
-        let (lane, wants_event, blocking) = (self.lane, outcome.wants_event(), outcome.blocking);
+        let (track, wants_event, blocking) = (self.track, outcome.wants_event(), outcome.blocking);
         let mapped = self
-            .with_waits(|after| lane.raw.map(buffer, range, access, Order { after, wants_event, blocking }));
-        lane.count_submission();
+            .with_waits(|after| track.raw.map(buffer, range, access, Order { after, wants_event, blocking }));
+        track.count_submission();
         let (address, event) = mapped?;
         self.conclude(event, outcome).map(|()| address)
     }
@@ -152,11 +168,11 @@ impl<'a, B: Backend> Chain<'a, B> {
         wants_event: bool,
         blocking: bool,
     ) -> Result<Option<B::Event>> {
-        let lane = self.lane;
+        let track = self.track;
         if self.given.is_empty() && self.after.is_empty() {
-            return lane.submit(command, Order { after: &[], wants_event, blocking });
+            return track.submit(command, Order { after: &[], wants_event, blocking });
         }
-        self.with_waits(|after| lane.submit(command, Order { after, wants_event, blocking }))
+        self.with_waits(|after| track.submit(command, Order { after, wants_event, blocking }))
     }
 
     /// Calls `submit` with the driver's events for all that the next command waits for.
@@ -167,7 +183,7 @@ impl<'a, B: Backend> Chain<'a, B> {
         for event in std::mem::take(&mut self.given) {
             match &event.work {
                 // Drivers cannot wait across contexts, so the host does.
-                _ if !self.lane.is_in(event.context()) => event.wait()?,
+                _ if !self.track.is_in(event.context()) => event.wait()?,
                 Work::Own(raw) => waits.push(raw),
                 Work::Shared(span) => shared.extend(span.lock().as_ref().map(|span| span.last.clone())),
             }

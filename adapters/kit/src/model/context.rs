@@ -13,7 +13,7 @@ pub struct Context<B: Backend> {
     pub bindless: Bindless<B>,
     pub deleters: Mutex<Vec<Procedure>>,
     /// Queues for the kit's own blocking work.
-    service: PerDevice<B, Arc<Lane<B>>>,
+    service: PerDevice<B, Arc<Track<B>>>,
     pub raw: B::Context,
 }
 
@@ -95,11 +95,11 @@ impl<B: Backend> Context<B> {
         work: impl FnOnce(&mut Chain<B>) -> Result<T>,
     ) -> Result<T> {
         let options = QueueOptions::default();
-        let lane = self.service.get_or_make(device, || {
+        let track = self.service.get_or_make(device, || {
             Ok(self.timeline.open(self.raw.create_queue(&device.raw, options)?, device, options))
         })?;
-        let outcome = work(&mut Chain::on_lane(&lane));
-        let finished = lane.finish();
+        let outcome = work(&mut Chain::on_track(&track));
+        let finished = track.finish();
         outcome.and_then(|value| finished.map(|()| value))
     }
 
@@ -109,11 +109,13 @@ impl<B: Backend> Context<B> {
         self.heap.reclaim(self);
     }
 
-    /// Waits for pending work, and returns all that is cached or retired to the driver.
-    pub fn give_memory_back(&self) {
-        self.timeline.now().wait();
-        self.tidy();
-        self.heap.trim_all(self);
+    /// Waits for pending work, and returns what is cached or retired to the driver. Says whether the
+    /// pools had anything.
+    pub fn give_memory_back(&self) -> bool {
+        // What a failed wait leaves in doubt stays parked.
+        _ = self.timeline.now().wait();
+        self.timeline.collect();
+        self.heap.trim_all(self)
     }
 }
 

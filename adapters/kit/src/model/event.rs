@@ -67,7 +67,7 @@ impl<B: Backend> Event<B> {
 
     /// One of its times, waiting for the work if the answer needs that.
     pub fn timestamp(&self, which: ur_profiling_info_t) -> Result<u64> {
-        let is_timed = self.queue().is_none_or(|queue| queue.lane.options.profiling);
+        let is_timed = self.queue().is_none_or(|queue| queue.track.options.profiling);
         ensure!(
             is_timed || self.command == UR_COMMAND_TIMESTAMP_RECORDING_EXP,
             UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE,

@@ -123,11 +123,11 @@ impl<B: Backend> Books<B> {
         }
     }
 
-    /// A parked block that only earlier work of the in-order `lane` may touch.
-    fn revive(&mut self, class: Class, size: usize, lane: &Arc<Lane<B>>) -> Option<usize> {
+    /// A parked block that only earlier work of the in-order `track` may touch.
+    fn revive(&mut self, class: Class, size: usize, track: &Arc<Track<B>>) -> Option<usize> {
         /// A stream-ordered allocation usually follows its free closely.
         const RECENT: usize = 16;
-        let fits = |parked: &Parked<B>| parked.class == class && parked.fence.is_only_on(lane);
+        let fits = |parked: &Parked<B>| parked.class == class && parked.fence.is_only_on(track);
         let age = self.parked.iter().rev().take(RECENT).position(fits)?;
         let parked = self.parked.remove(self.parked.len() - 1 - age)?;
         self.parked_bytes -= class.block;
@@ -146,7 +146,7 @@ impl<B: Backend> Heap<B> {
         &self,
         context: &Context<B>,
         request: &Request<B>,
-        ordered_on: Option<&Arc<Lane<B>>>,
+        ordered_on: Option<&Arc<Track<B>>>,
     ) -> Result<Address> {
         let &Request { kind, device, size, align: Alignment(align), pool } = request;
         let largest =
@@ -170,7 +170,7 @@ impl<B: Backend> Heap<B> {
         };
         pool.map_or(Ok(()), |pool| pool.charge(size))?;
         let cached = self.with_books(context, |books, surplus| {
-            let in_order = ordered_on.filter(|lane| !lane.options.out_of_order);
+            let in_order = ordered_on.filter(|track| !track.options.out_of_order);
             books.slabs.take(class, size).or_else(|| books.revive(class, size, in_order?)).or_else(|| {
                 books.reclaim(surplus);
                 books.slabs.take(class, size)
@@ -216,8 +216,8 @@ impl<B: Backend> Heap<B> {
     /// Frees an allocation. Over the limit it waits for earlier work, as a driver's own free would.
     pub fn free(&self, context: &Context<B>, address: Address) -> Result {
         self.free_later(context, address)?;
-        while let Some(oldest) = self.oldest_over_limit() {
-            oldest.wait();
+        // If a wait fails, the blocks stay parked for a later call.
+        while self.oldest_over_limit().is_some_and(|oldest| oldest.wait().is_ok()) {
             self.reclaim(context);
         }
         Ok(())
@@ -262,8 +262,31 @@ impl<B: Backend> Heap<B> {
         });
     }
 
-    pub fn trim_all(&self, context: &Context<B>) {
-        self.trim_where(context, |_| true);
+    /// Releases every idle slab, and says whether there was one.
+    pub fn trim_all(&self, context: &Context<B>) -> bool {
+        let mut had_any = false;
+        self.trim_where(context, |_| {
+            had_any = true;
+            true
+        });
+        had_any
+    }
+
+    /// How much of `device`'s memory is cached, and would go back before an allocation failed.
+    pub fn idle_bytes_on(&self, device: DeviceRef<B>) -> usize {
+        let books = self.0.lock();
+        let slabs = books.slabs.idle().map(|(_, grant)| &grant.allocation);
+        let is_there = |slab: &&Allocation<B>| {
+            slab.kind == MemoryKind::Device && slab.device.is_some_and(|owner| owner.is_kin(device))
+        };
+        slabs.filter(is_there).map(|slab| slab.size).sum()
+    }
+
+    /// Advice sticks to the driver's pages, so the slab with `address` serves no further allocation.
+    pub fn note_advice(&self, address: Address) {
+        if let Some(grant) = self.0.lock().slabs.withdraw(address.0) {
+            grant.is_cached = false;
+        }
     }
 
     fn trim_where(&self, context: &Context<B>, mut goes: impl FnMut(&Allocation<B>) -> bool) {
@@ -348,7 +371,8 @@ fn zero<B: Backend>(context: &Context<B>, device: DeviceRef<B>, start: Address, 
 fn release<B: Backend>(context: &Context<B>, surplus: Surplus<B>) {
     for Grant { allocation: slab, .. } in surplus {
         slab.pool.iter().for_each(|pool| pool.unreserve(slab.size));
-        if let Err(error) = context.raw.free(slab.kind, slab.device.map(|device| &device.raw), slab.base) {
+        let free = || context.raw.free(slab.kind, slab.device.map(|device| &device.raw), slab.base);
+        if let Err(error) = B::keeping_current(free) {
             crate::log(Level::Debug, error);
         }
     }

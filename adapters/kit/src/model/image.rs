@@ -152,7 +152,7 @@ impl<B: Backend> Image<B> {
         let mut current = self.current.lock();
         let (image, home) = &*current;
         if !B::OBJECTS_SPAN_DEVICES && !home.is_kin(device) {
-            context.timeline.now().wait();
+            context.timeline.now().wait()?;
             let mut pixels = host_vector(self.desc.slice_pitch * self.desc.extent[2])?;
             let address = Address::of(pixels.as_mut_ptr());
             let (dst, src) =

@@ -149,7 +149,7 @@ type Shared = Mutex<std::collections::HashMap<Address, Position>>;
 
 fn submit(queue: &Handle<Queue<Model>>) -> Position {
     let order = Order { after: &[], wants_event: true, blocking: false };
-    queue.lane.submit(&Command::Marker, order).unwrap().unwrap()
+    queue.track.submit(&Command::Marker, order).unwrap().unwrap()
 }
 
 #[test]

@@ -28,7 +28,7 @@ struct Replicas<B: Backend> {
     /// The first contents, until some device needs them.
     initial: Option<Initial>,
     /// The queues that have written since the contents last moved.
-    writers: Vec<Weak<Lane<B>>>,
+    writers: Vec<Weak<Track<B>>>,
 }
 
 enum Initial {
@@ -184,11 +184,11 @@ impl<B: Backend> Mirror<B> {
         }
         if access != Access::Read {
             copies.iter_mut().enumerate().for_each(|(index, replica)| replica.is_current = index == here);
-            let stays = |writer: &Arc<Lane<B>>| {
-                writer.device.is_kin(chain.device()) && !Arc::ptr_eq(writer, chain.lane)
+            let stays = |writer: &Arc<Track<B>>| {
+                writer.device.is_kin(chain.device()) && !Arc::ptr_eq(writer, chain.track)
             };
             writers.retain(|writer| writer.upgrade().as_ref().is_some_and(stays));
-            writers.push(Arc::downgrade(chain.lane));
+            writers.push(Arc::downgrade(chain.track));
         }
         Ok(())
     }
@@ -243,8 +243,9 @@ impl<B: Backend> Drop for Mirror<B> {
                 Ownership::Heap(address) => _ = context.heap.free(context, address),
                 Ownership::Imported(allocation) if context.heap.free(context, allocation.base).is_ok() => {}
                 Ownership::Imported(Allocation { kind, base, device, .. }) => {
-                    context.timeline.now().wait();
-                    _ = context.raw.free(kind, device.map(|device| &device.raw), base);
+                    let is_unused = context.timeline.now().wait();
+                    _ = is_unused
+                        .and_then(|()| context.raw.free(kind, device.map(|device| &device.raw), base));
                 }
             }
         }

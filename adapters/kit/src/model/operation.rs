@@ -217,20 +217,3 @@ impl<B: Backend> Operation<B> {
         chain.step(&self.command(chain.device())?)
     }
 }
-
-impl<'a, B: Backend> Enqueue<'a, B> {
-    pub fn run(
-        self,
-        queue: &'a Handle<Queue<B>>,
-        kind: ur_command_t,
-        blocking: bool,
-        operations: impl Into<Operations<B>>,
-    ) -> Result {
-        let operations = operations.into();
-        let (mut chain, outcome) = self.on(queue, kind, blocking);
-        let (last, earlier) = operations.split_last().unwrap_or((&Operation::Nothing, &[]));
-        earlier.iter().try_for_each(|operation| operation.step(&mut chain))?;
-        last.acquire(&mut chain)?;
-        chain.finish(&last.command(queue.device())?, outcome)
-    }
-}

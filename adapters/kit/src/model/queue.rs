@@ -6,7 +6,7 @@ use crate::prelude::*;
 const SPARE_EVENTS: usize = 1024;
 
 pub struct Queue<B: Backend> {
-    pub lane: Arc<Lane<B>>,
+    pub track: Arc<Track<B>>,
     pub flags: QueueFlags,
     /// Where a launch that carries its arguments lays them out, so that it need not allocate.
     pub scratch_arguments: Mutex<Arguments<B>>,
@@ -23,7 +23,7 @@ impl<B: Backend> Queue<B> {
         flags: QueueFlags,
     ) -> Ref<Self> {
         Handle::new(Self {
-            lane: context.timeline.open(raw, device, options),
+            track: context.timeline.open(raw, device, options),
             flags,
             scratch_arguments: Mutex::default(),
             spare_events: Mutex::default(),
@@ -33,11 +33,11 @@ impl<B: Backend> Queue<B> {
 
     #[inline]
     pub fn device(&self) -> DeviceRef<B> {
-        self.lane.device
+        self.track.device
     }
 
     pub fn finish(&self) -> Result {
-        let outcome = self.lane.finish();
+        let outcome = self.track.finish();
         self.context.callbacks.deliver();
         self.context.tidy();
         outcome
@@ -77,6 +77,6 @@ impl<B: Backend> Handle<Queue<B>> {
 
 impl<B: Backend> Drop for Queue<B> {
     fn drop(&mut self) {
-        self.context.timeline.close(&self.lane);
+        self.context.timeline.close(&self.track);
     }
 }

@@ -8,9 +8,10 @@ const MIN_SLAB: usize = 64 << 10;
 /// What drivers round an allocation up to anyway.
 const MAX_SLAB: usize = 2 << 20;
 
-/// The block size that serves `size`. There are four to each doubling, so at most a fifth is wasted.
+/// The block size that serves `size`. There are four to each doubling until they are 2 MiB apart, so a
+/// large allocation takes no more than the driver's own would.
 pub fn size_class(size: usize, align: usize) -> usize {
-    let step = (size.next_power_of_two() / 8).max(MIN_BLOCK).max(align);
+    let step = (size.next_power_of_two() / 8).clamp(MIN_BLOCK, MAX_SLAB).max(align);
     size.next_multiple_of(step)
 }
 
@@ -45,6 +46,7 @@ struct Slab<T> {
     free: Vec<usize>,
     /// When it last became wholly free, while it still is.
     idle_since: Option<u64>,
+    is_withdrawn: bool,
     tag: T,
 }
 
@@ -96,8 +98,17 @@ impl<T> Slabs<T> {
         if count > 1 {
             self.with_room.insert((class, start));
         }
-        self.slabs
-            .insert(start, Slab { class, blocks, free: (1..count).rev().collect(), idle_since: None, tag });
+        self.slabs.insert(
+            start,
+            Slab {
+                class,
+                blocks,
+                free: (1..count).rev().collect(),
+                idle_since: None,
+                is_withdrawn: false,
+                tag,
+            },
+        );
     }
 
     /// Allocates from the lowest slab with room, which lets the higher ones drain.
@@ -146,7 +157,7 @@ impl<T> Slabs<T> {
     pub fn unpark(&mut self, address: usize) -> Option<(usize, &T)> {
         let (start, slab, index) = block_at(&mut self.slabs, address)?;
         slab.blocks[index] = Block::Free;
-        if slab.free.is_empty() {
+        if slab.free.is_empty() && !slab.is_withdrawn {
             self.with_room.insert((slab.class, start));
         }
         slab.free.push(index);
@@ -158,6 +169,18 @@ impl<T> Slabs<T> {
         self.idle.insert(self.clock, start);
         self.idle_bytes += slab.bytes();
         Some((start, &slab.tag))
+    }
+
+    /// Stops handing out the blocks of the slab that holds `address`.
+    pub fn withdraw(&mut self, address: usize) -> Option<&mut T> {
+        let (&start, slab) = self
+            .slabs
+            .range_mut(..=address)
+            .next_back()
+            .filter(|(start, slab)| address - **start < slab.bytes())?;
+        self.with_room.remove(&(slab.class, start));
+        slab.is_withdrawn = true;
+        Some(&mut slab.tag)
     }
 
     pub fn idle_bytes(&self) -> usize {

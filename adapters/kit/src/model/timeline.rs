@@ -11,7 +11,7 @@ use super::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::prelude::*;
 
 /// A driver's queue, with a count of how far its work has come.
-pub struct Lane<B: Backend> {
+pub struct Track<B: Backend> {
     /// A marker in flight, and the count that it stands for.
     probe: Mutex<Option<(u64, B::Event)>>,
     pub raw: B::Queue,
@@ -24,11 +24,29 @@ pub struct Lane<B: Backend> {
     settled: AtomicU64,
     /// The caller has the native queue, and may submit work that is never counted.
     exported: AtomicBool,
+    /// A failure that the driver told to one of the kit's own waits, and may not tell again.
+    unreported: Mutex<Option<Error>>,
 }
 
-impl<B: Backend> Lane<B> {
+impl<B: Backend> Track<B> {
     #[inline(always)]
     pub fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
+        let Order { after, wants_event, blocking } = order;
+        let outcome = self.raw.submit(command, order);
+        self.count_submission();
+        outcome.or_else(|error| self.submit_again(error, command, Order { after, wants_event, blocking }))
+    }
+
+    /// A driver may allocate at a first launch, and the pools may be holding what it needs.
+    #[cold]
+    #[inline(never)]
+    fn submit_again(&self, error: Error, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
+        if !error.is_out_of_memory()
+            || !matches!(command, Command::Launch(_))
+            || !Adapter::<B>::get().empty_caches()
+        {
+            return Err(error);
+        }
         let outcome = self.raw.submit(command, order);
         self.count_submission();
         outcome
@@ -47,6 +65,11 @@ impl<B: Backend> Lane<B> {
     }
 
     pub fn finish(&self) -> Result {
+        let outcome = self.drain();
+        self.unreported.lock().take().map_or(outcome, Err)
+    }
+
+    fn drain(&self) -> Result {
         let ticket = self.submitted.load(Acquire);
         self.raw.finish()?;
         self.settled.fetch_max(ticket, Release);
@@ -73,9 +96,10 @@ impl<B: Backend> Lane<B> {
     /// Whether the first `ticket` submissions are over. If they are not, a marker will tell later, even
     /// on a queue that is never idle.
     fn has_passed(&self, ticket: u64) -> bool {
-        if self.settled.load(Acquire) >= ticket {
-            return true;
-        }
+        self.settled.load(Acquire) >= ticket || B::keeping_current(|| self.poll(ticket))
+    }
+
+    fn poll(&self, ticket: u64) -> bool {
         // Whoever holds the lock is already asking, or waiting.
         let Some(mut probe) = self.probe.try_lock() else { return false };
         if let Some((count, marker)) = &*probe {
@@ -91,23 +115,29 @@ impl<B: Backend> Lane<B> {
             if self.raw.is_idle().unwrap_or(false) {
                 self.settled.fetch_max(now, Release);
             } else {
-                *probe = self.mark().ok().map(|marker| (now, marker));
+                *probe = self.raw.try_mark().ok().flatten().map(|marker| (now, marker));
             }
         }
         self.settled.load(Acquire) >= ticket
     }
 
-    /// A wait that fails is over too: the work has faulted or the device is lost.
-    fn wait_for(&self, ticket: u64) {
+    fn wait_for(&self, ticket: u64) -> Result {
         if self.has_passed(ticket) {
-            return;
+            return Ok(());
         }
         let probe = self.probe.lock();
         let marker = probe.as_ref().filter(|(count, _)| *count >= ticket);
-        if marker.is_none_or(|(_, marker)| marker.wait().is_err()) {
-            _ = self.finish();
+        if marker.is_none_or(|(_, marker)| marker.wait().is_err())
+            && let Err(error) = self.drain()
+        {
+            // The work itself may have failed, and is then over. If only the wait did, it still runs.
+            if error.code() != UR_RESULT_ERROR_DEVICE_LOST && !self.raw.is_idle().unwrap_or(false) {
+                return Err(error);
+            }
+            *self.unreported.lock() = Some(error);
         }
         self.settled.fetch_max(ticket, Release);
+        Ok(())
     }
 }
 
@@ -116,7 +146,7 @@ pub fn missing_event() -> Error {
 }
 
 /// A moment in the work of all of a context's queues.
-pub struct Fence<B: Backend>(SmallVec<[(Weak<Lane<B>>, u64); 2]>);
+pub struct Fence<B: Backend>(SmallVec<[(Weak<Track<B>>, u64); 2]>);
 
 impl<B: Backend> Fence<B> {
     /// Whether no work at all was pending.
@@ -125,35 +155,42 @@ impl<B: Backend> Fence<B> {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.lanes().all(|(lane, ticket)| lane.has_passed(ticket))
+        self.tracks().all(|(track, ticket)| track.has_passed(ticket))
     }
 
-    pub fn wait(&self) {
-        self.lanes().for_each(|(lane, ticket)| lane.wait_for(ticket));
+    /// After an error, the work may still be running.
+    pub fn wait(&self) -> Result {
+        ensure!(
+            self.is_empty() || !HostTask::is_running(),
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            "a host task cannot wait for the work of its own context"
+        );
+        B::keeping_current(|| self.tracks().try_for_each(|(track, ticket)| track.wait_for(ticket)))
     }
 
-    /// Whether all the pending work is that of `lane`.
-    pub fn is_only_on(&self, lane: &Arc<Lane<B>>) -> bool {
-        self.lanes().all(|(pending, _)| Arc::ptr_eq(&pending, lane))
+    /// Whether all the pending work is that of `track`.
+    pub fn is_only_on(&self, track: &Arc<Track<B>>) -> bool {
+        self.tracks().all(|(pending, _)| Arc::ptr_eq(&pending, track))
     }
 
-    /// A lane that is gone has finished.
-    fn lanes(&self) -> impl Iterator<Item = (Arc<Lane<B>>, u64)> {
-        self.0.iter().filter_map(|(lane, ticket)| Some((lane.upgrade()?, *ticket)))
+    /// A track that is gone has finished.
+    fn tracks(&self) -> impl Iterator<Item = (Arc<Track<B>>, u64)> {
+        self.0.iter().filter_map(|(track, ticket)| Some((track.upgrade()?, *ticket)))
     }
 }
 
 /// A context's queues, and the driver objects that wait for them before they are destroyed.
 pub struct Timeline<B: Backend> {
-    lanes: Mutex<Vec<Arc<Lane<B>>>>,
+    tracks: Mutex<Vec<Arc<Track<B>>>>,
     retired: Mutex<VecDeque<Retired<B>>>,
+    collecting: Mutex<()>,
 }
 
 type Retired<B> = (Fence<B>, Box<dyn Send>);
 
 impl<B: Backend> Default for Timeline<B> {
     fn default() -> Self {
-        Self { lanes: Mutex::default(), retired: Mutex::default() }
+        Self { tracks: Mutex::default(), retired: Mutex::default(), collecting: Mutex::default() }
     }
 }
 
@@ -163,8 +200,8 @@ impl<B: Backend> Timeline<B> {
         raw: B::Queue,
         device: DeviceRef<B>,
         options: QueueOptions,
-    ) -> Arc<Lane<B>> {
-        let lane = Arc::new(Lane {
+    ) -> Arc<Track<B>> {
+        let track = Arc::new(Track {
             probe: Mutex::new(None),
             raw,
             device,
@@ -173,42 +210,46 @@ impl<B: Backend> Timeline<B> {
             submitted: AtomicU64::new(0),
             settled: AtomicU64::new(0),
             exported: AtomicBool::new(false),
+            unreported: Mutex::new(None),
         });
-        self.lanes.lock().push(lane.clone());
-        lane
+        self.tracks.lock().push(track.clone());
+        track
     }
 
-    /// Waits for the lane's work, and forgets it.
-    pub fn close(&self, lane: &Arc<Lane<B>>) {
-        if lane.ticket().is_some() {
-            _ = lane.finish();
+    /// Waits for the track's work, and forgets it.
+    pub fn close(&self, track: &Arc<Track<B>>) {
+        // Nobody is left to hear of a failure, but a wait that failed deserves a second try.
+        if track.ticket().is_some() && track.drain().is_err() {
+            _ = track.drain();
         }
-        self.lanes.lock().retain(|open| !Arc::ptr_eq(open, lane));
+        self.tracks.lock().retain(|open| !Arc::ptr_eq(open, track));
     }
 
-    /// Closes every lane and destroys everything that was retired.
+    /// Closes every track and destroys everything that was retired.
     pub fn close_all(&self) {
-        let lanes = self.lanes.lock().clone();
-        lanes.iter().for_each(|lane| self.close(lane));
+        let tracks = self.tracks.lock().clone();
+        tracks.iter().for_each(|track| self.close(track));
         self.retired.lock().clear();
     }
 
     pub fn now(&self) -> Fence<B> {
-        let lanes = self.lanes.lock();
+        let tracks = self.tracks.lock();
         Fence(
-            lanes
+            tracks
                 .iter()
-                .filter_map(|lane| Some((lane.ticket()?, lane)))
-                .map(|(ticket, lane)| (Arc::downgrade(lane), ticket))
+                .filter_map(|track| Some((track.ticket()?, track)))
+                .map(|(ticket, track)| (Arc::downgrade(track), ticket))
                 .collect(),
         )
     }
 
     /// Destroys the retired objects whose work is over. They go in order, so parents outlive children.
     pub fn collect(&self) {
-        let mut retired = self.retired.lock();
-        while retired.front().is_some_and(|(fence, _)| fence.has_passed()) {
-            retired.pop_front();
+        // Destroying can take long, and is no reason for another thread to wait.
+        let Some(_collecting) = self.collecting.try_lock() else { return };
+        let next = || self.retired.lock().pop_front_if(|(fence, _)| fence.has_passed());
+        while let Some((_, object)) = next() {
+            B::keeping_current(|| drop(object));
         }
     }
 
