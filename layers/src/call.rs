@@ -79,13 +79,13 @@ impl Call {
         std::ptr::with_exposed_provenance_mut(self.words[index])
     }
 
-    /// What the parameter at `index` points to: nothing if it is null.
+    /// What the parameter at `index` points to: nothing if it is null, or too long for any adapter.
     ///
     /// # Safety
     /// It must be a parameter that points to `count` initialised values of `T`.
     pub unsafe fn items<T>(&self, index: usize, count: usize) -> &[T] {
         let first = self.pointer::<T>(index);
-        if first.is_null() || !first.is_aligned() {
+        if first.is_null() || !first.is_aligned() || count > ferrule_support::LIST_LENGTH {
             return &[];
         }
         // SAFETY: the caller's promise.

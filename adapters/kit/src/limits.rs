@@ -1,7 +1,6 @@
 //! Limits on input, set well above what real programs bring. Past one, a call is refused at once.
 
-/// Entries in any list: events, devices, programs, metadata, updates.
-pub const LIST_LENGTH: usize = 1 << 22;
+pub use ferrule_support::LIST_LENGTH;
 
 /// A kernel's arguments.
 pub const ARGUMENT_COUNT: usize = 8192;

@@ -15,8 +15,7 @@ struct Pending {
 
 impl Pending {
     fn run(&self) {
-        // SAFETY: the caller of the API vouches for its function and its data.
-        unsafe { (self.task.function)(self.task.data.as_ptr()) };
+        self.task.run();
         self.settle(CL_COMPLETE);
     }
 

@@ -46,6 +46,7 @@ pub struct OpenCl;
 impl backend::Backend for OpenCl {
     const NAME: ferrule_kit::support::BackendName = ferrule_kit::support::BackendName::OpenCl;
     const OBJECTS_SPAN_DEVICES: bool = true;
+    const WAITS_AT_EXIT: bool = true;
 
     type Device = Device;
     type Context = Context;

@@ -47,6 +47,9 @@ pub trait Backend: Sized + 'static {
     /// moves contents between devices itself.
     const OBJECTS_SPAN_DEVICES: bool = false;
 
+    /// Whether the driver waits for unfinished work while the process exits, and may hang or crash in that.
+    const WAITS_AT_EXIT: bool = false;
+
     type Device: Device<Self>;
     type Context: Context<Self>;
     type Queue: Queue<Self>;

@@ -77,6 +77,10 @@ fn after_fork(name: &str) -> Status {
     error.code().into()
 }
 
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
+}
+
 /// From now on, a forked child is kept away from the driver.
 pub fn watch_for_fork() {
     extern "C" fn in_child() {

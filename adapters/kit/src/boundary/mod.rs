@@ -5,6 +5,7 @@
 
 mod callbacks;
 mod descriptors;
+mod exit;
 pub mod export;
 mod guard;
 mod handle;
@@ -16,6 +17,7 @@ mod values;
 
 pub use callbacks::*;
 pub use descriptors::*;
+pub use exit::finish_work_at_exit;
 pub use guard::{last_error, note_error, watch_for_fork};
 pub use handle::*;
 pub use launch::*;

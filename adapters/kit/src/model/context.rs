@@ -51,6 +51,10 @@ impl<B: Backend> Context<B> {
             service: PerDevice::default(),
         });
         Adapter::<B>::get().remember(&context);
+        if B::WAITS_AT_EXIT {
+            static ONCE: std::sync::Once = std::sync::Once::new();
+            ONCE.call_once(finish_work_at_exit::<B>);
+        }
         Ok(context)
     }
 
