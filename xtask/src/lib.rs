@@ -6,6 +6,7 @@ pub mod conform;
 pub mod costs;
 pub mod demo;
 pub mod dist;
+pub mod features;
 pub mod freeze;
 pub mod headers;
 pub mod kernels;

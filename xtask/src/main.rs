@@ -12,6 +12,8 @@ use xtask::paths;
 enum Task {
     /// Build Ferrule, and run a C program on the best device present
     Demo(Build),
+    /// Regenerate docs/features.md from conformance results
+    Features,
     /// Regenerate the test kernels' images with Intel's compiler
     Kernels {
         /// Only these programs
@@ -71,6 +73,7 @@ impl Build {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Features => xtask::features::regenerate(),
         Task::Kernels { programs } => xtask::kernels::regenerate(&programs),
         Task::Demo(build) => xtask::demo::run(build.profile()),
         Task::Dist { build, parts } => {

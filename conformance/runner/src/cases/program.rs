@@ -209,6 +209,7 @@ fn compiles_and_links(t: &Test) {
     let object = compiled(t, &programs::FEATURES);
     build_info(t, &object, UR_PROGRAM_BUILD_INFO_BINARY_TYPE)
         .is_member(UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT);
+    t.afresh().at(call!(urProgramCompile { hProgram: &object })).fails_with_words();
     let (objects, out) = ([object.0], slot());
     refuses!(link(t, &objects, &out).strict(), INVALID_SIZE, count = 0);
     let linked = Program::new(|out| link(t, &objects, out));
