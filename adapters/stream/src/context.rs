@@ -111,7 +111,8 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn free(&self, kind: MemoryKind, device: Option<&'static Device>, address: Address) -> Result {
-        let api = self.gpu_of(device).enter()?;
+        // Nobody will ask again, so it is tried even if the device cannot be made current.
+        let api = self.gpu_of(device).enter().unwrap_or(self.first().api);
         // SAFETY: the address came from `allocate`, and no work uses it.
         Ok(unsafe { if kind == MemoryKind::Host { api.free_host(address) } else { api.free(address) } }?)
     }

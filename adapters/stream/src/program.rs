@@ -81,7 +81,7 @@ impl Module {
 pub fn find_function(gpu: &Gpu, module: RawModule, name: &CStr) -> Result<Option<RawFunction>> {
     // SAFETY: the caller keeps the module, and the call writes one handle.
     match output(|function| unsafe { gpu.api.module_function(function, module, name.as_ptr()) }) {
-        Err(failure) if failure.code == code::NOT_FOUND => Ok(None),
+        Err(failure) if failure.code == code::NOT_FOUND || name.is_empty() => Ok(None),
         found => Ok(Some(found?)),
     }
 }
