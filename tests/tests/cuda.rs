@@ -34,11 +34,11 @@ fn steady_calls(pattern: &str) -> Vec<(String, u64)> {
 #[test]
 fn steady_work_makes_no_needless_driver_call() {
     let cases: [(_, &[_]); _] = [
-        ("launch", &["cuLaunchKernel"]),
-        ("dropped_event", &["cuLaunchKernel"]),
-        ("chain", &["cuEventRecord", "cuLaunchKernel"]),
-        ("launch_and_finish", &["cuLaunchKernel", "cuStreamSynchronize"]),
-        ("new_queue_each_time", &["cuLaunchKernel", "cuStreamSynchronize"]),
+        ("launch", &["cuLaunchKernelEx"]),
+        ("dropped_event", &["cuLaunchKernelEx"]),
+        ("chain", &["cuEventRecord", "cuLaunchKernelEx"]),
+        ("launch_and_finish", &["cuLaunchKernelEx", "cuStreamSynchronize"]),
+        ("new_queue_each_time", &["cuLaunchKernelEx", "cuStreamSynchronize"]),
         ("allocate_and_free", &[]),
     ];
     for (pattern, calls) in cases {

@@ -7,11 +7,11 @@ mod entries;
 mod green;
 #[cfg(test)]
 mod header_test;
+mod kernel;
 mod nvml;
 mod program;
 
 use std::ffi::CStr;
-use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use ferrule_kit::abi::*;
@@ -208,25 +208,17 @@ impl Driver for Cuda {
         true
     }
 
-    unsafe fn launch_clusters(&self, launch: &RawLaunch, cluster: [u32; 3]) -> Result {
-        /// Larger clusters have to be asked for, as not every chip has them.
-        const PORTABLE_CLUSTER: u32 = 8;
-
-        let &RawLaunch { function, groups, local, local_bytes, stream, parameters, cooperative } = launch;
-        let attribute = |id, numbers: &[u32]| {
-            let mut value = [0; 16];
-            value[..numbers.len()].copy_from_slice(numbers);
-            LaunchAttribute { id, padding: 0, value }
-        };
-        let attributes = [attribute(LAUNCH_CLUSTER, &cluster), attribute(LAUNCH_COOPERATIVE, &[1])];
-        let (attributes, attribute_count) = (attributes.as_ptr(), if cooperative { 2 } else { 1 });
-        let config = LaunchConfig { groups, local, local_bytes, stream, attributes, attribute_count };
-        // SAFETY: the caller vouches for the launch, and the attributes outlive the call.
+    /// `cuLaunchKernelEx` serves plain launches too, as it is a little quicker than `cuLaunchKernel`.
+    unsafe fn launch(&self, launch: &RawLaunch) -> Outcome {
+        // SAFETY: the caller vouches for the launch.
         unsafe {
-            if cluster.into_iter().fold(1, u32::saturating_mul) > PORTABLE_CLUSTER {
-                self.api.function_set_attribute(function, FUNCTION_ANY_CLUSTER_SIZE, 1)?;
+            match launch.cluster {
+                Some(cluster) => self.launch_clusters(launch, cluster),
+                None if launch.cooperative || self.functions.cuLaunchKernelEx.is_none() => {
+                    launch.without_clusters(self.api)
+                }
+                None => self.launch_with(launch, &[]),
             }
-            Ok(call!(self, cuLaunchKernelEx?(&config, function, parameters, null_mut()))?)
         }
     }
 

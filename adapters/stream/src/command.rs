@@ -16,7 +16,7 @@ use crate::lane::Issued;
 use crate::{Engine, Vendor, copy, fill, image, kernel};
 
 /// The device must be current.
-#[inline]
+#[inline(never)]
 pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: RawStream) -> Result<Issued> {
     let gpu = device.gpu;
     match command {

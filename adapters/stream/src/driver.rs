@@ -89,8 +89,42 @@ pub struct RawLaunch {
     pub local: [u32; 3],
     pub local_bytes: u32,
     pub cooperative: bool,
+    /// Groups in each cluster. It is set only on a device with `CLUSTERS`.
+    pub cluster: Option<[u32; 3]>,
     pub stream: RawStream,
     pub parameters: *mut *mut c_void,
+}
+
+impl RawLaunch {
+    /// Launches through the functions that both drivers have.
+    ///
+    /// # Safety
+    /// As for [`Api::launch`].
+    pub unsafe fn without_clusters(&self, api: &'static Api) -> Outcome {
+        let Self {
+            function, groups: [gx, gy, gz], local: [x, y, z], local_bytes, stream, parameters, ..
+        } = *self;
+        // SAFETY: as the caller promises.
+        unsafe {
+            if self.cooperative {
+                api.launch_cooperative(function, gx, gy, gz, x, y, z, local_bytes, stream, parameters)
+            } else {
+                api.launch(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    x,
+                    y,
+                    z,
+                    local_bytes,
+                    stream,
+                    parameters,
+                    std::ptr::null_mut(),
+                )
+            }
+        }
+    }
 }
 
 /// Some of a device's compute units. It lives for ever, and the engine never calls it twice at once.
@@ -180,12 +214,11 @@ pub trait Driver: Sync {
         resident
     }
 
-    /// Launches with `cluster` groups in each cluster.
-    ///
     /// # Safety
     /// As for [`Api::launch`].
-    unsafe fn launch_clusters(&self, _launch: &RawLaunch, _cluster: [u32; 3]) -> Result {
-        Err(Error::unsupported("clusters"))
+    unsafe fn launch(&self, launch: &RawLaunch) -> Outcome {
+        // SAFETY: as the caller promises.
+        unsafe { launch.without_clusters(self.api()) }
     }
 
     /// The fewest compute units that a sub-device can have, if the device can be split.

@@ -1,6 +1,8 @@
 //! Events: a place in a lane, and the driver event that marks it once somebody needs that.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
@@ -17,59 +19,60 @@ pub struct Mark {
     gpu: &'static Gpu,
     flags: u32,
     owned: bool,
-    state: Mutex<MarkState>,
-}
-
-struct MarkState {
-    raw: Option<RawEvent>,
-    /// It stands for the end of its stream, and has yet to be recorded there.
-    is_due: bool,
+    raw: Mutex<Option<RawEvent>>,
+    /// It stands for the end of its stream, and has yet to be recorded there. It is cleared under the lock.
+    is_due: AtomicBool,
 }
 
 impl Mark {
     pub fn new(gpu: &'static Gpu, flags: u32) -> Self {
-        Self { gpu, flags, owned: true, state: Mutex::new(MarkState { raw: None, is_due: true }) }
+        Self { gpu, flags, owned: true, raw: Mutex::new(None), is_due: AtomicBool::new(true) }
     }
 
     pub fn renew(&mut self) {
-        self.state.get_mut().is_due = true;
+        *self.is_due.get_mut() = true;
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.is_due.load(Relaxed)
     }
 
     /// Its work is complete already, so it need never be recorded.
     pub fn forgo(&self) {
-        self.state.lock().is_due = false;
+        let _recording = self.raw.lock();
+        self.is_due.store(false, Relaxed);
     }
 
     /// Records it if that is due. Its device must be current.
     ///
     /// A lane calls this before it takes more work, so the lock keeps that work behind the record.
     pub fn record(&self, stream: RawStream) -> Result<Option<RawEvent>> {
-        let mut state = self.state.lock();
-        if state.is_due {
-            let raw = self.create(&mut state)?;
+        let mut slot = self.raw.lock();
+        if self.is_due() {
+            let raw = self.create(&mut slot)?;
             // SAFETY: the event is ours, and the caller holds the stream's lane.
             unsafe { self.gpu.api.event_record(raw, stream) }?;
-            state.is_due = false;
+            self.is_due.store(false, Relaxed);
         }
-        Ok(state.raw)
+        Ok(*slot)
     }
 
     pub fn raw(&self) -> RawEvent {
-        self.state.lock().raw.unwrap_or_default()
+        self.raw.lock().unwrap_or_default()
     }
 
-    fn create(&self, state: &mut MarkState) -> Result<RawEvent> {
-        if let Some(raw) = state.raw {
+    fn create(&self, slot: &mut Option<RawEvent>) -> Result<RawEvent> {
+        if let Some(raw) = *slot {
             return Ok(raw);
         }
         // SAFETY: the call writes one handle.
-        Ok(*state.raw.insert(output(|event| unsafe { self.gpu.api.event_create(event, self.flags) })?))
+        Ok(*slot.insert(output(|event| unsafe { self.gpu.api.event_create(event, self.flags) })?))
     }
 }
 
 impl Drop for Mark {
     fn drop(&mut self) {
-        if let Some(raw) = self.state.get_mut().raw.filter(|_| self.owned) {
+        if let Some(raw) = self.raw.get_mut().filter(|_| self.owned) {
             // SAFETY: the event is ours, and the driver allows this while it is pending.
             self.gpu.release(|api| unsafe { api.event_destroy(raw) });
         }
@@ -99,8 +102,8 @@ impl Event {
     }
 
     pub fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
-        let state = Mutex::new(MarkState { raw: (handle != 0).then_some(RawEvent(handle)), is_due: false });
-        let mark = Mark { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, state };
+        let (raw, is_due) = (Mutex::new((handle != 0).then_some(RawEvent(handle))), AtomicBool::new(false));
+        let mark = Mark { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, raw, is_due };
         Self { place: None, mark: Arc::new(mark), timing: None }
     }
 
@@ -140,7 +143,7 @@ impl kit::Object for Event {
         }
         // An event that was never recorded counts as complete, and so does an earlier record on this lane.
         self.mark.gpu.enter()?;
-        Ok(self.mark.create(&mut self.mark.state.lock())?.0)
+        Ok(self.mark.create(&mut self.mark.raw.lock())?.0)
     }
 }
 

@@ -45,7 +45,7 @@ impl Gpu {
     }
 
     /// Makes this the calling thread's device. It stays so, as vendor libraries expect.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<&'static Api> {
         self.driver.make_current(self.context()?)?;
         Ok(self.api)

@@ -1,13 +1,12 @@
 //! Kernels, and the launch itself.
 
 use std::ffi::{CString, c_void};
-use std::ptr::null_mut;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Argument, Geometry, KernelLimits, KernelSetting, Launch};
-use ferrule_kit::{Result, ensure, error};
+use ferrule_kit::{Error, Result, ensure, error};
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
@@ -106,17 +105,13 @@ impl Kernel {
     }
 
     /// Lists where each argument's value is. The driver reads as many bytes there as the parameter has.
-    #[inline]
+    #[inline(always)]
     fn list<V: Vendor>(&self, arguments: &[Argument<Engine<V>>], parameters: &mut Parameters) -> Result {
         let sizes = self.parameter_sizes.as_deref();
         let count = sizes.map_or(arguments.len(), <[_]>::len);
-        ensure!(
-            arguments.len() >= count,
-            UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
-            "{} takes {count} arguments, and {} are set",
-            self.name,
-            arguments.len()
-        );
+        if arguments.len() < count {
+            return Err(self.too_few_arguments(arguments.len(), count));
+        }
         for (index, argument) in arguments[..count].iter().enumerate() {
             let (value, size) = match argument {
                 Argument::Value(bytes) => (place(&bytes[..]), bytes.len()),
@@ -128,71 +123,87 @@ impl Kernel {
                 Argument::Buffer(buffer) => match **buffer {},
             };
             let needed = sizes.map_or(0, |sizes| sizes[index]);
-            ensure!(
-                size >= needed,
-                UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
-                "argument {index} of {} has {size} bytes, and its parameter {needed}",
-                self.name
-            );
+            if size < needed {
+                return Err(self.short_argument(index, size, needed));
+            }
             parameters.push(value);
         }
         Ok(())
     }
+
+    /// Adds the parameters that the caller does not set, and gives the entry that takes them.
+    #[cold]
+    fn complete(
+        &self,
+        geometry: &Geometry,
+        offset: &mut [u32; 3],
+        parameters: &mut Parameters,
+    ) -> Result<&Entry> {
+        *offset = narrow_offset(geometry)?;
+        // A kernel without the second entry never reads its ids, so the offset makes no difference to it.
+        let with_offset = if *offset == [0; 3] { None } else { self.offset_entry()? };
+        parameters.extend(with_offset.map(|_| place(offset)));
+        if self.parameter_sizes.is_none() {
+            // The driver reads an address for every parameter, also for those that the caller forgot.
+            static ZEROES: [u8; 4096] = [0; _];
+            parameters.resize(parameters.len().max(INLINE_PARAMETERS), place(&ZEROES));
+        }
+        Ok(with_offset.unwrap_or(&self.plain))
+    }
+
+    #[cold]
+    fn too_few_arguments(&self, set: usize, count: usize) -> Error {
+        error!(
+            UR_RESULT_ERROR_INVALID_KERNEL_ARGS,
+            "{} takes {count} arguments, and {set} are set", self.name
+        )
+    }
+
+    #[cold]
+    fn short_argument(&self, index: usize, size: usize, needed: usize) -> Error {
+        let code = UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
+        error!(code, "argument {index} of {} has {size} bytes, and its parameter {needed}", self.name)
+    }
 }
 
 /// The device must be current.
-#[inline]
+#[inline(always)]
 pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: RawStream) -> Result {
-    let &Launch { kernel, geometry, local_bytes, cooperative, .. } = launch;
-    ensure!(
-        geometry.global.iter().all(|&items| items <= device.max_items),
-        UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE,
-        "a range of {:?} is past the device's {} work-items along an axis",
-        geometry.global,
-        device.max_items
-    );
+    let &Launch { kernel, geometry, local_bytes, cooperative, cluster, .. } = launch;
+    let [x, y, z] = geometry.global;
+    if x | y | z > device.max_items {
+        check_range(geometry, device.max_items)?;
+    }
     let mut parameters = Parameters::new();
     kernel.list(launch.arguments, &mut parameters)?;
 
-    let offset;
-    let mut entry = &kernel.plain;
-    if geometry.offset != [0; 3] {
-        offset = narrow_offset(geometry)?;
-        // A kernel without the second entry never reads its ids, so the offset makes no difference to it.
-        if let Some(with_offset) = kernel.offset_entry()? {
-            entry = with_offset;
-            parameters.push(place(&offset));
-        }
+    let (mut entry, mut offset) = (&kernel.plain, [0; 3]);
+    if geometry.offset != [0; 3] || kernel.parameter_sizes.is_none() {
+        entry = kernel.complete(geometry, &mut offset, &mut parameters)?;
     }
-    if kernel.parameter_sizes.is_none() {
-        // The driver reads an address for every parameter, also for those that the caller forgot.
-        static ZEROES: [u8; 4096] = [0; _];
-        parameters.resize(parameters.len().max(INLINE_PARAMETERS), place(&ZEROES));
-    }
-
     let raw = RawLaunch {
         function: entry.for_local_bytes(device, local_bytes)?,
         groups: geometry.groups.map(|count| count as u32),
         local: geometry.local.map(|size| size as u32),
         local_bytes: local_bytes as u32,
         cooperative,
+        cluster,
         stream,
         parameters: parameters.as_mut_ptr(),
     };
-    let RawLaunch { function, groups: [gx, gy, gz], local: [x, y, z], local_bytes, parameters, .. } = raw;
-    let (gpu, _serialized) = (device.gpu, device.serialize());
+    let _serialized = device.serialize();
     // SAFETY: each parameter has a value that is long enough, which the driver copies during the call.
-    unsafe {
-        match launch.cluster {
-            Some(cluster) => gpu.driver.launch_clusters(&raw, cluster)?,
-            None if cooperative && gpu.api.launch_cooperative.is_some() => {
-                gpu.api.launch_cooperative(function, gx, gy, gz, x, y, z, local_bytes, stream, parameters)?
-            }
-            None => {
-                gpu.api.launch(function, gx, gy, gz, x, y, z, local_bytes, stream, parameters, null_mut())?
-            }
-        }
-    }
+    Ok(unsafe { device.gpu.driver.launch(&raw) }?)
+}
+
+#[cold]
+fn check_range(geometry: &Geometry, most: usize) -> Result {
+    ensure!(
+        geometry.global.iter().all(|&items| items <= most),
+        UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE,
+        "a range of {:?} is past the device's {most} work-items along an axis",
+        geometry.global
+    );
     Ok(())
 }
 

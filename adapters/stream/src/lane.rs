@@ -9,7 +9,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use ferrule_kit::Result;
 use parking_lot::Mutex;
@@ -35,7 +35,7 @@ pub struct Lane {
 
 #[derive(Default)]
 struct State {
-    /// The mark of the last command, which may not have been recorded yet.
+    /// The mark for the end of the stream, which may not have been recorded yet.
     tail: Option<Arc<Mark>>,
     plain: Marks,
     timed: Marks,
@@ -48,7 +48,7 @@ struct State {
 struct Marks(VecDeque<Arc<Mark>>);
 
 impl Marks {
-    #[inline]
+    #[inline(never)]
     fn take(&mut self, gpu: &'static Gpu, flags: u32) -> Arc<Mark> {
         if let Some(mut oldest) = self.0.pop_front() {
             if let Some(free) = Arc::get_mut(&mut oldest) {
@@ -126,7 +126,7 @@ impl Lane {
     }
 
     /// Runs `issue`, which puts a command on the stream, ordered behind the events `after`.
-    #[inline]
+    #[inline(always)]
     pub fn submit<'a>(
         self: &Arc<Self>,
         after: impl IntoIterator<Item = &'a Event>,
@@ -202,7 +202,7 @@ impl Lane {
         Ok(is_idle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn event_at_tail(self: &Arc<Self>, state: &mut State) -> Result<Event> {
         let mark = state.tail.get_or_insert_with(|| state.plain.take(self.gpu, EVENT_DISABLE_TIMING)).clone();
         // The caller's own work could come next, unannounced.
@@ -213,24 +213,28 @@ impl Lane {
     }
 
     /// Pins the last command's event to its place, before other work gets in front of it.
-    #[inline]
+    #[inline(always)]
     fn settle_tail(&self, state: &mut State) -> Result {
-        match state.tail.take() {
-            None => {}
-            Some(unwanted) if Arc::strong_count(&unwanted) == 1 => state.plain.0.push_front(unwanted),
-            Some(held) => {
-                if self.has_reached(self.submitted.load(Relaxed)) {
-                    held.forgo();
-                } else if let Err(error) = held.record(self.stream) {
-                    state.tail = Some(held);
-                    return Err(error);
-                }
-                state.plain.keep(held);
-            }
+        match &state.tail {
+            None => Ok(()),
+            // Its event was dropped unused, so it can stand for the next end just as well.
+            Some(tail) if is_unshared(tail) && tail.is_due() => Ok(()),
+            Some(_) => self.retire_tail(state),
         }
+    }
+
+    #[inline(never)]
+    fn retire_tail(&self, state: &mut State) -> Result {
+        match &state.tail {
+            Some(tail) if self.has_reached(self.submitted.load(Relaxed)) => tail.forgo(),
+            Some(tail) => _ = tail.record(self.stream)?,
+            None => {}
+        }
+        state.tail.take().into_iter().for_each(|tail| state.plain.keep(tail));
         Ok(())
     }
 
+    #[inline(never)]
     fn wait_for(&self, state: &mut State, event: &Event) -> Result {
         let place = event.place().map(|(lane, ticket)| (lane.id, ticket));
         if event.precedes(self)
@@ -264,6 +268,14 @@ impl Lane {
         let end = if report == Report::Instant { start.clone() } else { stamp()? };
         Ok((Timing { anchor, queued, start }, end))
     }
+}
+
+/// Whether no event holds the mark. If so, all that its events did to it is visible.
+#[inline(always)]
+fn is_unshared(mark: &Arc<Mark>) -> bool {
+    let is_unshared = Arc::strong_count(mark) == 1;
+    fence(Acquire);
+    is_unshared
 }
 
 impl Drop for Lane {

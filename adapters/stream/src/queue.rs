@@ -15,7 +15,7 @@ use crate::api::*;
 use crate::device::Device;
 use crate::event::Event;
 use crate::lane::{Issued, Lane, Report};
-use crate::{Engine, Vendor, command};
+use crate::{Engine, Vendor, command, kernel};
 
 /// As many as the driver has hardware queues by default.
 const LANES: usize = 8;
@@ -95,19 +95,44 @@ impl Queue {
         self.lane(idle.unwrap_or_else(|| self.turn.fetch_add(1, Relaxed) % LANES))
     }
 
-    /// Submits to an out-of-order queue.
-    fn spread(
+    #[inline(never)]
+    fn submit_any<V: Vendor>(
+        &self,
+        command: &Command<Engine<V>>,
+        order: Order<Engine<V>>,
+    ) -> Result<Option<Event>> {
+        let after = order.after;
+        let is_marker = matches!(command, Command::Marker | Command::Barrier | Command::Timestamp);
+        let report =
+            match (order.wants_event, self.options.profiling || matches!(command, Command::Timestamp)) {
+                (false, _) => Report::Nothing,
+                (true, false) => Report::Completion,
+                (true, true) if is_marker => Report::Instant,
+                (true, true) => Report::Span,
+            };
+        match command {
+            Command::Barrier if self.spreads => self.raise_barrier(after, report),
+            _ if is_marker && (after.is_empty() || !self.spreads) => self.join(after, report),
+            _ => self.route(after, report, |stream| command::issue(self.device, command, stream)),
+        }
+    }
+
+    /// Submits to the lane that suits the command, behind the last barrier.
+    #[inline(never)]
+    fn route(
         &self,
         after: &[&Event],
         report: Report,
         issue: impl FnOnce(RawStream) -> Result<Issued>,
     ) -> Result<Option<Event>> {
-        let barrier = {
+        let (lane, barrier) = if self.spreads {
             let mut barrier = self.barrier.lock();
             barrier.take_if(|barrier| barrier.is_known_complete());
-            barrier.clone()
+            (self.choose_lane(after)?, barrier.clone())
+        } else {
+            (self.lane(0)?, None)
         };
-        self.choose_lane(after)?.submit(after.iter().copied().chain(&barrier), report, issue)
+        lane.submit(after.iter().copied().chain(&barrier), report, issue)
     }
 
     /// An event on the first lane, after `after` and all earlier work of the queue.
@@ -137,24 +162,18 @@ impl kit::Object for Queue {
 }
 
 impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
-    #[inline]
+    #[inline(always)]
     fn submit(&self, command: &Command<Engine<V>>, order: Order<Engine<V>>) -> Result<Option<Event>> {
-        let after = order.after;
-        let is_marker = matches!(command, Command::Marker | Command::Barrier | Command::Timestamp);
-        let report =
-            match (order.wants_event, self.options.profiling || matches!(command, Command::Timestamp)) {
-                (false, _) => Report::Nothing,
-                (true, false) => Report::Completion,
-                (true, true) if is_marker => Report::Instant,
-                (true, true) => Report::Span,
-            };
-        let issue = |stream| command::issue(self.device, command, stream);
-        match command {
-            Command::Barrier if self.spreads => self.raise_barrier(after, report),
-            _ if is_marker && (after.is_empty() || !self.spreads) => self.join(after, report),
-            _ if self.spreads => self.spread(after, report, issue),
-            _ => self.lane(0)?.submit(after.iter().copied(), report, issue),
+        // The driver's launch leaves little of our code in the cache, so the usual one runs through little.
+        let (Command::Launch(launch), false) = (command, self.options.profiling) else {
+            return self.submit_any(command, order);
+        };
+        let report = if order.wants_event { Report::Completion } else { Report::Nothing };
+        let issue = |stream| kernel::launch(self.device, launch, stream).map(|()| Issued::Pending);
+        if self.spreads || !order.after.is_empty() {
+            return self.route(order.after, report, issue);
         }
+        self.lane(0)?.submit([], report, issue)
     }
 
     fn finish(&self) -> Result {

@@ -152,7 +152,7 @@ static void siblings() {
 class Rotate;
 static void root_barrier() {
   sycl::device root;
-  for (auto &device : {root, root.create_sub_devices<sycl::info::partition_property::partition_by_counts>({16})[0]}) {
+  for (auto &device : {root, root.create_sub_devices<sycl::info::partition_property::partition_by_counts>(std::vector<size_t>{16})[0]}) {
     sycl::queue q{sycl::context{device}, device};
     const size_t width = 32;
     auto bundle = sycl::get_kernel_bundle<Rotate, sycl::bundle_state::executable>(q.get_context(), {device});
