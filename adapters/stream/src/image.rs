@@ -215,8 +215,16 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn new(desc: &SamplerDesc) -> Self {
+        // The compiler's repeating modes scale coordinates by themselves, and would do so twice with the bit.
+        let addressing = desc.addressing[0];
+        let repeats = matches!(
+            addressing,
+            UR_SAMPLER_ADDRESSING_MODE_REPEAT | UR_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT
+        );
         Self {
-            bits: u64::from(desc.normalized) | (desc.filter as u64) << 1 | (desc.addressing[0] as u64) << 2,
+            bits: u64::from(desc.normalized && !repeats)
+                | (desc.filter as u64) << 1
+                | (addressing as u64) << 2,
         }
     }
 }

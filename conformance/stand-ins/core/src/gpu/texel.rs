@@ -102,7 +102,10 @@ impl View {
     pub fn sample_surface(&self, sampler: u32, at: [f32; 2]) -> [f32; 4] {
         let mode =
             [BORDER, CLAMP, BORDER, WRAP, MIRROR].get(sampler as usize >> 2).copied().unwrap_or(BORDER);
-        self.filter(at, sampler & 1 != 0, sampler & 2 != 0, |at| self.load(at, mode).map(f32::from_bits))
+        // The repeating modes scale once more by themselves.
+        let scale = |axis: usize| if sampler & 1 != 0 { self.size[axis] as f32 } else { 1.0 };
+        let (at, repeats) = ([at[0] * scale(0), at[1] * scale(1)], mode == WRAP || mode == MIRROR);
+        self.filter(at, repeats, sampler & 2 != 0, |at| self.load(at, mode).map(f32::from_bits))
     }
 
     fn filter(
