@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, OsStr, c_int};
 use std::fs::File;
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -12,7 +13,7 @@ pub use crate::search_path::own_directory;
 
 /// An open library. It is never closed: a driver's threads and exit handlers outlive any one user.
 #[derive(Clone, Copy)]
-pub struct Library(&'static Opened);
+pub struct Library(usize);
 
 impl Library {
     /// Opens the first of `names`, each a SONAME or a full path. The error has the reason for each.
@@ -68,7 +69,7 @@ impl Library {
     unsafe fn dlopen(file: &OsStr, binding: c_int) -> Result<Self, String> {
         // SAFETY: the caller vouches for the library.
         let library = unsafe { Opened::open(Some(file), binding | RTLD_LOCAL) };
-        library.map(|library| Self(Box::leak(Box::new(library)))).map_err(|error| error.to_string())
+        library.map(|library| Self(library.into_raw().expose_provenance())).map_err(|error| error.to_string())
     }
 
     /// The function `name`, if the library has it.
@@ -76,8 +77,11 @@ impl Library {
     /// # Safety
     /// `F` must be the function pointer type of that symbol.
     pub unsafe fn function<F: Copy>(self, name: &str) -> Option<F> {
+        // SAFETY: the handle is from `dlopen`, and this owner of it is never dropped.
+        let library =
+            ManuallyDrop::new(unsafe { Opened::from_raw(std::ptr::with_exposed_provenance_mut(self.0)) });
         // SAFETY: the caller vouches for the type, and the library is never closed.
-        unsafe { self.0.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
+        unsafe { library.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
     }
 }
 
