@@ -66,11 +66,14 @@ fn svm_stands_in_for_missing_usm() {
 
 #[test]
 fn graphs_are_the_drivers_where_it_has_them() {
-    let native = report(&mut checks(Backend::OpenClStandIn, &["graph"]));
+    let graph = |hidden| {
+        let mut command = checks(Backend::OpenClStandIn, &["graph"]);
+        report(command.env("STAND_IN_AS_GPU", "1").env("STAND_IN_HIDE", hidden))
+    };
+    let native = graph("");
     assert_eq!(native.calls.get("clEnqueueCommandBufferKHR"), Some(&3), "{native}");
 
-    let replayed =
-        report(checks(Backend::OpenClStandIn, &["graph"]).env("STAND_IN_HIDE", "clCreateCommandBufferKHR"));
+    let replayed = graph("clCreateCommandBufferKHR");
     assert_eq!(replayed.calls.get("clEnqueueNDRangeKernel"), Some(&6), "{replayed}");
 }
 

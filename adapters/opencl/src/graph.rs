@@ -65,7 +65,9 @@ impl Graph {
             | Command::Fill { dst: Place::Buffer(..), .. } => true,
             _ => false,
         };
-        if device.command_buffers.is_none() || commands().next().is_none() || !commands().all(fits) {
+        // A CPU has little launch cost to save, and Intel's runtime for it leaks with each command buffer.
+        let is_worth_it = device.command_buffers.is_some() && device.description.kind != UR_DEVICE_TYPE_CPU;
+        if !is_worth_it || commands().next().is_none() || !commands().all(fits) {
             return Ok(None);
         }
         let graph = Self::open(context, device)?;
