@@ -1,0 +1,85 @@
+//! Fails each driver call of typical programs in turn. The programs check their own results.
+
+use crate::*;
+
+const EVERYWHERE: [&str; 8] =
+    ["usm", "pools", "buffers", "programs", "launches", "queues", "profiling", "graphs"];
+
+fn scenarios(backend: Backend) -> Vec<&'static str> {
+    let optional: &[&str] = match backend {
+        Backend::Hip => &["bindless", "two_devices", "virtual_memory"],
+        Backend::OpenClStandIn => &["images", "partitions"],
+        Backend::LevelZero => &["images", "two_devices", "virtual_memory", "partitions"],
+        _ => &["images", "bindless", "two_devices", "virtual_memory", "partitions"],
+    };
+    [&EVERYWHERE, optional].concat()
+}
+
+/// What each run printed, and what the driver saw.
+fn run(backend: Backend, arguments: &[&str], knob: Option<(&str, u64)>) -> (Vec<String>, Report) {
+    let mut command = c_program("scenarios", backend);
+    command.args(arguments).envs(knob.map(|(name, call)| (name, call.to_string())));
+    match arguments[0] {
+        "two_devices" => command.env("STAND_IN_DEVICES", "2"),
+        "graphs" => command.env("STAND_IN_OPENCL_AS_GPU", "1"),
+        _ => &mut command,
+    };
+    let (run, report) = observe(&mut command);
+    assert_no_leak(backend, &run, &report);
+    (run.stdout.lines().map(String::from).collect(), report)
+}
+
+/// Starts a process for each call, and so also reaches what is done only at a first use. The calls that
+/// find the device are left to the scenario `start`.
+fn sweep_by_process(backend: Backend, scenario: &str, mode: &str, knob: &str) -> Vec<String> {
+    let calls = |scenario| run(backend, &[scenario, mode], None).1.total_calls();
+    let first = if scenario == "start" { 1 } else { calls("start") + 1 };
+    (first..=calls(scenario)).flat_map(|call| run(backend, &[scenario, mode], Some((knob, call))).0).collect()
+}
+
+/// Leaks add up here. It is also quick on the drivers that take long to start or to build a kernel.
+fn sweep_in_one_process(backend: Backend, scenario: &str) -> Vec<String> {
+    let stand_in = backend.stand_in().unwrap().path();
+    run(backend, &[scenario, "sweep", stand_in.to_str().unwrap()], None).0
+}
+
+/// A sweep in which no fault reached the program would show nothing.
+#[track_caller]
+fn tally(backend: Backend, scenario: &str, outcomes: &[String], expected: &str) {
+    let noticed = outcomes.iter().filter(|outcome| *outcome == expected).count();
+    println!("{} {scenario}: {} faults, {noticed} {expected}", backend.name(), outcomes.len());
+    assert!(noticed > 0, "{outcomes:?}");
+}
+
+fn after_any_failed_call_the_next_works(backend: Backend) {
+    for scenario in scenarios(backend) {
+        let mut outcomes = sweep_in_one_process(backend, scenario);
+        if is_cuda_or_hip(backend) {
+            outcomes.extend(sweep_by_process(backend, scenario, "once", "STAND_IN_FAIL_CALL"));
+        }
+        tally(backend, scenario, &outcomes, "recovered");
+    }
+}
+on_each!(after_any_failed_call_the_next_works:
+    level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+
+// Level Zero's start and its lost devices are in `level_zero_faults.rs`.
+
+fn a_failed_start_leaves_no_device(backend: Backend) {
+    tally(backend, "start", &sweep_by_process(backend, "start", "once", "STAND_IN_FAIL_CALL"), "no device");
+}
+on_each!(a_failed_start_leaves_no_device: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+
+fn a_device_lost_at_any_call_is_reported_and_released(backend: Backend) {
+    let scenarios: &[_] =
+        if backend == Backend::OpenClStandIn { &["buffers"] } else { &["usm", "queues", "graphs"] };
+    for scenario in scenarios {
+        tally(backend, scenario, &sweep_by_process(backend, scenario, "lose", "STAND_IN_LOSE_AT"), "lost");
+    }
+}
+on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+
+fn a_kernel_that_faults_fails_the_next_wait(backend: Backend) {
+    c_program("process", backend).arg("fault").succeeds();
+}
+on_each!(a_kernel_that_faults_fails_the_next_wait: cuda = Cuda, hip = Hip);

@@ -1,0 +1,49 @@
+//! Exit, fork, and a clock that has run for a day.
+
+use crate::*;
+
+/// `process.c` releases at one of four moments, which its seed picks.
+const MOMENTS: u32 = 4;
+
+#[track_caller]
+fn quietly(command: &mut Command) {
+    let (run, _) = observe(command);
+    assert!(run.stdout.is_empty() && run.stderr.is_empty(), "{run}");
+}
+
+fn exit_is_quiet(backend: Backend) {
+    let orders = if is_cuda_or_hip(backend) || backend == Backend::NativeCpu { 8 } else { 1 };
+    for seed in 0..orders * MOMENTS {
+        let exit = || {
+            let mut command = c_program("process", backend);
+            command.args(["exit", &seed.to_string()]);
+            command
+        };
+        quietly(&mut exit());
+        if is_cuda_or_hip(backend) {
+            quietly(exit().env("STAND_IN_EXIT_EARLY", "1"));
+        }
+    }
+}
+on_each!(exit_is_quiet);
+
+fn a_forked_child_gets_an_error_and_the_parent_goes_on(backend: Backend) {
+    quietly(c_program("process", backend).arg("fork"));
+}
+on_each!(a_forked_child_gets_an_error_and_the_parent_goes_on);
+
+fn sycl_exits_and_forks_quietly(backend: Backend) {
+    for mode in ["exit", "fork"] {
+        quietly(&mut sycl_program(backend, &[mode]));
+    }
+    if is_cuda_or_hip(backend) {
+        quietly(sycl_program(backend, &["exit"]).env("STAND_IN_EXIT_EARLY", "1"));
+    }
+}
+on_each!(sycl_exits_and_forks_quietly: level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenCl);
+
+/// The knob does nothing on OpenCL and `native_cpu`, whose times are 64-bit nanoseconds from the start.
+fn times_stay_fine_after_a_day(backend: Backend) {
+    quietly(c_program("process", backend).arg("times").env("STAND_IN_CLOCK_OFFSET", "86400"));
+}
+on_each!(times_stay_fine_after_a_day);
