@@ -71,9 +71,13 @@ fn child(loader: &str, measure: &str, count: usize) -> Result<()> {
         "allocations" => {
             let size = |index: usize| 64 + index * 7919 % 4000;
             let cost = |live: usize| {
-                let held: Vec<_> = (0..live).map(|index| session.allocate(size(index))).collect();
-                let spent =
-                    seconds(|| (0..50_000).for_each(|index| session.free(session.allocate(size(index)))));
+                let mut held: Vec<_> = (0..live).map(|index| session.allocate(size(index))).collect();
+                // In scattered order, so that no step finds the last one's books in the cache.
+                let mut replace = |index: usize| {
+                    session.free(held[index]);
+                    held[index] = session.allocate(size(index));
+                };
+                let spent = seconds(|| (0..50_000).for_each(|step| replace(step * 7919 % live)));
                 held.into_iter().for_each(|memory| session.free(memory));
                 spent
             };

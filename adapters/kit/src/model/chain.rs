@@ -135,7 +135,7 @@ impl<'a, B: Backend> Chain<'a, B> {
         let (track, wants_event, blocking) = (self.track, outcome.wants_event(), outcome.blocking);
         let mapped = self
             .with_waits(|after| track.raw.map(buffer, range, access, Order { after, wants_event, blocking }));
-        track.count_submission();
+        track.note_submission();
         let (address, event) = mapped?;
         self.conclude(event, outcome).map(|()| address)
     }

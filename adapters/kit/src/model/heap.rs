@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use ferrule_support::log::Level;
 
-use super::slabs::{Class, Lookup, Slabs, blocks_per_slab, size_class};
+use super::slabs::{Class, Lookup, Slabs, size_class};
 use super::sync::Mutex;
 use crate::prelude::*;
 
@@ -191,7 +191,8 @@ impl<B: Backend> Heap<B> {
     ) -> Result<usize> {
         let &Request { kind, device, pool, .. } = request;
         let min_slab = pool.map_or(0, |pool| pool.settings.min_slab).min(*POOL_LIMIT);
-        let mut count = if is_cached { blocks_per_slab(class.block, min_slab) } else { 1 };
+        let mut count =
+            if is_cached { self.0.lock().slabs.blocks_per_slab(class.block, min_slab) } else { 1 };
         let ask = |count: usize| {
             let size = count * class.block + (class.align - ALLOCATION_ALIGNMENT);
             let base = context.raw.allocate(kind, device.map(|device| &device.raw), size)?;

@@ -15,12 +15,6 @@ pub fn size_class(size: usize, align: usize) -> usize {
     size.next_multiple_of(step)
 }
 
-/// How many blocks of this size to get from the driver at once.
-pub fn blocks_per_slab(block: usize, min_slab: usize) -> usize {
-    let slab = block.saturating_mul(256).clamp(MIN_SLAB, MAX_SLAB);
-    (slab / block).max(min_slab.div_ceil(block)).max(1)
-}
-
 /// Blocks with one class are interchangeable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Class {
@@ -30,11 +24,14 @@ pub struct Class {
     pub align: usize,
 }
 
+/// With a million allocations, each further look at memory is a cache miss. So a free reads one of these,
+/// and they also form the list of free blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Block {
-    Free,
-    /// With the size that was asked for.
-    Live(usize),
+    /// With the index of the next free one.
+    Free(u32),
+    /// With the bytes beyond the size that was asked for.
+    Live(u32),
     /// Freed, but earlier work may still touch it.
     Parked,
 }
@@ -43,7 +40,9 @@ enum Block {
 struct Slab<T> {
     class: Class,
     blocks: Vec<Block>,
-    free: Vec<usize>,
+    /// The index of a free block, or the number of blocks if there is none.
+    first_free: usize,
+    free_count: usize,
     /// When it last became wholly free, while it still is.
     idle_since: Option<u64>,
     is_withdrawn: bool,
@@ -53,6 +52,15 @@ struct Slab<T> {
 impl<T> Slab<T> {
     fn bytes(&self) -> usize {
         self.blocks.len() * self.class.block
+    }
+
+    fn set_live(&mut self, index: usize, size: usize) {
+        self.blocks[index] = Block::Live((self.class.block - size) as u32);
+    }
+
+    fn live_size(&self, index: usize) -> Option<usize> {
+        let Block::Live(slack) = self.blocks[index] else { return None };
+        Some(self.class.block - slack as usize)
     }
 }
 
@@ -91,33 +99,41 @@ impl<T> Default for Slabs<T> {
 }
 
 impl<T> Slabs<T> {
+    /// How many blocks of this size to get from the driver at once. Slabs grow with the heap, so that a
+    /// small one stays small and a large one has few.
+    pub fn blocks_per_slab(&self, block: usize, min_slab: usize) -> usize {
+        let slab = block.saturating_mul(256).max(MIN_SLAB * (self.slabs.len() / 2 + 1)).min(MAX_SLAB);
+        (slab / block).max(min_slab.div_ceil(block)).clamp(1, u32::MAX as usize)
+    }
+
     /// Adds a slab of `count` blocks, and allocates its first one.
     pub fn add(&mut self, start: usize, class: Class, count: usize, tag: T, size: usize) {
-        let mut blocks = vec![Block::Free; count];
-        blocks[0] = Block::Live(size);
+        let blocks = (1..=count as u32).map(Block::Free).collect();
+        let mut slab = Slab {
+            class,
+            blocks,
+            first_free: 1,
+            free_count: count - 1,
+            idle_since: None,
+            is_withdrawn: false,
+            tag,
+        };
+        slab.set_live(0, size);
         if count > 1 {
             self.with_room.insert((class, start));
         }
-        self.slabs.insert(
-            start,
-            Slab {
-                class,
-                blocks,
-                free: (1..count).rev().collect(),
-                idle_since: None,
-                is_withdrawn: false,
-                tag,
-            },
-        );
+        self.slabs.insert(start, slab);
     }
 
     /// Allocates from the lowest slab with room, which lets the higher ones drain.
     pub fn take(&mut self, class: Class, size: usize) -> Option<usize> {
         let &(_, start) = self.with_room.range((class, 0)..).next().filter(|(found, _)| *found == class)?;
         let slab = self.slabs.get_mut(&start)?;
-        let index = slab.free.pop()?;
-        slab.blocks[index] = Block::Live(size);
-        if slab.free.is_empty() {
+        let index = slab.first_free;
+        let Block::Free(next) = *slab.blocks.get(index)? else { return None };
+        (slab.first_free, slab.free_count) = (next as usize, slab.free_count - 1);
+        slab.set_live(index, size);
+        if slab.free_count == 0 {
             self.with_room.remove(&(class, start));
         }
         if let Some(since) = slab.idle_since.take() {
@@ -131,17 +147,17 @@ impl<T> Slabs<T> {
         let Some((&start, slab)) = self.slabs.range(..=address).next_back() else { return Lookup::Elsewhere };
         let index = (address - start) / slab.class.block;
         let base = start + index * slab.class.block;
-        match slab.blocks.get(index) {
-            Some(&Block::Live(size)) if address - base < size => Lookup::Live { base, size, tag: &slab.tag },
-            Some(_) => Lookup::Unused,
-            None => Lookup::Elsewhere,
+        if index >= slab.blocks.len() {
+            return Lookup::Elsewhere;
         }
+        let size = slab.live_size(index).filter(|&size| address - base < size);
+        size.map_or(Lookup::Unused, |size| Lookup::Live { base, size, tag: &slab.tag })
     }
 
     /// Ends the allocation that starts at `address`, but keeps its block from being reused.
     pub fn park(&mut self, address: usize) -> Option<(Class, usize, &T)> {
         let (_, slab, index) = block_at(&mut self.slabs, address)?;
-        let Block::Live(size) = slab.blocks[index] else { return None };
+        let size = slab.live_size(index)?;
         slab.blocks[index] = Block::Parked;
         Some((slab.class, size, &slab.tag))
     }
@@ -149,19 +165,19 @@ impl<T> Slabs<T> {
     /// Makes a parked block a new allocation.
     pub fn revive(&mut self, address: usize, size: usize) {
         if let Some((_, slab, index)) = block_at(&mut self.slabs, address) {
-            slab.blocks[index] = Block::Live(size);
+            slab.set_live(index, size);
         }
     }
 
     /// Makes a parked block free. If that leaves its slab idle, gives the slab's start and tag.
     pub fn unpark(&mut self, address: usize) -> Option<(usize, &T)> {
         let (start, slab, index) = block_at(&mut self.slabs, address)?;
-        slab.blocks[index] = Block::Free;
-        if slab.free.is_empty() && !slab.is_withdrawn {
+        slab.blocks[index] = Block::Free(slab.first_free as u32);
+        if slab.free_count == 0 && !slab.is_withdrawn {
             self.with_room.insert((slab.class, start));
         }
-        slab.free.push(index);
-        if slab.free.len() < slab.blocks.len() {
+        (slab.first_free, slab.free_count) = (index, slab.free_count + 1);
+        if slab.free_count < slab.blocks.len() {
             return None;
         }
         self.clock += 1;
@@ -244,7 +260,7 @@ mod tests {
                 let size = (number >> (number % 16)).max(1);
                 let class = Class { source: (0, 0, 0), block: size_class(size, 1), align: 1 };
                 let address = slabs.take(class, size).unwrap_or_else(|| {
-                    let (start, count) = (end, blocks_per_slab(class.block, 0));
+                    let (start, count) = (end, slabs.blocks_per_slab(class.block, 0));
                     end += count * class.block;
                     slabs.add(start, class, count, (), size);
                     start

@@ -1,7 +1,7 @@
 //! Knowing when earlier work is over, so that what it may touch can be reused or destroyed.
 //!
 //! Any kernel may reach any USM, so the question is about all of a context's queues. A submission costs
-//! one counter increment. The driver is asked only when something is waiting to be reused.
+//! one store. The driver is asked only when something is waiting to be reused.
 
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -18,9 +18,11 @@ pub struct Track<B: Backend> {
     pub device: DeviceRef<B>,
     pub options: QueueOptions,
     timeline: Weak<Timeline<B>>,
-    /// Raised after the driver has the work, so whoever reads a count can wait for all of it.
-    submitted: AtomicU64,
-    /// This many submissions are known to be complete.
+    /// Set after the driver has new work. A plain store is all that a submission pays.
+    has_news: AtomicBool,
+    /// Goes up by one for whoever finds news, so a count stands for work that can be waited for.
+    count: Mutex<u64>,
+    /// The work up to this count is known to be complete.
     settled: AtomicU64,
     /// The caller has the native queue, and may submit work that is never counted.
     exported: AtomicBool,
@@ -33,7 +35,7 @@ impl<B: Backend> Track<B> {
     pub fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
         let Order { after, wants_event, blocking } = order;
         let outcome = self.raw.submit(command, order);
-        self.count_submission();
+        self.note_submission();
         outcome.or_else(|error| self.submit_again(error, command, Order { after, wants_event, blocking }))
     }
 
@@ -48,13 +50,20 @@ impl<B: Backend> Track<B> {
             return Err(error);
         }
         let outcome = self.raw.submit(command, order);
-        self.count_submission();
+        self.note_submission();
         outcome
     }
 
     #[inline(always)]
-    pub fn count_submission(&self) {
-        self.submitted.fetch_add(1, Release);
+    pub fn note_submission(&self) {
+        self.has_news.store(true, Release);
+    }
+
+    /// The count that stands for all work so far.
+    fn count(&self) -> u64 {
+        let mut count = self.count.lock();
+        *count += u64::from(self.has_news.swap(false, Acquire));
+        *count
     }
 
     /// An event for all that has been submitted so far.
@@ -70,7 +79,7 @@ impl<B: Backend> Track<B> {
     }
 
     fn drain(&self) -> Result {
-        let ticket = self.submitted.load(Acquire);
+        let ticket = self.count();
         self.raw.finish()?;
         self.settled.fetch_max(ticket, Release);
         Ok(())
@@ -85,15 +94,15 @@ impl<B: Backend> Track<B> {
         self.raw.native().inspect(|_| self.exported.store(true, Relaxed))
     }
 
-    /// The count that stands for all work so far, unless that is known to be complete.
+    /// The count, unless all work so far is known to be complete.
     fn ticket(&self) -> Option<u64> {
         if self.exported.load(Relaxed) {
-            self.count_submission();
+            self.note_submission();
         }
-        Some(self.submitted.load(Acquire)).filter(|&ticket| ticket > self.settled.load(Acquire))
+        Some(self.count()).filter(|&ticket| ticket > self.settled.load(Acquire))
     }
 
-    /// Whether the first `ticket` submissions are over. If they are not, a marker will tell later, even
+    /// Whether the work up to `ticket` is over. If it is not, a marker will tell later, even
     /// on a queue that is never idle.
     fn has_passed(&self, ticket: u64) -> bool {
         self.settled.load(Acquire) >= ticket || B::keeping_current(|| self.poll(ticket))
@@ -111,7 +120,7 @@ impl<B: Backend> Track<B> {
             *probe = None;
         }
         if self.settled.load(Acquire) < ticket {
-            let now = self.submitted.load(Acquire);
+            let now = self.count();
             if self.raw.is_idle().unwrap_or(false) {
                 self.settled.fetch_max(now, Release);
             } else {
@@ -207,7 +216,8 @@ impl<B: Backend> Timeline<B> {
             device,
             options,
             timeline: Arc::downgrade(self),
-            submitted: AtomicU64::new(0),
+            has_news: AtomicBool::new(false),
+            count: Mutex::new(0),
             settled: AtomicU64::new(0),
             exported: AtomicBool::new(false),
             unreported: Mutex::new(None),
