@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64 as PlainCounter, AtomicUsize};
 
 use ferrule_support::BackendName;
-use shuttle::rand::Rng;
 
 use super::sync::{AtomicU64, thread};
 use crate::api;
@@ -104,7 +103,7 @@ impl backend::Queue<Model> for Stream {
 
 impl backend::Event for Position {
     fn progress(&self) -> Result<Progress> {
-        if shuttle::rand::thread_rng().gen_bool(0.25) {
+        if checked_sync::sometimes() {
             self.wait()?;
         }
         Ok(if self.is_complete() { Progress::Complete } else { Progress::Submitted })
@@ -136,12 +135,7 @@ fn check(user: fn(&Handle<Queue<Model>>, &Shared)) {
         });
         users.into_iter().for_each(|user| user.join().unwrap());
     };
-    let schedules = std::env::var("FERRULE_TEST_SCHEDULES").map_or(1000, |count| count.parse().unwrap());
-    shuttle::Runner::new(
-        shuttle::scheduler::RandomScheduler::new_from_seed(1, schedules),
-        Default::default(),
-    )
-    .run(scenario);
+    checked_sync::check(scenario);
 }
 
 /// The last work that touched each block.

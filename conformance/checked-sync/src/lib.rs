@@ -1,0 +1,70 @@
+//! What a model check puts in place of locks, atomics and threads: shuttle's, with the interface of
+//! parking_lot's. shuttle treats every atomic access as sequentially consistent.
+
+use shuttle::rand::Rng;
+use shuttle::scheduler::RandomScheduler;
+pub use shuttle::sync::atomic::{AtomicBool, AtomicU64};
+pub use shuttle::thread;
+
+use shuttle::sync::MutexGuard;
+use shuttle::thread::ThreadId;
+
+#[derive(Default)]
+pub struct Mutex<T>(shuttle::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(shuttle::sync::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+}
+
+pub struct ReentrantMutex<T> {
+    lock: Mutex<T>,
+    owner: parking_lot::Mutex<Option<ThreadId>>,
+}
+
+pub struct Outermost<'a, T> {
+    mutex: &'a ReentrantMutex<T>,
+    _guard: MutexGuard<'a, T>,
+}
+
+impl<T> ReentrantMutex<T> {
+    pub fn new(value: T) -> Self {
+        Self { lock: Mutex::new(value), owner: parking_lot::Mutex::new(None) }
+    }
+
+    pub fn lock(&self) -> Option<Outermost<'_, T>> {
+        let me = Some(thread::current().id());
+        let is_mine = *self.owner.lock() == me;
+        (!is_mine).then(|| {
+            let guard = self.lock.lock();
+            *self.owner.lock() = me;
+            Outermost { mutex: self, _guard: guard }
+        })
+    }
+}
+
+impl<T> Drop for Outermost<'_, T> {
+    fn drop(&mut self) {
+        *self.mutex.owner.lock() = None;
+    }
+}
+
+/// Runs `scenario` in many interleavings: 1,000, or as many as `FERRULE_TEST_SCHEDULES` says.
+pub fn check(scenario: impl Fn() + Send + Sync + 'static) {
+    let schedules = std::env::var("FERRULE_TEST_SCHEDULES").map_or(1000, |count| count.parse().unwrap());
+    shuttle::Runner::new(RandomScheduler::new_from_seed(1, schedules), Default::default()).run(scenario);
+}
+
+/// A choice that is part of the interleaving, and true in one of four.
+pub fn sometimes() -> bool {
+    shuttle::rand::thread_rng().gen_bool(0.25)
+}
