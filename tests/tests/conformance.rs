@@ -145,11 +145,10 @@ fn check_valgrind(backend: Backend) {
     valgrind.args(["--quiet", "--trace-children=yes", "--fair-sched=yes", "--error-exitcode=99"]);
     valgrind.args(["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
     valgrind.arg(staged(Part::Conformance)).args(["--quiet", "--graphs", "1", "--timeout", "240"]);
-    // A forked child loses its parent's other threads, and so all that they hold. The others start
-    // hundreds of threads, which valgrind runs one at a time.
-    for skipped in ["survives_a_fork", "race_for_its_first_use", "cooperative::suggested_groups_all_meet"] {
-        valgrind.args(["--skip", skipped]);
-    }
+    // Each cooperative group has a thread, and valgrind allows 500.
+    valgrind.env("STAND_IN_CUDA_UNITS", "4").env("STAND_IN_HIP_UNITS", "4");
+    // A forked child loses its parent's other threads, and so all that they hold.
+    valgrind.args(["--skip", "survives_a_fork"]);
     valgrind.succeeds();
 }
 
