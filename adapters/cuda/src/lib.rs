@@ -136,6 +136,13 @@ impl Driver for Cuda {
         Ok(output(|context| unsafe { call!(self, cuDevicePrimaryCtxRetain(context, device)) })?)
     }
 
+    fn current(&self) -> Option<RawContext> {
+        // SAFETY: the call writes one handle.
+        output(|current| unsafe { call!(self, cuCtxGetCurrent(current)) })
+            .ok()
+            .filter(|current| current.0 != 0)
+    }
+
     fn make_current(&self, context: RawContext) -> Result {
         // SAFETY: the first call writes one handle, and the context is never released.
         unsafe {

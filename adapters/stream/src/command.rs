@@ -95,11 +95,9 @@ fn host_task(gpu: &Gpu, task: HostTask, stream: RawStream) -> Result {
     }
 
     unsafe extern "C" fn run(pending: *mut c_void) {
-        // SAFETY: the driver hands back the box once, and the caller vouches for the function in it.
-        unsafe {
-            let pending = Box::from_raw(pending.cast::<Pending>());
-            (pending.0.function)(pending.0.data.as_ptr());
-        }
+        // SAFETY: the driver hands back the box once.
+        let pending = unsafe { Box::from_raw(pending.cast::<Pending>()) };
+        pending.0.run();
     }
 
     PENDING_HOST_TASKS.fetch_add(1, AcqRel);

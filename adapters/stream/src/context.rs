@@ -37,13 +37,15 @@ impl Context {
         Ok(imported)
     }
 
-    /// The device for what belongs to none, such as host memory.
+    /// The device that stands for the context in native handles.
     pub fn first(&self) -> &'static Gpu {
         self.devices[0].gpu
     }
 
+    /// For what belongs to no device, such as host memory, it is one that is in use already.
     fn gpu_of(&self, device: Option<&'static Device>) -> &'static Gpu {
-        device.map_or(self.first(), |device| device.gpu)
+        let in_use = || self.devices.iter().copied().find(|device| device.gpu.opened().is_some());
+        device.or_else(in_use).map_or(self.first(), |device| device.gpu)
     }
 
     /// The device that an imported stream belongs to.
@@ -111,14 +113,13 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn free(&self, kind: MemoryKind, device: Option<&'static Device>, address: Address) -> Result {
-        // Nobody will ask again, so it is tried even if the device cannot be made current.
-        let api = self.gpu_of(device).enter().unwrap_or(self.first().api);
+        let api = self.gpu_of(device).enter_to_release();
         // SAFETY: the address came from `allocate`, and no work uses it.
         Ok(unsafe { if kind == MemoryKind::Host { api.free_host(address) } else { api.free(address) } }?)
     }
 
     fn foreign_allocation(&self, address: Address) -> Result<Option<ForeignAllocation>> {
-        let api = self.first().enter()?;
+        let api = self.gpu_of(None).enter()?;
         let Some(kind) = copy::kind_of(api, address)? else { return Ok(None) };
         let [base, size, device] = copy::pointer_attributes(
             api,
@@ -130,13 +131,13 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn register_host_memory(&self, address: Address, size: usize) -> Result {
-        let api = self.first().enter()?;
+        let api = self.gpu_of(None).enter()?;
         // SAFETY: the driver checks the range.
         hint(unsafe { api.host_register(address, size, HOST_REGISTER_PORTABLE) })
     }
 
     fn unregister_host_memory(&self, address: Address) -> Result {
-        let api = self.first().enter()?;
+        let api = self.gpu_of(None).enter_to_release();
         // SAFETY: the driver checks the address.
         hint(unsafe { api.host_unregister(address) })
     }

@@ -53,8 +53,12 @@ impl Gpu {
 
     /// Destroys a driver object. Nobody could act on a failure, and at exit the driver may be gone.
     pub fn release(&self, destroy: impl FnOnce(&'static Api) -> Outcome) {
-        let _ = self.enter();
-        let _ = destroy(self.api);
+        let _ = destroy(self.enter_to_release());
+    }
+
+    /// As [`Self::enter`], but a failure stops nothing: the release would never be tried again.
+    pub fn enter_to_release(&self) -> &'static Api {
+        self.enter().unwrap_or(self.api)
     }
 
     /// An attribute, or zero for one that this driver does not know.

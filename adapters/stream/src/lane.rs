@@ -161,7 +161,34 @@ impl Lane {
 
     /// An event for all of the work so far.
     pub fn fence(self: &Arc<Self>) -> Result<Event> {
-        let state = &mut *self.state.lock();
+        self.fence_in(&mut self.state.lock())
+    }
+
+    /// A fence, unless that would wait for another thread's submission or become part of a capture.
+    pub fn try_fence(self: &Arc<Self>) -> Result<Option<Event>> {
+        match self.state.try_lock() {
+            Some(mut state) if !self.is_being_captured()? => self.fence_in(&mut state).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the caller is capturing the stream into a graph, which a query would spoil.
+    fn is_being_captured(&self) -> Result<bool> {
+        if !self.exposed.load(Acquire) || self.gpu.api.capture_info.is_none() {
+            return Ok(false);
+        }
+        let api = self.gpu.enter()?;
+        let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
+        // SAFETY: the stream lives as long as the lane, and the call fills each place.
+        match unsafe {
+            api.capture_info(self.stream, &mut status, &mut id, &mut graph, &mut nodes, &mut count)
+        } {
+            Err(failure) if code::CAPTURE.contains(&failure.code) => Ok(true),
+            outcome => Ok(outcome.map(|()| status != 0)?),
+        }
+    }
+
+    fn fence_in(self: &Arc<Self>, state: &mut State) -> Result<Event> {
         if self.exposed.load(Relaxed) {
             self.gpu.enter()?;
             self.settle_tail(state)?;
@@ -192,6 +219,9 @@ impl Lane {
     }
 
     pub fn is_idle(&self) -> Result<bool> {
+        if self.is_being_captured()? {
+            return Ok(false);
+        }
         let ticket = self.last_ticket();
         // SAFETY: the stream lives as long as the lane.
         let is_idle =
@@ -242,9 +272,11 @@ impl Lane {
         {
             return Ok(());
         }
-        let Some(raw) = event.recorded()? else { return Ok(()) };
+        // Recording makes the event's device current, whatever comes of it.
+        let (raw, api) = (event.recorded()?, self.gpu.enter()?);
+        let Some(raw) = raw else { return Ok(()) };
         // SAFETY: the caller holds the event, and the stream lives as long as the lane.
-        unsafe { self.gpu.enter()?.stream_wait_event(self.stream, raw, 0) }?;
+        unsafe { api.stream_wait_event(self.stream, raw, 0) }?;
         state.awaited = place.unwrap_or_default();
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! One engine for CUDA and HIP. An adapter implements [`Driver`] and [`Vendor`], and exports an [`Engine`].
 //!
 //! A launch goes from `queue.rs`, which picks a stream, through `lane.rs`, which orders it there, to
-//! `kernel.rs`, which calls the driver.
+//! `kernel.rs`, which calls the driver. Other commands take the last step through `command.rs`.
 
 pub mod api;
 mod clock;
@@ -10,7 +10,6 @@ mod context;
 mod copy;
 mod device;
 mod device_info;
-mod driver;
 mod event;
 mod fill;
 mod gpu;
@@ -21,17 +20,18 @@ mod lane;
 mod program;
 mod queue;
 mod staging;
+mod vendor;
 mod virtual_memory;
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-pub use driver::*;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Backend, Native, Platform, Unsupported};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::{Result, ensure};
 pub use fill::FILL_KERNEL;
+pub use vendor::*;
 
 use crate::api::{RawContext, output};
 use crate::context::Context;
@@ -77,6 +77,14 @@ impl<V: Vendor> Backend for Engine<V> {
 
     fn create_context(devices: &[&'static Device]) -> Result<Context> {
         Ok(Context::new(devices))
+    }
+
+    fn keeping_current<T>(housekeeping: impl FnOnce() -> T) -> T {
+        let Some([Gpu { driver, .. }, _, ..]) = GPUS.get().map(Vec::as_slice) else { return housekeeping() };
+        let (current, outcome) = (driver.current(), housekeeping());
+        // Our own next call sets the device anyway, and reports it if that fails.
+        let _ = current.map(|current| driver.make_current(current));
+        outcome
     }
 
     fn devices_of_context(context: usize) -> Result<Vec<usize>> {

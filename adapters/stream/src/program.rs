@@ -13,13 +13,18 @@ use crate::gpu::Gpu;
 use crate::kernel::{Kernel, OFFSET_SUFFIX};
 use crate::{Engine, Vendor};
 
-/// An image, followed by the NUL that ends one in text form.
+/// An image that outlasts the build, to be linked or saved. The NUL that ends one in text form follows it.
 #[derive(Clone)]
 struct Image(Arc<Vec<u8>>);
 
 impl Image {
-    fn new(bytes: &[u8]) -> Self {
-        Self(Arc::new([bytes, &[0]].concat()))
+    fn new(bytes: &[u8]) -> Result<Self> {
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(bytes.len() + 1)
+            .map_err(|why| Error::new(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY, why))?;
+        copy.extend_from_slice(bytes);
+        copy.push(0);
+        Ok(Self(Arc::new(copy)))
     }
 
     fn bytes(&self) -> &[u8] {
@@ -39,7 +44,9 @@ impl Module {
     pub fn build<V: Vendor>(build: &Build<Engine<V>>, log: &mut String) -> Result<Self> {
         let gpu = build.devices[0].gpu;
         let mut images: Vec<_> = match build.input {
-            Input::Binaries(binaries) => binaries.iter().map(|binary| Image::new(binary)).collect(),
+            Input::Binaries(binaries) => {
+                binaries.iter().map(|binary| Image::new(binary)).collect::<Result<_>>()?
+            }
             Input::Objects(objects) => objects.iter().flat_map(|object| object.images.clone()).collect(),
             Input::Imported(module) => {
                 return Ok(Self { gpu: module.gpu, images: Vec::new(), loaded: module.loaded, owned: false });
@@ -54,7 +61,7 @@ impl Module {
         let options = build.options.to_string_lossy();
         if images.len() != 1 {
             let objects: Vec<_> = images.iter().map(Image::bytes).collect();
-            images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)];
+            images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)?];
         }
         let loaded = gpu.driver.load_module(images[0].bytes(), &options, build.metadata, log)?;
         Ok(Self { gpu, images, loaded: Some(loaded), owned: true })

@@ -25,6 +25,8 @@ pub struct Queue {
     options: QueueOptions,
     /// Each is taken on first need. The first has the barriers, and is the native handle.
     lanes: [OnceCell<Arc<Lane>>; LANES],
+    /// Where [`kit::Queue::try_mark`] joins the lanes. It never gets work.
+    spare: OnceCell<Arc<Lane>>,
     /// Whether it uses more lanes than the first.
     spreads: bool,
     turn: AtomicUsize,
@@ -43,6 +45,7 @@ impl Queue {
             device,
             options,
             lanes: Default::default(),
+            spare: OnceCell::new(),
             spreads: options.out_of_order && options.default_stream != DefaultStream::Used,
             turn: AtomicUsize::new(0),
             barrier: Mutex::new(None),
@@ -176,6 +179,21 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
         self.lane(0)?.submit([], report, issue)
     }
 
+    fn try_mark(&self) -> Result<Option<Event>> {
+        let first = self.lane(0)?;
+        let mut ends = SmallVec::<[Event; LANES]>::new();
+        for lane in self.lanes_in_use().filter(|lane| Arc::ptr_eq(lane, first) || lane.may_be_busy()) {
+            let Some(end) = lane.try_fence()? else { return Ok(None) };
+            ends.push(end);
+        }
+        if ends.len() == 1 {
+            return Ok(ends.pop());
+        }
+        // Joining them on one of the queue's own lanes would hold up its later work.
+        let lane = self.spare.get_or_try_init(|| self.device.take_lane(self.options.priority))?;
+        lane.submit(&ends, Report::Completion, |_| Ok(Issued::Pending))
+    }
+
     fn finish(&self) -> Result {
         // Every lane is waited for, even after one has failed.
         self.lanes_in_use().map(|lane| lane.finish()).fold(Ok(()), Result::and)
@@ -188,7 +206,7 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        for lane in self.lanes.iter_mut().filter_map(OnceCell::take) {
+        for lane in self.lanes.iter_mut().chain([&mut self.spare]).filter_map(OnceCell::take) {
             self.device.keep_lane(self.options.priority, lane);
         }
     }

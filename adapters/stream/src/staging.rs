@@ -165,6 +165,9 @@ impl Job {
 
 /// Copies from pageable memory to device memory. With `false`, that is left to the driver.
 pub fn upload(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: RawStream) -> Result<bool> {
+    // Where kernels can reach pageable memory, an earlier one may still be writing the source.
+    // SAFETY: the caller holds the stream.
+    unsafe { gpu.api.stream_synchronize(stream) }?;
     Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::upload)
 }
 

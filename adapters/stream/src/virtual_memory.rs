@@ -62,7 +62,7 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
 
     fn release(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
-        Ok(unsafe { self.first().enter()?.address_free(start, size) }?)
+        Ok(unsafe { self.first().enter_to_release().address_free(start, size) }?)
     }
 
     fn create_physical(&self, device: &'static Device, size: usize) -> Result<PhysicalMemory> {
@@ -92,7 +92,7 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
 
     fn unmap(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
-        Ok(unsafe { self.first().enter()?.unmap(start, size) }?)
+        Ok(unsafe { self.first().enter_to_release().unmap(start, size) }?)
     }
 
     fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {

@@ -1,11 +1,11 @@
 //! The functions that the CUDA driver and the HIP runtime both have, with the same parameters.
 
-mod failure;
+mod conv;
 mod types;
 
 use std::ffi::{c_char, c_void};
 
-pub use failure::*;
+pub use conv::*;
 use ferrule_kit::backend::Address;
 use ferrule_kit::support::library::Library;
 pub use types::*;

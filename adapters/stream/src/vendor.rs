@@ -155,6 +155,11 @@ pub trait Driver: Sync {
     /// Starts using a device, for good. It is called on first need, and again only after a failure.
     fn open(&self, device: i32) -> Result<RawContext>;
 
+    /// This thread's current device, if it has one.
+    fn current(&self) -> Option<RawContext> {
+        None
+    }
+
     /// Makes the device this thread's current one. It is on the path of every launch.
     fn make_current(&self, context: RawContext) -> Result;
 
