@@ -1,11 +1,12 @@
 //! The HIP adapter, on its stand-in and on the real ROCm library.
 
 use std::fs;
+use std::process::Command;
 
 use ferrule_tests::*;
 use stand_in_core::Report;
 
-fn amd_launches() -> std::process::Command {
+fn amd_launches() -> Command {
     let program = Program::sycl("tests/programs/amd_launches.cpp", &[Target::Amdgcn]);
     ferrule_run(&[Backend::Hip], build(program.flags(["-Wno-deprecated-declarations"])))
 }
@@ -68,5 +69,75 @@ fn other_architectures_describe_themselves_and_name_the_code_that_they_lack() {
         on_it("device::has_limits_that_agree").arg("device::answers_every_query").succeeds();
         let refused = on_it("launch::gives_each_item_its_ids").fails();
         assert!(refused.stdout.contains("[\"gfx90a\"]") && refused.stdout.contains(flag), "{refused}");
+    }
+}
+
+fn hip_calls(case: &str) -> Command {
+    let mut run =
+        command(&[Backend::Hip], build(Program::c("tests/programs/hip_calls.c").flags(["-pthread"])));
+    run.arg(case);
+    run
+}
+
+#[track_caller]
+fn breaks_no_rule(run: &mut Command) {
+    let finished = run.succeeds();
+    assert!(!finished.stderr.contains("violation"), "{finished}");
+}
+
+#[test]
+fn rectangles_are_copied_in_spite_of_the_mistakes_of_rocm_6_0_and_6_1() {
+    for version in ["60032831", "60140093"] {
+        breaks_no_rule(hip_calls("rectangle").env("STAND_IN_VERSION", version));
+    }
+}
+
+#[test]
+fn the_null_stream_can_be_imported() {
+    breaks_no_rule(&mut hip_calls("null_stream"));
+}
+
+#[test]
+fn a_wait_does_not_hold_up_a_query_of_its_event() {
+    breaks_no_rule(&mut hip_calls("query_during_a_wait"));
+}
+
+#[test]
+fn a_wrong_virtual_range_never_reaches_the_runtime() {
+    breaks_no_rule(&mut hip_calls("wrong_ranges"));
+}
+
+/// The linker is ROCm's real one. Only the runtime is a stand-in.
+#[test]
+fn relocatable_code_is_linked() {
+    let folder = tempfile::tempdir().unwrap();
+    let sources = [
+        ("alone", "kernel void entry(global int *out) { *out = 1; }"),
+        ("caller", "int triple(int); kernel void entry(global int *out, int x) { *out = triple(x); }"),
+        ("callee", "int triple(int x) { return 3 * x; }"),
+    ];
+    for (name, source) in sources {
+        let file = folder.path().join(name).with_extension("cl");
+        fs::write(&file, source).unwrap();
+        let mut clang = Command::new(installed(software::ONEAPI).join("bin/compiler/clang"));
+        clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-O1", "-c"]);
+        clang.arg(file).current_dir(&folder).succeeds();
+    }
+    let link = |files: &[&str], rocm| {
+        let mut link = hip_calls("link");
+        link.args(files).current_dir(&folder).env("ROCM_PATH", rocm).env("STAND_IN_ANY_KERNEL", "1");
+        link
+    };
+    let rocm = installed(software::ROCM_RUNTIME);
+    assert_eq!(link(&["alone.o"], &*rocm).succeeds().stdout, "1 arguments\n");
+    assert_eq!(link(&["caller.o", "callee.o"], &rocm).succeeds().stdout, "2 arguments\n");
+
+    let finished = paths::root().join("conformance/kernels/images/globals.hipfb");
+    for (mut refused, reason) in [
+        (link(&["caller.o"], &rocm), "triple"),
+        (link(&["alone.o", finished.to_str().unwrap()], &rocm), "finished AMD GPU code object"),
+    ] {
+        let refused = refused.fails();
+        assert!(refused.stdout.contains(reason), "{refused}");
     }
 }

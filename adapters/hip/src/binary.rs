@@ -2,13 +2,13 @@
 
 use ferrule_kit::abi::UR_RESULT_ERROR_INVALID_BINARY;
 use ferrule_kit::{Error, Result, error};
-use object::elf::{EM_AMDGPU, FileHeader64};
+use object::elf::{EM_AMDGPU, ET_REL, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Bytes, LittleEndian as LE, U64Bytes};
 use serde::Deserialize;
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const TRIPLE: &str = "amdgcn-amd-amdhsa--";
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Real metadata is five levels deep.
 const MAX_DEPTH: usize = 16;
@@ -16,6 +16,7 @@ const MAX_DEPTH: usize = 16;
 /// The code for one target, such as `gfx90a:xnack-`.
 pub struct CodeObject<'a> {
     pub bytes: &'a [u8],
+    pub is_relocatable: bool,
     metadata: Metadata<'a>,
 }
 
@@ -112,7 +113,7 @@ impl<'a> CodeObject<'a> {
             (header.section_headers(LE, bytes).ok()?, header.program_headers(LE, bytes).ok()?);
         sections.iter().try_for_each(|section| section.data(LE, bytes).map(drop)).ok()?;
         segments.iter().try_for_each(|segment| segment.data(LE, bytes).map(drop)).ok()?;
-        let notes = segments.iter().filter_map(|segment| segment.notes(LE, bytes).ok()?);
+        let notes = sections.iter().filter_map(|section| section.notes(LE, bytes).ok()?);
         // The linker splits a program into parts, and each leaves a note with its own kernels.
         let mut whole = Metadata { target: "", kernels: Vec::new() };
         for note in notes.flatten() {
@@ -124,7 +125,7 @@ impl<'a> CodeObject<'a> {
                 whole.kernels.extend(kernels);
             }
         }
-        Some(Self { bytes, metadata: whole })
+        Some(Self { bytes, is_relocatable: header.e_type(LE) == ET_REL, metadata: whole })
     }
 
     pub fn kernel_names(&self) -> Vec<String> {

@@ -13,6 +13,9 @@ ferrule_kit::support::driver_table! {
             fn hipGetDevice(device: *mut i32) -> i32;
             fn hipSetDevice(device: i32) -> i32;
             fn hipHostMalloc(address: *mut Address, size: usize, flags: u32) -> i32;
+            fn hipEventQuery(event: RawEvent) -> i32;
+            fn hipEventSynchronize(event: RawEvent) -> i32;
+            fn hipStreamGetFlags(stream: RawStream, flags: *mut u32) -> i32;
             fn hipMemGetAddressRange(start: *mut Address, size: *mut usize, address: Address) -> i32;
             fn hipDrvPointerGetAttributes(count: u32, attributes: *mut i32, values: *mut *mut c_void, address: Address) -> i32;
             fn hipMemcpyAsync(dst: Address, src: Address, size: usize, direction: u32, stream: RawStream) -> i32;
@@ -41,6 +44,10 @@ ferrule_kit::support::driver_table! {
             ) -> i32;
             fn hipDeviceEnablePeerAccess(peer: i32, flags: u32) -> i32;
             fn hipDeviceDisablePeerAccess(peer: i32) -> i32;
+            fn hipMemAddressReserve(start: *mut Address, size: usize, alignment: usize, wanted: Address, flags: u64) -> i32;
+            fn hipMemAddressFree(start: Address, size: usize) -> i32;
+            fn hipMemMap(start: Address, size: usize, offset: usize, memory: u64, flags: u64) -> i32;
+            fn hipMemUnmap(start: Address, size: usize) -> i32;
         }
     }
 }
@@ -75,6 +82,11 @@ pub struct Side {
 
 impl From<BoxSide> for Side {
     fn from(BoxSide { origin, level, memory_type, host, device, array, pitch, height, .. }: BoxSide) -> Self {
+        // ROCm 6.0 adds a unified pointer's offset in its allocation twice.
+        let memory_type =
+            if memory_type == Dialect::Hip.memory_unified() { MEMORY_DEVICE } else { memory_type };
+        // ROCm 6.1 takes a pinned destination from the device's field.
+        let device = if memory_type == MEMORY_HOST { host } else { device };
         Self { origin, level, memory_type, host, device, array, pitch, height }
     }
 }

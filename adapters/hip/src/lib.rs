@@ -5,6 +5,8 @@ mod device_info;
 mod driver;
 #[cfg(test)]
 mod header_test;
+mod linker;
+mod ranges;
 mod shims;
 
 use std::ffi::CStr;
@@ -35,18 +37,18 @@ pub struct Hip {
     limits_cooperation: bool,
 }
 
-/// A runtime that the program already uses comes first, as streams and memory do not pass between two.
-fn open_runtime() -> std::result::Result<Library, String> {
-    let mut sonames = SONAMES;
+/// Opens a part of ROCm. A version that the program already uses comes first, as nothing passes between two.
+fn open_library(mut sonames: [&CStr; 2]) -> std::result::Result<Library, String> {
+    let [new, old] = sonames.map(CStr::to_string_lossy);
     sonames.sort_by_key(|soname| !library::is_loaded(soname));
     let root = env::trusted("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
     let folder = format!("{}/lib/", root.display());
-    let mut reason = format!("libamdhip64.so.7 or .so.6 is not on the library path or in {folder}");
+    let mut reason = format!("{new} or {old} is not on the library path or in {folder}");
     for name in ["", &folder]
         .map(|folder| sonames.map(|soname| format!("{folder}{}", soname.to_string_lossy())))
         .as_flattened()
     {
-        // SAFETY: it is a name of the HIP runtime.
+        // SAFETY: it is a name of a part of ROCm.
         match unsafe { Library::open(&[name]) } {
             Ok(library) => return Ok(library),
             Err(why)
@@ -69,7 +71,7 @@ impl Vendor for Hip {
                 "{why}. For an AMD GPU, install ROCm 6 or 7, or set ROCM_PATH."
             )
         };
-        let library = open_runtime().map_err(missing)?;
+        let library = open_library(SONAMES).map_err(missing)?;
         // SAFETY: both tables describe the HIP runtime.
         let (mut api, functions) = unsafe {
             (Api::load(library, Dialect::Hip).map_err(missing)?, Functions::load(library).map_err(missing)?)
@@ -133,8 +135,8 @@ impl Driver for Hip {
     fn features(&self, device: i32) -> Features {
         // SAFETY: it writes one `int`.
         match output(|value| unsafe { self.api.device_attribute(value, DEVICE_IMAGES, device) }) {
-            Ok(1..) => Features::BINDLESS_IMAGES,
-            _ => Features::empty(),
+            Ok(1..) => Features::LINKER | Features::BINDLESS_IMAGES,
+            _ => Features::LINKER,
         }
     }
 
@@ -183,17 +185,28 @@ impl Driver for Hip {
         binary::entries(image).map(drop)
     }
 
-    /// The runtime compiles nothing, so there are no options and no log.
-    fn load_module(&self, image: &[u8], _: &str, metadata: &Metadata, _: &mut String) -> Result<RawModule> {
-        ensure!(
-            !metadata.needs_finalization,
-            UR_RESULT_ERROR_INVALID_BINARY,
-            "the image is relocatable code; link it into a code object first"
-        );
+    /// Nothing is compiled, so there are no options. The code itself says whether it is relocatable.
+    fn load_module(&self, image: &[u8], _: &str, _: &Metadata, log: &mut String) -> Result<RawModule> {
         // Given a bundle, the runtime would read only 4096 bytes of its header.
-        let code = self.code(image)?.bytes.as_ptr().cast();
+        let code = self.code(image)?;
+        let linked = code.is_relocatable.then(|| self.link(&[code.bytes], "", log)).transpose()?;
+        let code = linked.as_deref().unwrap_or(code.bytes).as_ptr().cast();
         // SAFETY: the code object's headers stay within it.
         Ok(output(|module| unsafe { self.api.module_load(module, code, 0, null_mut(), null_mut()) })?)
+    }
+
+    fn link(&self, images: &[&[u8]], _: &str, log: &mut String) -> Result<Vec<u8>> {
+        let device = self.architecture(self.current_device()?)?;
+        let objects = images.iter().map(|image| {
+            let code = CodeObject::select(image, &device)?;
+            ensure!(
+                code.is_relocatable,
+                UR_RESULT_ERROR_PROGRAM_LINK_FAILURE,
+                "a finished AMD GPU code object cannot be linked with another; build the sources into one program"
+            );
+            Ok(code.bytes)
+        });
+        linker::link(&objects.collect::<Result<Vec<_>>>()?, &device, log)
     }
 
     fn kernel_names(&self, _: RawModule, image: &[u8]) -> Result<Vec<String>> {

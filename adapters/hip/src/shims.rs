@@ -2,11 +2,18 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use ferrule_kit::backend::Address;
 use ferrule_stream::api::*;
 
 use crate::driver::*;
+use crate::ranges;
+
+/// A wait only yields for this long. Then it sleeps, each time for a small part of what it has waited.
+const BUSY_WAIT: Duration = Duration::from_millis(2);
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
@@ -16,6 +23,12 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     api.allocate_host = Some(allocate_host);
     api.pointer_attributes = Some(pointer_attributes);
     api.copy_box = Some(copy_box);
+    api.event_synchronize = Some(event_synchronize);
+    api.stream_flags = Some(stream_flags);
+    api.address_reserve = api.address_reserve.and(Some(ranges::reserve));
+    api.address_free = api.address_free.and(Some(ranges::free));
+    api.map = api.map.and(Some(ranges::map));
+    api.unmap = api.unmap.and(Some(ranges::unmap));
     api.launch_cooperative = api.launch_cooperative.and(Some(launch_cooperative));
     // ROCm has no mipmaps on Linux, and without that query the shims cannot tell a capture.
     api.mipmap_create = None;
@@ -23,7 +36,7 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     hip
 }
 
-fn hip() -> &'static Functions {
+pub fn hip() -> &'static Functions {
     FUNCTIONS.get().expect("only `install` hands out the shims")
 }
 
@@ -38,6 +51,29 @@ unsafe fn is_captured(stream: RawStream) -> bool {
 unsafe extern "C" fn allocate_host(address: *mut Address, size: usize, flags: u32) -> i32 {
     // SAFETY: the arguments are the caller's.
     unsafe { (hip().hipHostMalloc)(address, size, flags | HOST_COHERENT) }
+}
+
+/// HIP's own wait holds the event's lock, and so blocks every query of it and every command that depends on it.
+unsafe extern "C" fn event_synchronize(event: RawEvent) -> i32 {
+    let began = Instant::now();
+    // SAFETY: the event is the caller's.
+    while unsafe { (hip().hipEventQuery)(event) } == code::NOT_READY {
+        match began.elapsed() {
+            waited if waited < BUSY_WAIT => thread::yield_now(),
+            waited => thread::sleep((waited / 64).min(LONGEST_SLEEP)),
+        }
+    }
+    // SAFETY: as above. It returns at once, unless the query failed with the work still running.
+    unsafe { (hip().hipEventSynchronize)(event) }
+}
+
+/// HIP refuses the null stream.
+unsafe extern "C" fn stream_flags(stream: RawStream, flags: *mut u32) -> i32 {
+    // SAFETY: the arguments are the caller's.
+    unsafe {
+        *flags = 0;
+        if stream.0 == 0 { 0 } else { (hip().hipStreamGetFlags)(stream, flags) }
+    }
 }
 
 /// HIP cuts the size of an allocation to 32 bits.
@@ -76,8 +112,9 @@ unsafe extern "C" fn copy_box(copy: *const BoxCopy, stream: RawStream) -> i32 {
         if [src, dst].iter().any(|side| side.memory_type == Dialect::Hip.memory_array()) {
             return code::NOT_SUPPORTED;
         }
-        let slice = |BoxSide { origin: [x, y, z], memory_type, host, device, pitch, height, .. }, index| {
-            (if memory_type == MEMORY_HOST { host } else { device }) + x + (y + (z + index) * height) * pitch
+        let slice = |side: BoxSide, index| {
+            let Side { origin: [x, y, z], device, pitch, height, .. } = side.into();
+            device + x + (y + (z + index) * height) * pitch
         };
         let [width, rows, slices] = extent;
         let [to_pitch, from_pitch] = [dst.pitch.max(width), src.pitch.max(width)];

@@ -14,6 +14,10 @@ pub fn architecture() -> String {
     LEDGER.knobs.get("ARCH").unwrap_or_else(|| "gfx90a:sramecc+:xnack-".into())
 }
 
+pub fn version() -> u32 {
+    LEDGER.knobs.version().unwrap_or(60_342_134)
+}
+
 pub fn wavefront() -> u32 {
     if architecture().starts_with("gfx1") { 32 } else { 64 }
 }
@@ -56,8 +60,8 @@ fn attribute(shape: &Shape, device: usize, attribute: i32) -> Result<usize> {
 
 /// It works when `hipInit` has failed, too.
 #[unsafe(no_mangle)]
-extern "C" fn hipDriverGetVersion(version: Out<u32>) -> i32 {
-    Error::code(version.set(LEDGER.knobs.version().unwrap_or(60_342_134)))
+extern "C" fn hipDriverGetVersion(number: Out<u32>) -> i32 {
+    Error::code(number.set(version()))
 }
 
 stand_in_core::exports! { |call|

@@ -4,10 +4,10 @@ use stand_in_core::gpu::array::{Resource, Sampling};
 use stand_in_core::gpu::copy::{Operand, Place};
 use stand_in_core::gpu::ffi::{In, Out};
 use stand_in_core::gpu::memory::{Allocation, Kind};
-use stand_in_core::gpu::{Error, Handle, Result};
+use stand_in_core::gpu::{Call, Error, Handle, Result};
 
 use crate::GPU;
-use crate::device::has_images;
+use crate::device::{has_images, version};
 
 /// `hipMemcpyDefault`, with which the runtime finds the direction itself.
 const ANY_DIRECTION: u32 = 4;
@@ -35,8 +35,17 @@ struct Side {
 }
 
 impl Side {
-    fn operand(&self) -> Result<Operand> {
+    /// With the mistakes of ROCm 6.0 and 6.1, where `VERSION` is one of those.
+    fn operand(&self, call: &Call, is_destination: bool) -> Result<Operand> {
+        let release = version() / 100_000;
         let place = match self.memory_type {
+            1 if release == 601 && is_destination && call.find(self.host).is_some() => {
+                Place::Device(self.device)
+            }
+            11 if release == 600 => {
+                let shared = call.find(self.device).filter(|memory| memory.kind != Kind::Device);
+                Place::Unified(self.device + shared.map_or(0, |memory| self.device - memory.base))
+            }
             1 => Place::Host(self.host),
             2 => Place::Device(self.device),
             10 => Place::Array(self.array),
@@ -91,7 +100,7 @@ stand_in_core::exports! { |call|
     Does hipDrvMemcpy3DAsync(copy: In<BoxCopy>, stream: Handle) {
         call.refuse_hip_capture(stream)?;
         let BoxCopy { from, to, extent } = copy.get()?;
-        call.copy(stream, to.operand()?, from.operand()?, *extent)
+        call.copy(stream, to.operand(call, true)?, from.operand(call, false)?, *extent)
     }
 
     Makes hipTexObjectCreate(texture: Out<Handle>, resource: In<Resource>, sampling: In<Sampling>, view: usize) {

@@ -30,6 +30,8 @@ pub(super) struct Event {
     /// Where it was last recorded.
     stream: Handle,
     time: Option<Arc<OnceLock<Duration>>>,
+    /// A thread has begun to wait for this record.
+    awaited: bool,
 }
 
 impl Call {
@@ -57,6 +59,7 @@ impl Call {
     }
 
     pub fn stream_flags(&self, stream: Handle) -> Result<u32> {
+        Error::INVALID_VALUE.unless(stream != Handle::NULL || self.shape.vendor != Vendor::Amd)?;
         if stream <= LAST_DEFAULT_STREAM { Ok(0) } else { Ok(self.streams.get(stream)?.flags) }
     }
 
@@ -143,7 +146,14 @@ impl Call {
         let timed = flags & DISABLE_TIMING == 0;
         Error::INVALID_VALUE.unless(flags < 8 && !(timed && flags & INTERPROCESS != 0))?;
         let context = self.context()?;
-        Ok(self.events.insert(Event { context, timed, record: 0, stream: Handle::NULL, time: None }))
+        Ok(self.events.insert(Event {
+            context,
+            timed,
+            record: 0,
+            stream: Handle::NULL,
+            time: None,
+            awaited: false,
+        }))
     }
 
     pub fn destroy_event(&mut self, event: Handle) -> Result {
@@ -165,13 +175,19 @@ impl Call {
         let time = Arc::new(OnceLock::new());
         let record = self.submit(stream, Work::Stamp(time.clone()), &[])?;
         let event = self.events.get_mut(event)?;
-        (event.record, event.stream, event.time) = (record, stream, Some(time));
+        (event.record, event.stream, event.time, event.awaited) = (record, stream, Some(time), false);
         Ok(())
     }
 
     /// The work that an event stands for. HIP first looks at the stream that it was recorded in.
     fn recorded_work(&self, event: Handle) -> Result<u64> {
-        let &Event { record, stream, .. } = self.events.get(event)?;
+        let &Event { record, stream, awaited, .. } = self.events.get(event)?;
+        if self.shape.vendor == Vendor::Amd && awaited && !self.schedule.is_done(record) {
+            self.violation(
+                Error::NOT_READY,
+                "it would block, as another thread's wait holds the event's lock",
+            );
+        }
         let usable = stream <= LAST_DEFAULT_STREAM
             || (self.streams.contains(stream) && self.capture_of(stream).is_none());
         if self.shape.vendor == Vendor::Amd && !usable {
@@ -193,7 +209,9 @@ impl Call {
 
     pub fn synchronize_event(&mut self, event: Handle) -> Result {
         let device = self.event_device(event)?;
-        self.wait(self.recorded_work(event)?);
+        let record = self.recorded_work(event)?;
+        self.events.get_mut(event)?.awaited = true;
+        self.wait(record);
         self.healthy(device)
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::handles::Table;
 use super::memory::Kind;
-use super::{Call, Error, Handle, Result, arena};
+use super::{Call, Error, Handle, Result, Vendor, arena};
 use crate::Ledger;
 
 const ON_DEVICE: u32 = 1;
@@ -95,6 +95,16 @@ impl Call {
         Error::INVALID_VALUE.unless(whole && size > 0 && address.checked_add(size).is_some())
     }
 
+    /// CUDA refuses a wrong range. HIP does not look, and may crash.
+    fn trusted_by_hip(&self, is_right: bool) -> Result {
+        if self.shape.vendor == Vendor::Amd && !is_right {
+            return Err(
+                self.violation(Error::INVALID_VALUE, "the range is not one that was reserved or mapped")
+            );
+        }
+        Ok(())
+    }
+
     pub fn reserve(&mut self, size: usize, alignment: usize, hint: usize) -> Result<usize> {
         self.granular(hint, size)?;
         Error::INVALID_VALUE.unless(alignment == 0 || alignment.is_power_of_two())?;
@@ -113,6 +123,7 @@ impl Call {
     }
 
     pub fn unreserve(&mut self, base: usize, size: usize) -> Result {
+        self.trusted_by_hip(self.mappings.reservations.get(&base) == Some(&size))?;
         Error::INVALID_VALUE.unless(self.mappings.reservations.get(&base) == Some(&size))?;
         Error::INVALID_VALUE.unless(self.mappings.mapped.range(base..base + size).next().is_none())?;
         self.mappings.reservations.remove(&base);
@@ -155,6 +166,7 @@ impl Call {
         let reserved = self.mappings.reservation(base).is_some_and(|range| base + size <= range.end);
         let before = self.memory.allocations.range(..base + size).next_back();
         let taken = before.is_some_and(|(_, other)| other.end() > base);
+        self.trusted_by_hip(reserved && !taken)?;
         Error::INVALID_VALUE.unless(reserved && !taken && size <= physical.size)?;
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: it replaces an unused part of a reservation.
@@ -180,6 +192,7 @@ impl Call {
 
     pub fn unmap(&mut self, base: usize, size: usize) -> Result {
         (0..self.shape.devices).for_each(|device| self.drain(device));
+        self.trusted_by_hip(self.whole_mappings(base, size).is_ok_and(|bases| bases.len() == 1))?;
         for base in self.whole_mappings(base, size)? {
             self.memory.allocations.remove(&base);
             let mapping = self.mappings.mapped.remove(&base).expect("it was just found");

@@ -1,0 +1,129 @@
+// Usage: hip_calls CASE, or hip_calls link FILE... Makes calls that HIP treats otherwise than CUDA does.
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ur_api.h>
+
+#define EXPECT(condition) ((condition) ? (void)0 : (fprintf(stderr, "not so: %s\n", #condition), exit(1)))
+#define OK(call) EXPECT((call) == UR_RESULT_SUCCESS)
+#define REFUSED(call) EXPECT((call) == UR_RESULT_ERROR_INVALID_VALUE)
+
+static ur_adapter_handle_t adapter;
+static ur_device_handle_t device;
+static ur_context_handle_t context;
+static ur_queue_handle_t queue;
+
+// From the middle of shared memory to the middle of pinned memory.
+static void rectangle(void) {
+  unsigned char *shared, *pinned;
+  OK(urUSMSharedAlloc(context, device, NULL, NULL, 256, (void **)&shared));
+  OK(urUSMHostAlloc(context, NULL, NULL, 256, (void **)&pinned));
+  for (int i = 0; i < 256; i++) shared[i] = i, pinned[i] = 0;
+  OK(urEnqueueUSMMemcpy2D(queue, true, pinned + 8, 3, shared + 32, 16, 2, 2, 0, NULL, NULL));
+  EXPECT(!memcmp(pinned + 8, (unsigned char[]){32, 33, 0, 48, 49}, 5));
+}
+
+static void null_stream(void) {
+  ur_queue_handle_t imported;
+  int *word, seven = 7;
+  OK(urQueueCreateWithNativeHandle(0, context, device, NULL, &imported));
+  OK(urUSMHostAlloc(context, NULL, NULL, 4, (void **)&word));
+  OK(urEnqueueUSMFill(imported, word, 4, &seven, 4, 0, NULL, NULL));
+  OK(urQueueFinish(imported));
+  EXPECT(*word == 7);
+}
+
+static void *wait_for(void *event) {
+  OK(urEventWait(1, (ur_event_handle_t *)event));
+  return NULL;
+}
+
+static void query_during_a_wait(void) {
+  const size_t size = 64 << 20;
+  void *memory;
+  ur_event_handle_t event;
+  ur_event_status_t status;
+  pthread_t waiter;
+  OK(urUSMDeviceAlloc(context, device, NULL, NULL, size, &memory));
+  OK(urEnqueueUSMFill(queue, memory, 1, "x", size, 0, NULL, &event));
+  EXPECT(!pthread_create(&waiter, NULL, wait_for, &event));
+  do OK(urEventGetInfo(event, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+  while (status != UR_EVENT_STATUS_COMPLETE);
+  EXPECT(!pthread_join(waiter, NULL));
+}
+
+static void wrong_ranges(void) {
+  const ur_virtual_mem_access_flags_t access = UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE;
+  size_t page;
+  char *start;
+  ur_physical_mem_handle_t memory;
+  OK(urVirtualMemGranularityGetInfo(context, device, 1, UR_VIRTUAL_MEM_GRANULARITY_INFO_MINIMUM, sizeof page, &page, NULL));
+  OK(urVirtualMemReserve(context, NULL, 3 * page, (void **)&start));
+  OK(urPhysicalMemCreate(context, device, page, NULL, &memory));
+  REFUSED(urVirtualMemUnmap(context, start, page));
+  REFUSED(urVirtualMemMap(context, start + 3 * page, page, memory, 0, access));
+  OK(urVirtualMemMap(context, start, page, memory, 0, access));
+  REFUSED(urVirtualMemMap(context, start, page, memory, 0, access));
+  OK(urVirtualMemMap(context, start + page, page, memory, 0, access));
+  REFUSED(urVirtualMemUnmap(context, start, 3 * page));
+  REFUSED(urVirtualMemFree(context, start, 3 * page));
+  OK(urVirtualMemUnmap(context, start, 2 * page));
+  REFUSED(urVirtualMemFree(context, start + page, 2 * page));
+  OK(urVirtualMemFree(context, start, 3 * page));
+  REFUSED(urVirtualMemFree(context, start, 3 * page));
+}
+
+static ur_program_handle_t load(const char *path) {
+  static uint8_t bytes[1 << 20];
+  const uint8_t *binary = bytes;
+  ur_program_handle_t program;
+  FILE *file = fopen(path, "rb");
+  EXPECT(file);
+  size_t size = fread(bytes, 1, sizeof bytes, file);
+  fclose(file);
+  OK(urProgramCreateWithBinary(context, 1, &device, &size, &binary, NULL, &program));
+  return program;
+}
+
+// Builds one file or links two. It prints the kernel's number of arguments, or why there is no kernel.
+static int link_files(int count, char **paths) {
+  ur_program_handle_t objects[2], program = NULL;
+  EXPECT(count == 1 || count == 2);
+  for (int i = 0; i < count; i++) objects[i] = load(paths[i]);
+  for (int i = 0; count == 2 && i < count; i++) OK(urProgramCompile(context, objects[i], ""));
+  if (count == 1 ? urProgramBuild(context, program = objects[0], "") : urProgramLink(context, 2, objects, "", &program)) {
+    static char log[1 << 16];
+    const char *message = "";
+    urAdapterGetLastError(adapter, &message, &(int32_t){0});
+    puts(message);
+    if (program) OK(urProgramGetBuildInfo(program, device, UR_PROGRAM_BUILD_INFO_LOG, sizeof log, log, NULL));
+    puts(log);
+    return 1;
+  }
+  ur_kernel_handle_t kernel;
+  uint32_t arguments;
+  OK(urKernelCreate(program, "entry", &kernel));
+  OK(urKernelGetInfo(kernel, UR_KERNEL_INFO_NUM_ARGS, sizeof arguments, &arguments, NULL));
+  printf("%u arguments\n", arguments);
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  ur_platform_handle_t platform;
+  EXPECT(argc >= 2);
+  OK(urLoaderInit(0, NULL));
+  OK(urAdapterGet(1, &adapter, NULL));
+  OK(urPlatformGet(adapter, 1, &platform, NULL));
+  OK(urDeviceGet(platform, UR_DEVICE_TYPE_GPU, 1, &device, NULL));
+  OK(urContextCreate(1, &device, NULL, &context));
+  OK(urQueueCreate(context, device, NULL, &queue));
+#define CASE(name) if (!strcmp(argv[1], #name)) return name(), 0
+  CASE(rectangle);
+  CASE(null_stream);
+  CASE(query_during_a_wait);
+  CASE(wrong_ranges);
+  EXPECT(!strcmp(argv[1], "link"));
+  return link_files(argc - 2, argv + 2);
+}
