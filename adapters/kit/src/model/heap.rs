@@ -15,6 +15,10 @@ use crate::prelude::*;
 const LIMIT_VARIABLE: &str = "FERRULE_POOL_LIMIT";
 const DEFAULT_LIMIT: usize = 1 << 30;
 
+/// How many frees pass between looks at the parked blocks. A busy queue answers only at the second look,
+/// so a heap that looked only when it had run out would keep growing.
+const RECLAIM_PERIOD: usize = 64;
+
 /// How many bytes each context may cache. With zero, every allocation is the driver's own.
 pub static POOL_LIMIT: LazyLock<usize> = LazyLock::new(|| {
     let Some(text) = ferrule_support::env::text(LIMIT_VARIABLE) else { return DEFAULT_LIMIT };
@@ -237,6 +241,9 @@ impl<B: Backend> Heap<B> {
             } else {
                 books.parked.push_back(Parked { fence: Arc::new(fence), address: address.0, class });
                 books.parked_bytes += class.block;
+                if books.parked.len().is_multiple_of(RECLAIM_PERIOD) {
+                    books.reclaim(surplus);
+                }
             }
             Ok(())
         })
