@@ -15,13 +15,11 @@ mod error;
 mod host;
 pub mod limits;
 mod model;
-mod quick_lock;
 
 #[doc(hidden)]
 pub use boundary::export;
 pub use error::{Error, Result};
 pub use host::{host_clock, log, no_thread};
-pub use quick_lock::QuickLock;
 pub use {ferrule_abi as abi, ferrule_plugin as plugin, ferrule_support as support};
 
 /// The names that `boundary`, `api` and `model` share. Where a backend trait and a model object have one
@@ -41,5 +39,5 @@ mod prelude {
     pub use crate::boundary::*;
     pub use crate::model::*;
     pub use crate::model::{Buffer, Context, Device, Event, Image, Kernel, Platform, Queue};
-    pub use crate::{Error, QuickLock, Result, bail, ensure, error, limits};
+    pub use crate::{Error, Result, bail, ensure, error, limits};
 }

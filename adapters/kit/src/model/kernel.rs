@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub struct Kernel<B: Backend> {
     /// What `urKernelSetArg*` has set.
-    pub arguments: QuickLock<Arguments<B>>,
+    pub arguments: Mutex<Arguments<B>>,
     instances: Retiring<B, Vec<Instance<B>>>,
     _modules: Vec<SharedModule<B>>,
     pub argument_count: Option<u32>,
@@ -79,7 +79,7 @@ impl<B: Backend> Kernel<B> {
         };
         let instances = on_devices.into_iter().map(instance).collect::<Result<Vec<_>>>()?;
         Ok(Handle::new(Self {
-            arguments: QuickLock::default(),
+            arguments: Mutex::default(),
             argument_count: instances.iter().map(|instance| instance.limits.argument_count).max().flatten(),
             instances: Retiring::new(instances, &program.context),
             _modules: modules,

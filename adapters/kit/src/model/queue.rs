@@ -9,8 +9,8 @@ pub struct Queue<B: Backend> {
     pub track: Arc<Track<B>>,
     pub flags: QueueFlags,
     /// Where a launch that carries its arguments lays them out, so that it need not allocate.
-    pub scratch_arguments: QuickLock<Arguments<B>>,
-    spare_events: QuickLock<Vec<Vacant<Event<B>>>>,
+    pub scratch_arguments: Mutex<Arguments<B>>,
+    spare_events: Mutex<Vec<Vacant<Event<B>>>>,
     pub context: Ref<Context<B>>,
 }
 
@@ -25,8 +25,8 @@ impl<B: Backend> Queue<B> {
         Handle::new(Self {
             track: context.timeline.open(raw, device, options),
             flags,
-            scratch_arguments: QuickLock::default(),
-            spare_events: QuickLock::default(),
+            scratch_arguments: Mutex::default(),
+            spare_events: Mutex::default(),
             context: context.share(),
         })
     }
