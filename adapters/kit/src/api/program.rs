@@ -169,7 +169,10 @@ pub fn urProgramGetInfo<B: Backend>(
         UR_PROGRAM_INFO_CONTEXT => reply.value(program.context.as_raw()),
         UR_PROGRAM_INFO_NUM_DEVICES => reply.value(program.devices.len() as u32),
         UR_PROGRAM_INFO_DEVICES => reply.handles(&program.devices),
-        UR_PROGRAM_INFO_IL if let Source::Spirv { image, .. } = &program.source => reply.list(image.bytes()),
+        UR_PROGRAM_INFO_IL => {
+            ensure!(!reply.has_empty_buffer(), UR_RESULT_ERROR_INVALID_SIZE, "propSize is zero");
+            reply.list(if let Source::Spirv { image, .. } = &program.source { image.bytes() } else { &[] })
+        }
         UR_PROGRAM_INFO_BINARY_SIZES => reply.list(&binaries()?.iter().map(Vec::len).collect::<Vec<_>>()),
         UR_PROGRAM_INFO_BINARIES => reply.scatter(&binaries()?),
         UR_PROGRAM_INFO_NUM_KERNELS => reply.value(kernel_names()?.len()),
