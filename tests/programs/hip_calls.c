@@ -25,6 +25,12 @@ static void rectangle(void) {
   EXPECT(!memcmp(pinned + 8, (unsigned char[]){32, 33, 0, 48, 49}, 5));
 }
 
+static void no_images(void) {
+  ur_bool_t has;
+  OK(urDeviceGetInfo(device, UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP, sizeof has, &has, NULL));
+  EXPECT(!has);
+}
+
 static void null_stream(void) {
   ur_queue_handle_t imported;
   int *word, seven = 7;
@@ -121,6 +127,7 @@ int main(int argc, char **argv) {
   OK(urQueueCreate(context, device, NULL, &queue));
 #define CASE(name) if (!strcmp(argv[1], #name)) return name(), 0
   CASE(rectangle);
+  CASE(no_images);
   CASE(null_stream);
   CASE(query_during_a_wait);
   CASE(wrong_ranges);

@@ -93,6 +93,13 @@ fn rectangles_are_copied_in_spite_of_the_mistakes_of_rocm_6_0_and_6_1() {
 }
 
 #[test]
+fn images_are_offered_from_rocm_6_1() {
+    hip_calls("no_images").env("STAND_IN_VERSION", "60032831").succeeds();
+    let offered = hip_calls("no_images").env("STAND_IN_VERSION", "60140093").fails();
+    assert!(offered.stderr.contains("not so: !has"), "{offered}");
+}
+
+#[test]
 fn the_null_stream_can_be_imported() {
     breaks_no_rule(&mut hip_calls("null_stream"));
 }

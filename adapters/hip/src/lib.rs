@@ -35,6 +35,7 @@ pub struct Hip {
     hip: &'static Functions,
     facts: Facts,
     limits_cooperation: bool,
+    copies_images: bool,
 }
 
 /// Opens a part of ROCm. A version that the program already uses comes first, as nothing passes between two.
@@ -95,7 +96,9 @@ impl Vendor for Hip {
             fill_module: None,
         };
         let limits_cooperation = library::has_libsycl() && !env::flag("FERRULE_HIP_COOPERATIVE_GROUPS");
-        Ok(Box::leak(Box::new(Self { api, hip, facts, limits_cooperation })))
+        // ROCm 6.0 copies to or from an image at the start of an allocation, whatever address it is given.
+        let copies_images = number >= 60_100_000;
+        Ok(Box::leak(Box::new(Self { api, hip, facts, limits_cooperation, copies_images })))
     }
 }
 
@@ -135,7 +138,7 @@ impl Driver for Hip {
     fn features(&self, device: i32) -> Features {
         // SAFETY: it writes one `int`.
         match output(|value| unsafe { self.api.device_attribute(value, DEVICE_IMAGES, device) }) {
-            Ok(1..) => Features::LINKER | Features::BINDLESS_IMAGES,
+            Ok(1..) if self.copies_images => Features::LINKER | Features::BINDLESS_IMAGES,
             _ => Features::LINKER,
         }
     }
@@ -146,6 +149,10 @@ impl Driver for Hip {
 
     fn open(&self, device: i32) -> Result<RawContext> {
         Ok(context(device))
+    }
+
+    fn current(&self) -> Option<RawContext> {
+        self.current_device().ok().map(context)
     }
 
     fn make_current(&self, context: RawContext) -> Result {
