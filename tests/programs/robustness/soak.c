@@ -66,15 +66,15 @@ static usage_t usage(void) {
   return (usage_t){(heap.uordblks + heap.hblkhd) >> 10, pages * sysconf(_SC_PAGESIZE) >> 10, -(long)(free_bytes >> 10)};
 }
 
-// A pool may still take another slab or two, and on a CPU those come from the heap.
+// A pool may still take another slab, and on a CPU those come from the heap.
 static const struct work {
   const char *name;
   void (*turn)(long);
   long heap_allowance;
-} kinds[] = {{"launches", launch_and_drop, 256},
-             {"graphs", build_graph, 256},
-             {"pinned", pin_a_burst, 8 << 10},
-             {"allocations", replace_an_allocation, 8 << 10}};
+} kinds[] = {{"launches", launch_and_drop, 512},
+             {"graphs", build_graph, 512},
+             {"pinned", pin_a_burst, 3 << 10},
+             {"allocations", replace_an_allocation, 3 << 10}};
 
 int main(int argc, char **argv) {
   const struct work *work = NULL;

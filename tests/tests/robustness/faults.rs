@@ -63,21 +63,19 @@ fn after_any_failed_call_the_next_works(backend: Backend) {
 on_each!(after_any_failed_call_the_next_works:
     level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
-// Level Zero's start and its lost devices are in `level_zero_faults.rs`.
+// The other drivers' starts and losses are swept in `stream_faults.rs` and `level_zero_faults.rs`.
 
-fn a_failed_start_leaves_no_device(backend: Backend) {
-    tally(backend, "start", &sweep_by_process(backend, "start", "once", "STAND_IN_FAIL_CALL"), "no device");
+#[test]
+fn a_failed_start_of_opencl_leaves_no_device() {
+    let outcomes = sweep_by_process(Backend::OpenClStandIn, "start", "once", "STAND_IN_FAIL_CALL");
+    tally(Backend::OpenClStandIn, "start", &outcomes, "no device");
 }
-on_each!(a_failed_start_leaves_no_device: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
-fn a_device_lost_at_any_call_is_reported_and_released(backend: Backend) {
-    let scenarios: &[_] =
-        if backend == Backend::OpenClStandIn { &["buffers"] } else { &["usm", "queues", "graphs"] };
-    for scenario in scenarios {
-        tally(backend, scenario, &sweep_by_process(backend, scenario, "lose", "STAND_IN_LOSE_AT"), "lost");
-    }
+#[test]
+fn an_opencl_device_lost_at_any_call_is_reported_and_released() {
+    let outcomes = sweep_by_process(Backend::OpenClStandIn, "buffers", "lose", "STAND_IN_LOSE_AT");
+    tally(Backend::OpenClStandIn, "buffers", &outcomes, "lost");
 }
-on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
 fn a_kernel_that_faults_fails_the_next_wait(backend: Backend) {
     c_program("process", backend).arg("fault").succeeds();

@@ -2,7 +2,7 @@
 
 use crate::*;
 
-/// Each kind of work, its count in CI, and its count in the long run.
+/// Each kind of work, its count on a stand-in in CI, and its count in the long run.
 const WORK: [(&str, u32, u32); 4] = [
     ("launches", 50_000, 10_000_000),
     ("graphs", 2_000, 10_000),
@@ -21,8 +21,9 @@ fn soak(backend: Backend, work: &str, count: u32) {
 }
 
 fn memory_levels_off(backend: Backend) {
+    let scale = if backend == Backend::NativeCpu { 20 } else { 1 };
     for (work, count, _) in WORK {
-        soak(backend, work, count);
+        soak(backend, work, count * scale);
     }
 }
 on_each!(memory_levels_off);
