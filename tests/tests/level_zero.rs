@@ -96,6 +96,11 @@ fn sycl(checks: &[&str], variables: Variables) -> Seen {
     cleanly(ferrule_run(BACKEND, sycl_program()).args(checks).envs(variables.iter().copied()))
 }
 
+fn quirk(check: &str, variables: Variables) -> Seen {
+    let program = build(Program::c("tests/programs/level_zero_quirks.c"));
+    cleanly(command(BACKEND, program).arg(check).current_dir(paths::root()).envs(variables.iter().copied()))
+}
+
 /// C and SYCL must both see these devices. A device is `made by:compute units/queue indices`.
 #[track_caller]
 fn assert_tree(variables: Variables, expected: &[&str]) {
@@ -223,6 +228,51 @@ fn a_lost_device_ends_a_wait() {
     let lose = [("STAND_IN_LOSE_AT", "1"), ("STAND_IN_FAIL_ONLY", "zeEventHostSynchronize")];
     let run = ferrule_run(BACKEND, sycl_program()).arg("lost").envs(lose).succeeds();
     assert!(run.stdout.contains("UR_RESULT_ERROR_DEVICE_LOST"), "{run}");
+}
+
+#[test]
+fn polling_learns_of_a_lost_device() {
+    let lose = [("STAND_IN_LOSE_AT", "1"), ("STAND_IN_FAIL_ONLY", "zeEventQueryStatus")];
+    assert_eq!(quirk("poll", &lose).stdout, "lost");
+}
+
+/// That is when the driver prints a kernel's output.
+#[test]
+fn a_wait_reaches_the_driver_after_a_query_saw_the_end() {
+    let seen = quirk("poll", &[]);
+    assert_eq!((seen.stdout.as_str(), seen.report.calls["zeEventHostSynchronize"]), ("complete", 1));
+}
+
+#[test]
+fn an_upload_reads_what_the_download_before_it_wrote() {
+    for variables in [&[][..], &[OLD_DRIVER]] {
+        assert_eq!(quirk("round_trip", variables).stdout, "7 7 ");
+    }
+}
+
+#[test]
+fn finishing_lets_the_driver_use_its_fill_patterns_again() {
+    assert_eq!(quirk("fills", &[]).report.created["fill_pattern"], 1);
+}
+
+#[test]
+fn in_order_lists_come_with_a_build_of_api_1_6() {
+    let barriers = |build| {
+        let variables = [("STAND_IN_VERSION", "65542"), ("STAND_IN_BUILD", build)];
+        quirk("fills", &variables).report.calls["zeCommandListAppendBarrier"]
+    };
+    assert!(barriers("32149") + 20 <= barriers("32148"));
+}
+
+#[test]
+fn the_options_of_linked_programs_stay_apart() {
+    let log = quirk("link", &[]).log;
+    assert_eq!(Vec::from_iter(log.split_whitespace()), ["link", "-first", "-both", "-second", "-both"]);
+}
+
+#[test]
+fn fused_execution_units_are_not_counted() {
+    assert_eq!(quirk("units", &[("STAND_IN_FUSED_SUBSLICES", "1")]).stdout, "64");
 }
 
 #[test]

@@ -10,9 +10,6 @@ use crate::device::{Engine, Hardware};
 use crate::driver::{Owned, call, ze};
 use crate::{LevelZero, conv, image};
 
-/// The API version that has in-order lists.
-const IN_ORDER_SINCE: u32 = 7;
-
 /// What a command waits for, and what it signals.
 #[derive(Clone, Copy, Default)]
 pub struct Events<'a> {
@@ -44,7 +41,7 @@ impl List {
         engine: Engine,
         priority: u32,
     ) -> Result<Self> {
-        let in_order = on.driver.since(IN_ORDER_SINCE);
+        let in_order = on.driver.has_in_order_lists();
         let desc = ze_command_queue_desc_t {
             ordinal: engine.ordinal,
             index: engine.index,
@@ -65,7 +62,7 @@ impl List {
         ordinal: u32,
         in_order: bool,
     ) -> Result<Self> {
-        let in_order = in_order && on.driver.since(IN_ORDER_SINCE);
+        let in_order = in_order && on.driver.has_in_order_lists();
         let flags = if in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 };
         let desc = ze_command_list_desc_t { commandQueueGroupOrdinal: ordinal, flags, ..Default::default() };
         // SAFETY: the device has this queue group, and the result is writable.

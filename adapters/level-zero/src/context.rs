@@ -2,6 +2,7 @@
 
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
@@ -23,6 +24,9 @@ use crate::program::Module;
 use crate::queue::Queue;
 use crate::{LevelZero, conv};
 
+/// How long polling goes on before the driver is asked about the devices, which takes system calls.
+const HEALTH_PERIOD: Duration = Duration::from_millis(500);
+
 pub struct Context(pub Arc<Shared>);
 
 /// What a context's queues and events hold on to. The driver's context goes last.
@@ -32,6 +36,7 @@ pub struct Shared {
     pub is_connected: bool,
     pub idle_lists: Mutex<IdleLists>,
     pub events: Mutex<EventPools>,
+    last_healthy: Mutex<Instant>,
     context: Owned<ze_context_handle_t>,
 }
 
@@ -53,7 +58,8 @@ impl Context {
             })?,
         };
         let (idle_lists, events) = Default::default();
-        Ok(Self(Arc::new(Shared { devices: devices.into(), is_connected, idle_lists, events, context })))
+        let (devices, last_healthy) = (devices.into(), Mutex::new(Instant::now()));
+        Ok(Self(Arc::new(Shared { devices, is_connected, idle_lists, events, last_healthy, context })))
     }
 }
 
@@ -64,6 +70,18 @@ impl Shared {
 
     fn driver(&self) -> &'static Driver {
         self.devices[0].hardware.driver
+    }
+
+    /// Fails once a device is lost. To one who only polls, its work would look unfinished for ever.
+    pub fn check_health(&self) -> Result {
+        if let Some(mut last) = self.last_healthy.try_lock().filter(|last| last.elapsed() >= HEALTH_PERIOD) {
+            // SAFETY: the handle is a device's.
+            self.devices
+                .iter()
+                .try_for_each(|device| unsafe { call!(zeDeviceGetStatus(device.root.handle)) })?;
+            *last = Instant::now();
+        }
+        Ok(())
     }
 
     pub fn allocate(&self, kind: MemoryKind, device: Option<&Device>, size: usize) -> Result<Address> {

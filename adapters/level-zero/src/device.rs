@@ -25,6 +25,8 @@ pub struct Hardware {
     pub handle: ze_device_handle_t,
     pub general: ze_device_properties_t,
     pub ip_version: u32,
+    /// Those that work, or 0 if the driver does not tell. `general` also counts the ones that are fused off.
+    working_units: u32,
     pub compute: ze_device_compute_properties_t,
     pub module: ze_device_module_properties_t,
     pub memory_access: ze_device_memory_access_properties_t,
@@ -96,7 +98,8 @@ fn slices_by_affinity() -> bool {
 impl Hardware {
     /// Devices live for ever, and so does this.
     fn query(driver: &'static Driver, handle: ze_device_handle_t) -> Result<&'static Self> {
-        let mut ip = ze_device_ip_version_ext_t::default();
+        let mut units = ze_eu_count_ext_t::default();
+        let mut ip = ze_device_ip_version_ext_t { pNext: Next::to(&mut units), ..Default::default() };
         let mut general = ze_device_properties_t { pNext: Next::to(&mut ip), ..Default::default() };
         // SAFETY: the handle is a device's, and each result is writable and has its `stype`.
         let hardware = unsafe {
@@ -106,6 +109,7 @@ impl Hardware {
                 handle,
                 general: ze_device_properties_t { pNext: Next::default(), ..general },
                 ip_version: ip.ipVersion,
+                working_units: units.numTotalEUs,
                 compute: get(|out| call!(zeDeviceGetComputeProperties(handle, out)))?,
                 module: get(|out| call!(zeDeviceGetModuleProperties(handle, out)))?,
                 memory_access: get(|out| call!(zeDeviceGetMemoryAccessProperties(handle, out)))?,
@@ -162,11 +166,14 @@ impl Hardware {
     }
 
     pub fn subslices(&self) -> u32 {
-        self.general.numSlices * self.general.numSubslicesPerSlice
+        self.execution_units() / self.general.numEUsPerSubslice.max(1)
     }
 
     pub fn execution_units(&self) -> u32 {
-        self.subslices() * self.general.numEUsPerSubslice
+        match self.working_units {
+            0 => self.general.numSlices * self.general.numSubslicesPerSlice * self.general.numEUsPerSubslice,
+            working => working,
+        }
     }
 
     /// How many compute engines share the execution units.

@@ -184,6 +184,12 @@ impl Driver {
         self.api_version >= version(1, minor)
     }
 
+    /// They are in API 1.7, but Intel's driver had them for a year while it still reported 1.6.
+    pub fn has_in_order_lists(&self) -> bool {
+        const FIRST_BUILD: u32 = 32149;
+        self.since(7) || (self.since(6) && self.version & 0xffff >= FIRST_BUILD)
+    }
+
     pub fn api_version(&self) -> String {
         format!("{}.{}", self.api_version >> 16, self.api_version & 0xffff)
     }

@@ -72,6 +72,7 @@ impl Stock {
 pub struct Signal {
     pub handle: ze_event_handle_t,
     seen: AtomicBool,
+    waited: AtomicBool,
     origin: Origin,
     context: Arc<Shared>,
 }
@@ -88,7 +89,8 @@ impl Signal {
     }
 
     fn wrap(context: &Arc<Shared>, handle: ze_event_handle_t, origin: Origin) -> Arc<Self> {
-        Arc::new(Self { handle, seen: AtomicBool::new(false), origin, context: context.clone() })
+        let (seen, waited) = Default::default();
+        Arc::new(Self { handle, seen, waited, origin, context: context.clone() })
     }
 
     /// Whether it is known to be set, without asking the driver.
@@ -105,11 +107,13 @@ impl Signal {
         Ok(self.was_seen())
     }
 
-    /// It also returns when the device is lost.
+    /// It also returns when the device is lost. The driver prints a kernel's output at a wait and not at
+    /// a query, so the first wait reaches it even if the event is known to be set.
     pub fn wait(&self) -> Result {
-        if !self.was_seen() {
+        if !self.waited.load(Ordering::Acquire) {
             // SAFETY: the event lives as long as `self`.
             unsafe { call!(zeEventHostSynchronize(self.handle, u64::MAX)) }?;
+            self.waited.store(true, Ordering::Release);
             self.seen.store(true, Ordering::Release);
         }
         Ok(())
@@ -171,7 +175,10 @@ impl Object for Event {
 
 impl backend::Event for Event {
     fn progress(&self) -> Result<Progress> {
-        Ok(if self.signal.is_set()? { Progress::Complete } else { Progress::Submitted })
+        if self.signal.is_set()? {
+            return Ok(Progress::Complete);
+        }
+        self.signal.context.check_health().map(|()| Progress::Submitted)
     }
 
     fn wait(&self) -> Result {

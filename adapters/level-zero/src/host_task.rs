@@ -3,10 +3,9 @@
 use std::sync::{Arc, mpsc};
 use std::thread::{Builder, JoinHandle};
 
-use ferrule_kit::abi::*;
 use ferrule_kit::backend::HostTask;
 use ferrule_kit::support::log::Level;
-use ferrule_kit::{Result, error};
+use ferrule_kit::{Result, no_thread};
 
 use crate::driver::persist;
 use crate::event::Signal;
@@ -22,9 +21,7 @@ impl HostThread {
         let (jobs, received) = mpsc::channel();
         let thread =
             Builder::new().name("ferrule-host".into()).spawn(move || received.into_iter().for_each(serve));
-        let thread = thread
-            .map_err(|why| error!(UR_RESULT_ERROR_OUT_OF_RESOURCES, "no thread for host tasks: {why}"))?;
-        Ok(Self(Some((jobs, thread))))
+        Ok(Self(Some((jobs, thread.map_err(no_thread)?))))
     }
 
     pub fn run(&self, task: HostTask, turn: Arc<Signal>, done: Arc<Signal>) {
@@ -35,8 +32,7 @@ impl HostThread {
 }
 
 fn serve((task, turn, done): Job) {
-    // SAFETY: the caller gave this function for this data.
-    let ran = persist(|| turn.wait()).map(|()| unsafe { (task.function)(task.data.as_ptr()) });
+    let ran = persist(|| turn.wait()).map(|()| task.run());
     // If the device is lost, so is the task, and waiting for its event says so.
     if let Err(why) = ran.and(persist(|| done.set())) {
         ferrule_kit::log(Level::Error, format_args!("a host task failed: {why}"));

@@ -137,6 +137,14 @@ impl Lane {
         after: &[Arc<Signal>],
         signal: Option<Arc<Signal>>,
     ) -> Result {
+        // With no event to wait for, the driver may read ordinary host memory during the append itself,
+        // before the lane's earlier commands have written it.
+        if let (Command::Copy { src, .. }, []) = (command, after)
+            && self.context.locate(src.address())?.is_none()
+            && let Some(tail) = self.tail()?
+        {
+            return self.submit(command, &[tail], signal);
+        }
         let signal = match signal {
             None if self.held.len() + after.len() >= MAX_HELD => Some(Signal::new(&self.context, false)?),
             signal => signal,
@@ -193,7 +201,7 @@ impl Lane {
     }
 
     /// Drops what finished commands held.
-    pub fn let_go(&mut self) {
+    fn let_go(&mut self) {
         while self.pending.pop_front_if(|(signal, _)| signal.is_set().unwrap_or(false)).is_some() {}
     }
 
@@ -220,6 +228,14 @@ impl Lane {
                 ),
             }
         })
+    }
+
+    /// Follows a wait for the tail. Only when it is asked about the list does the driver print the output of
+    /// kernels that have no event, and take back the memory of fill patterns.
+    pub fn tidy(&mut self) -> Result {
+        self.let_go();
+        let has_later_work = self.has_unsignalled || !self.pending.is_empty();
+        self.synchronize(if has_later_work { 0 } else { u64::MAX }).transpose().map(drop)
     }
 
     pub fn is_idle(&mut self) -> Result<bool> {

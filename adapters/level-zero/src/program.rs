@@ -122,7 +122,7 @@ fn create(
         format: if all_spirv { ZE_MODULE_FORMAT_IL_SPIRV } else { ZE_MODULE_FORMAT_NATIVE },
         inputSize: sizes[0],
         pInputModule: codes[0],
-        pBuildFlags: options[0],
+        pBuildFlags: if units.len() > 1 { c"".as_ptr() } else { options[0] },
         pConstants: pointers[0],
         ..Default::default()
     };
@@ -174,7 +174,8 @@ impl Module {
         })
     }
 
-    /// What the objects are made of, with the link options after each one's own.
+    /// What the objects are made of, with the link options after each one's own. The driver joins the
+    /// units' options with nothing between them, so each starts with a space.
     fn units(objects: &[&Self], link_options: &CStr) -> Result<Vec<Unit>> {
         let mut all = Vec::new();
         for object in objects {
@@ -182,7 +183,7 @@ impl Module {
                 bail!(UR_RESULT_ERROR_INVALID_OPERATION, "a program that is already built cannot be linked");
             };
             all.extend(units.iter().map(|unit| {
-                let options = [unit.options.to_bytes(), b" ", link_options.to_bytes()].concat();
+                let options = [b" ", unit.options.to_bytes(), b" ", link_options.to_bytes()].concat();
                 Unit { options: CString::new(options).expect("neither part has a NUL"), ..unit.clone() }
             }));
         }

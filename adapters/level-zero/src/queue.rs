@@ -218,12 +218,25 @@ impl backend::Queue<LevelZero> for Queue {
     fn finish(&self) -> Result {
         let tails = self.lanes.lock().each().map(Lane::tail).collect::<Result<SmallVec<[_; 2]>>>()?;
         tails.iter().flatten().try_for_each(|tail| tail.wait())?;
-        self.lanes.lock().each().for_each(Lane::let_go);
-        Ok(())
+        self.lanes.lock().each().try_for_each(Lane::tidy)
     }
 
     fn is_idle(&self) -> Result<bool> {
-        self.lanes.lock().each().try_fold(true, |idle, lane| Ok(idle && lane.is_idle()?))
+        // A submission may wait for a host task while it has the lock.
+        let Some(mut lanes) = self.lanes.try_lock() else { return Ok(false) };
+        for lane in lanes.each() {
+            if !lane.is_idle()? {
+                return self.context.check_health().map(|()| false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn try_mark(&self) -> Result<Option<Event>> {
+        let Some(mut lanes) = self.lanes.try_lock() else { return Ok(None) };
+        let signal = Signal::new(&self.context, false)?;
+        lanes.submit(&Command::Marker, Signals::new(), Some(signal.clone()), true)?;
+        Ok(Some(Event { signal, start: None, lane: Some(lanes.compute.id), submitted: None }))
     }
 
     fn is_immediate(&self) -> bool {

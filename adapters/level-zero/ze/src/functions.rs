@@ -32,6 +32,7 @@ macro_rules! ze_functions {
                 fn zeDeviceGetSubDevices(
                     device: ze_device_handle_t, count: *mut u32, subdevices: *mut ze_device_handle_t,
                 ) -> ze_result_t;
+                fn zeDeviceGetStatus(device: ze_device_handle_t) -> ze_result_t;
                 fn zeDeviceGetProperties(
                     device: ze_device_handle_t, properties: *mut ze_device_properties_t,
                 ) -> ze_result_t;

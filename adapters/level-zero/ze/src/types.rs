@@ -118,6 +118,7 @@ structs! {
         uuid: [u8; 16],
         name: [u8; 256],
     }
+    ze_eu_count_ext_t: ZE_STRUCTURE_TYPE_EU_COUNT_EXT { numTotalEUs: u32 }
     ze_device_ip_version_ext_t: ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT { ipVersion: u32 }
     ze_device_usablemem_size_ext_properties_t: ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES {
         currUsableMemSize: u64,

@@ -24,6 +24,7 @@ impl Driver {
         list: ze_command_list_handle_t,
         rows: Vec<(usize, usize)>,
         width: usize,
+        is_staged: bool,
         events: Events,
     ) -> Outcome {
         let engine = self.engine(list)?;
@@ -39,10 +40,14 @@ impl Driver {
         }
         LEDGER.log_launch(|| format!("copy {} {engine}", width * rows.len()));
         let touches = vec![rows[0].0, rows[0].1];
+        // SAFETY: the source is valid from the append on.
+        let staged = is_staged
+            .then(|| unsafe { std::slice::from_raw_parts(pointer::<u8>(rows[0].1), width) }.to_vec());
         let work = move || {
             for &(dst, src) in &rows {
+                let src = staged.as_ref().map_or(pointer::<u8>(src).cast_const(), Vec::as_ptr);
                 // SAFETY: the caller keeps both sides valid until the copy is done.
-                unsafe { pointer::<u8>(dst).copy_from(pointer(src), width) };
+                unsafe { pointer::<u8>(dst).copy_from(src, width) };
             }
             Ok(())
         };
@@ -76,7 +81,10 @@ impl Driver {
         count: u32,
         waits: Array<ze_event_handle_t>,
     ) -> Outcome {
-        self.append_rows(list, vec![(dst, src)], size, (signal, count, waits))
+        // As on recent GPUs, an upload from ordinary memory that waits for no event reads it at once.
+        let is_upload = self.allocation(src).is_none() && self.allocation(dst).is_some();
+        let is_staged = is_upload && count == 0 && self.lists.get(list)?.is_immediate();
+        self.append_rows(list, vec![(dst, src)], size, is_staged, (signal, count, waits))
     }
 
     pub fn zeCommandListAppendMemoryCopyRegion(
@@ -102,7 +110,7 @@ impl Driver {
             src_pitch,
             src_slice_pitch,
         ));
-        self.append_rows(list, pairs.collect(), to.width as usize, (signal, count, waits))
+        self.append_rows(list, pairs.collect(), to.width as usize, false, (signal, count, waits))
     }
 
     pub fn zeCommandListAppendMemoryFill(
@@ -124,6 +132,7 @@ impl Driver {
         );
         require!((dst | size).is_multiple_of(period), code, "the range is not whole patterns of {period}");
         self.require_reach(engine.context, engine.device, dst..dst + size)?;
+        self.lists.get_mut(list)?.take_pattern_buffer();
         let block = pattern.read(period).repeat(size.min(memory::PAGE) / period);
         let work = move || {
             for start in (0..size).step_by(memory::PAGE) {

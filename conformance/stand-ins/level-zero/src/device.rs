@@ -54,7 +54,7 @@ impl Driver {
         _: ze_driver_handle_t,
         out: &mut ze_driver_properties_t,
     ) -> Outcome {
-        out.driverVersion = 0x0103_0000 + 30_000;
+        out.driverVersion = 0x0103_0000 + SHAPE.build;
         Ok(())
     }
 
@@ -124,6 +124,10 @@ impl Driver {
         Ok(())
     }
 
+    pub fn zeDeviceGetStatus(&mut self, device: ze_device_handle_t) -> Outcome {
+        Device::of(device).map(drop)
+    }
+
     pub fn zeDeviceGetProperties(
         &mut self,
         handle: ze_device_handle_t,
@@ -144,7 +148,7 @@ impl Driver {
             numThreadsPerEU: 8,
             physicalEUSimdWidth: 16,
             numEUsPerSubslice: 8,
-            numSubslicesPerSlice: device.subslices(),
+            numSubslicesPerSlice: device.subslices() + SHAPE.fused_subslices * device.size() as u32,
             numSlices: 1,
             timerResolution: if in_hertz { TICKS_PER_SECOND } else { 1_000_000_000 / TICKS_PER_SECOND },
             timestampValidBits: SHAPE.timestamp_bits,
@@ -157,6 +161,9 @@ impl Driver {
             chained::<ze_device_ip_version_ext_t>(out.pNext, ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT)
         {
             ip.ipVersion = 0x030f_0007;
+        }
+        if let Some(units) = chained::<ze_eu_count_ext_t>(out.pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT) {
+            units.numTotalEUs = device.subslices() * out.numEUsPerSubslice;
         }
         let stype = ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES;
         if let Some(usable) = chained::<ze_device_usablemem_size_ext_properties_t>(out.pNext, stype) {

@@ -148,7 +148,8 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
         return Ok(());
     }
     loop {
-        if driver.lost {
+        // A query only reads the event's memory.
+        if driver.lost && function != "zeEventQueryStatus" {
             return Err(Stop::Refused(ZE_RESULT_ERROR_DEVICE_LOST, "the device was reset".into()));
         }
         match method(&mut driver) {

@@ -64,6 +64,24 @@ pub struct List {
     pub in_order: bool,
     recorded: Vec<Arc<Command>>,
     pub backlog: Backlog,
+    /// How many buffers for fill patterns it has, and how many were used since it was last synchronized.
+    patterns: (usize, usize),
+}
+
+impl List {
+    pub fn is_immediate(&self) -> bool {
+        self.kind == Kind::Immediate
+    }
+
+    pub fn take_pattern_buffer(&mut self) {
+        let (made, used) = self.patterns;
+        self.patterns = (made.max(used + 1), used + 1);
+        // It goes with the list, so only its making is of interest.
+        if used == made {
+            LEDGER.created("fill_pattern");
+            LEDGER.destroyed("fill_pattern");
+        }
+    }
 }
 
 impl Driver {
@@ -84,12 +102,19 @@ impl Driver {
             "{device} has no engine {ordinal}.{index}"
         );
         require!(
-            !in_order || SHAPE.since(7),
+            !in_order || SHAPE.since(7) || (SHAPE.since(6) && SHAPE.build >= 32149),
             ZE_RESULT_ERROR_INVALID_ENUMERATION,
-            "in-order lists need API 1.7"
+            "the driver has no in-order lists"
         );
         let engine = Engine { context, device, ordinal, index, flags };
-        let list = List { kind, engine, in_order, recorded: Vec::new(), backlog: Backlog::default() };
+        let list = List {
+            kind,
+            engine,
+            in_order,
+            recorded: Vec::new(),
+            backlog: Backlog::default(),
+            patterns: (0, 0),
+        };
         Ok(self.create(|driver| &mut driver.lists, context, list))
     }
 
@@ -200,7 +225,9 @@ impl Driver {
     }
 
     pub fn zeCommandListHostSynchronize(&mut self, list: ze_command_list_handle_t, timeout: u64) -> Outcome {
-        self.synchronize(list, Kind::Immediate, timeout)
+        self.synchronize(list, Kind::Immediate, timeout)?;
+        self.lists.get_mut(list)?.patterns.1 = 0;
+        Ok(())
     }
 
     pub fn zeCommandListImmediateAppendCommandListsExp(

@@ -45,7 +45,7 @@ pub fn pointer<T>(address: usize) -> *mut T {
 }
 
 impl Driver {
-    fn allocation(&self, address: usize) -> Option<(usize, &Allocation)> {
+    pub fn allocation(&self, address: usize) -> Option<(usize, &Allocation)> {
         let (&base, allocation) = self.allocations.range(..=address).next_back()?;
         (address - base < allocation.size).then_some((base, allocation))
     }

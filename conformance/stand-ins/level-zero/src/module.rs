@@ -30,6 +30,15 @@ fn items<T: Copy>(array: *const T, count: u32) -> Vec<T> {
     unsafe { Array::from_c(array) }.read(count as usize)
 }
 
+/// Intel's driver gives its compiler all of the options as one text, with nothing put between them.
+fn log_options(desc: &ze_module_desc_t, parts: &ze_module_program_exp_desc_t) {
+    let of_parts = items(parts.pBuildFlags, if parts.pBuildFlags.is_null() { 0 } else { parts.count });
+    let given = [desc.pBuildFlags].into_iter().chain(of_parts).filter(|options| !options.is_null());
+    // SAFETY: options are C strings.
+    let joined: String = given.map(|options| unsafe { CStr::from_ptr(options) }.to_string_lossy()).collect();
+    LEDGER.log_launch(|| format!("link {joined}"));
+}
+
 fn seal(binary: &[u8]) -> Vec<u8> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     [MAGIC, &BuildHasherDefault::<DefaultHasher>::default().hash_one(binary).to_le_bytes()].concat()
@@ -123,6 +132,7 @@ impl Runtime {
 
     fn build(&self, desc: &ze_module_desc_t, log: &mut String) -> Outcome<Owned> {
         if let Some(parts) = chained(desc.pNext, ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC) {
+            log_options(desc, parts);
             return self.link(parts, log);
         }
         let program = if desc.format == ZE_MODULE_FORMAT_NATIVE {

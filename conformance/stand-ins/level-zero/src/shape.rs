@@ -21,12 +21,15 @@ pub enum Hierarchy {
 
 pub struct Shape {
     pub version: u32,
+    pub build: u32,
     pub cards: usize,
     /// On each card. With one, the card has no sub-devices.
     pub tiles: usize,
     /// The flags and the number of engines of each queue group of a tile.
     pub groups: Vec<(u32, u32)>,
     pub device_id: u32,
+    /// How many subslices of each tile the general properties count although they do not work.
+    pub fused_subslices: u32,
     pub hierarchy: Hierarchy,
     /// Whether cards reach each other's memory.
     pub peers: bool,
@@ -46,6 +49,8 @@ impl Shape {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             version: knobs.version().unwrap_or(version(1, 14)),
+            build: knobs.get("BUILD").unwrap_or(30_000),
+            fused_subslices: knobs.get("FUSED_SUBSLICES").unwrap_or(0),
             cards: knobs.devices().unwrap_or(1),
             tiles: knobs.get("TILES").unwrap_or(2),
             groups: groups

@@ -36,7 +36,8 @@ tables! {
         4 zeDeviceGetModuleProperties, 5 zeDeviceGetCommandQueueGroupProperties,
         6 zeDeviceGetMemoryProperties, 7 zeDeviceGetMemoryAccessProperties, 8 zeDeviceGetCacheProperties,
         9 zeDeviceGetImageProperties, 11 zeDeviceGetP2PProperties, 12 zeDeviceCanAccessPeer,
-        14 zeDeviceGetGlobalTimestamps, 17 zeDevicePciGetPropertiesExt, 18 zeDeviceGetRootDevice since 7,
+        13 zeDeviceGetStatus, 14 zeDeviceGetGlobalTimestamps, 17 zeDevicePciGetPropertiesExt,
+        18 zeDeviceGetRootDevice since 7,
     }
     zeGetContextProcAddrTable {
         0 zeContextCreate, 1 zeContextDestroy, 4 zeContextMakeMemoryResident,
