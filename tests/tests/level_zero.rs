@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use ferrule_tests::*;
 use stand_in_core::Report;
@@ -18,6 +19,14 @@ const COMBINED: (&str, &str) = ("ZE_FLAT_DEVICE_HIERARCHY", "COMBINED");
 const TWO_CARDS: (&str, &str) = ("STAND_IN_DEVICES", "2");
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
+
+/// The stand-in compiles each module once in a run of these tests.
+static MODULE_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("level-zero-modules");
+    drop(fs::remove_dir_all(&folder));
+    fs::create_dir_all(&folder).unwrap();
+    folder
+});
 
 fn sycl_program() -> PathBuf {
     let flags: [OsString; 5] = [
@@ -69,6 +78,7 @@ fn cleanly(command: &mut Command) -> Seen {
     let [reports, logs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let log = logs.path().join("launches");
     command.env("STAND_IN_REPORT", reports.path().join("%p")).env("STAND_IN_LAUNCH_LOG", &log);
+    command.env("STAND_IN_MODULE_CACHE", &*MODULE_CACHE);
     command.env("ZEL_ENABLE_LOADER_LOGGING", "1").env("ZEL_LOADER_LOGGING_LEVEL", "trace");
     let mut run =
         command.env("ZEL_LOADER_LOG_CONSOLE", "1").env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").finish();
@@ -286,7 +296,15 @@ fn says_what_to_do_without_a_driver() {
 
 #[test]
 fn conformance_is_clean_under_the_validation_layer() {
-    cleanly(conformance(BACKEND).arg("--quiet"));
+    let calls = cleanly(conformance(BACKEND).arg("--quiet")).report.calls;
+    assert!(calls.contains_key("zeImageGetDeviceOffsetExp"), "the cases of bindless images did not run");
+}
+
+#[test]
+fn bindless_images_need_the_extension() {
+    let without = ("STAND_IN_HIDE", "ZE_experimental_bindless_image");
+    let calls = cleanly(conformance(BACKEND).args(["--quiet", "bindless"]).envs([without])).report.calls;
+    assert!(!calls.contains_key("zeImageCreate"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ferrule_tests::*;
 use stand_in_core::Report;
 
-/// Each run that builds a kernel takes half a second, so these runs fail only what the others never call.
+/// Each run that builds a kernel has to start the OpenCL runtime, so these runs fail only what the others never call.
 const KERNEL_CALLS: &str = "zeModuleCreate,zeModuleGetProperties,zeModuleBuildLogGetString,zeKernelCreate,\
     zeKernelGetProperties,zeKernelSetGlobalOffsetExp,zeKernelSetGroupSize,zeKernelSetArgumentValue,\
     zeCommandListAppendLaunchKernel,zeCommandListCreate,zeCommandListClose,\
@@ -15,10 +15,12 @@ const KERNEL_CALLS: &str = "zeModuleCreate,zeModuleGetProperties,zeModuleBuildLo
 fn sweep(knob: &str, only: &str, arguments: &[&str]) -> BTreeSet<String> {
     let program = build(Program::c("tests/programs/driver_faults.c"));
     let file = tempfile::NamedTempFile::new().unwrap();
+    let modules = tempfile::tempdir().unwrap();
     let mut outcomes = BTreeSet::new();
     for number in 1u64.. {
         let mut command = command(&[Backend::LevelZero], &program);
         command.args(arguments).current_dir(paths::root()).env("STAND_IN_REPORT", file.path());
+        command.env("STAND_IN_MODULE_CACHE", modules.path());
         command.env("STAND_IN_DEVICES", "2").env("STAND_IN_NO_PEERS", "1");
         let run = command.env(knob, number.to_string()).env("STAND_IN_FAIL_ONLY", only).succeeds();
         let report = Report::read(file.path()).unwrap();

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
-    self, ALLOCATION_ALIGNMENT, Address, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule,
-    MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
+    self, ALLOCATION_ALIGNMENT, Address, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc,
+    ImportedModule, MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
 };
 use ferrule_kit::{Result, ensure};
 use ferrule_ze::*;
@@ -236,6 +236,10 @@ impl backend::Context<LevelZero> for Context {
 
     fn create_sampler(&self, device: &'static Device, desc: &SamplerDesc) -> Result<Sampler> {
         Sampler::new(self.0.handle(), device, desc)
+    }
+
+    fn bindless_images(&self) -> Result<&dyn BindlessImages<LevelZero>> {
+        Ok(self)
     }
 
     fn create_graph(&self, device: &'static Device, nodes: &[Node<LevelZero>]) -> Result<Option<Graph>> {

@@ -196,6 +196,7 @@ impl Hardware {
         features.set(Features::DEVICE_MEMORY, usable(self.memory_access.deviceAllocCapabilities));
         features.set(Features::SHARED_MEMORY, usable(self.memory_access.sharedSingleDeviceAllocCapabilities));
         features.set(Features::IMAGES, self.images.maxImageDims1D > 0);
+        features.set(Features::BINDLESS_IMAGES, self.has_bindless_images());
         features.set(Features::COOPERATIVE_LAUNCH, self.is_cooperative(engine.ordinal));
         features
     }

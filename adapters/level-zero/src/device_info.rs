@@ -140,6 +140,10 @@ impl Hardware {
             UR_DEVICE_INFO_MAX_SAMPLERS => images.maxSamplers.into(),
             UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS => images.maxReadImageArgs.into(),
             UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => images.maxWriteImageArgs.into(),
+            UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP => self.has_bindless_images().into(),
             _ => return Ok(None),
         }))
     }

@@ -15,41 +15,54 @@ pub struct Image {
     kind: ur_mem_type_t,
 }
 
+/// The driver's form of an image that the device can have.
+pub fn describe(device: &Device, desc: &ImageDesc) -> Result<ze_image_desc_t> {
+    if desc.mip_levels > 1 {
+        return Err(Error::unsupported("mipmaps"));
+    }
+    let max = &device.hardware.images;
+    let (r#type, limits, layers) = match desc.kind {
+        UR_MEM_TYPE_IMAGE1D => (ZE_IMAGE_TYPE_1D, [max.maxImageDims1D, 1, 1], 0),
+        UR_MEM_TYPE_IMAGE1D_ARRAY => {
+            (ZE_IMAGE_TYPE_1DARRAY, [max.maxImageDims1D, max.maxImageArraySlices, 1], desc.extent[1])
+        }
+        UR_MEM_TYPE_IMAGE2D => (ZE_IMAGE_TYPE_2D, [max.maxImageDims2D, max.maxImageDims2D, 1], 0),
+        UR_MEM_TYPE_IMAGE2D_ARRAY => (
+            ZE_IMAGE_TYPE_2DARRAY,
+            [max.maxImageDims2D, max.maxImageDims2D, max.maxImageArraySlices],
+            desc.extent[2],
+        ),
+        UR_MEM_TYPE_IMAGE3D => (ZE_IMAGE_TYPE_3D, [max.maxImageDims3D; 3], 0),
+        _ => return Err(Error::unsupported("this type of image")),
+    };
+    let fits = desc.extent.iter().zip(limits).all(|(&size, limit)| size <= limit as usize);
+    ensure!(
+        fits,
+        UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
+        "an image of {:?} is larger than {limits:?}",
+        desc.extent
+    );
+    let [width, height, depth] = desc.extent.map(|size| size as u32);
+    Ok(ze_image_desc_t {
+        flags: if desc.access == Access::Read { 0 } else { ZE_IMAGE_FLAG_KERNEL_WRITE },
+        r#type,
+        format: conv::image_format(desc.format)?,
+        width: width.into(),
+        height: if r#type == ZE_IMAGE_TYPE_1DARRAY { 1 } else { height },
+        depth: if r#type == ZE_IMAGE_TYPE_3D { depth } else { 1 },
+        arraylevels: layers as u32,
+        ..Default::default()
+    })
+}
+
 impl Image {
     pub fn new(context: ze_context_handle_t, device: &Device, desc: &ImageDesc) -> Result<Self> {
-        let max = &device.hardware.images;
-        let (r#type, limits, layers) = match desc.kind {
-            UR_MEM_TYPE_IMAGE1D => (ZE_IMAGE_TYPE_1D, [max.maxImageDims1D, 1, 1], 0),
-            UR_MEM_TYPE_IMAGE1D_ARRAY => {
-                (ZE_IMAGE_TYPE_1DARRAY, [max.maxImageDims1D, max.maxImageArraySlices, 1], desc.extent[1])
-            }
-            UR_MEM_TYPE_IMAGE2D => (ZE_IMAGE_TYPE_2D, [max.maxImageDims2D, max.maxImageDims2D, 1], 0),
-            UR_MEM_TYPE_IMAGE2D_ARRAY => (
-                ZE_IMAGE_TYPE_2DARRAY,
-                [max.maxImageDims2D, max.maxImageDims2D, max.maxImageArraySlices],
-                desc.extent[2],
-            ),
-            UR_MEM_TYPE_IMAGE3D => (ZE_IMAGE_TYPE_3D, [max.maxImageDims3D; 3], 0),
-            _ => return Err(Error::unsupported("this type of image")),
-        };
-        let fits = desc.extent.iter().zip(limits).all(|(&size, limit)| size <= limit as usize);
-        ensure!(
-            fits,
-            UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
-            "an image of {:?} is larger than {limits:?}",
-            desc.extent
-        );
-        let [width, height, depth] = desc.extent.map(|size| size as u32);
-        let native = ze_image_desc_t {
-            flags: if desc.access == Access::Read { 0 } else { ZE_IMAGE_FLAG_KERNEL_WRITE },
-            r#type,
-            format: conv::image_format(desc.format)?,
-            width: width.into(),
-            height: if r#type == ZE_IMAGE_TYPE_1DARRAY { 1 } else { height },
-            depth: if r#type == ZE_IMAGE_TYPE_3D { depth } else { 1 },
-            arraylevels: layers as u32,
-            ..Default::default()
-        };
+        let mut bindless =
+            ze_image_bindless_exp_desc_t { flags: ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS, ..Default::default() };
+        let mut native = describe(device, desc)?;
+        if desc.bindless {
+            native.pNext = Next::to(&mut bindless);
+        }
         // SAFETY: the descriptor is valid, and the result is writable.
         let create = |out| unsafe { call!(zeImageCreate(context, device.root.handle, &native, out)) };
         Ok(Self { image: Owned::new(ze().zeImageDestroy, create)?, kind: desc.kind })
@@ -130,14 +143,18 @@ pub fn copy(
 pub struct Sampler(pub Owned<ze_sampler_handle_t>);
 
 impl Sampler {
-    pub fn new(context: ze_context_handle_t, device: &Device, desc: &SamplerDesc) -> Result<Self> {
+    pub fn describe(desc: &SamplerDesc) -> ze_sampler_desc_t {
         let linear = desc.filter == UR_SAMPLER_FILTER_MODE_LINEAR;
-        let native = ze_sampler_desc_t {
+        ze_sampler_desc_t {
             addressMode: conv::addressing(desc.addressing[0]),
             filterMode: if linear { ZE_SAMPLER_FILTER_MODE_LINEAR } else { ZE_SAMPLER_FILTER_MODE_NEAREST },
             isNormalized: desc.normalized.into(),
             ..Default::default()
-        };
+        }
+    }
+
+    pub fn new(context: ze_context_handle_t, device: &Device, desc: &SamplerDesc) -> Result<Self> {
+        let native = Self::describe(desc);
         // SAFETY: the descriptor is valid, and the result is writable.
         let create = |out| unsafe { call!(zeSamplerCreate(context, device.root.handle, &native, out)) };
         Owned::new(ze().zeSamplerDestroy, create).map(Self)

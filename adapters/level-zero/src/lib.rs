@@ -1,5 +1,6 @@
 //! The Level Zero adapter, for Intel's GPUs.
 
+mod bindless;
 mod clock;
 mod command;
 mod context;

@@ -146,6 +146,9 @@ macro_rules! ze_functions {
                     image: *mut ze_image_handle_t,
                 ) -> ze_result_t;
                 fn zeImageDestroy(image: ze_image_handle_t) -> ze_result_t;
+                fn zeContextMakeImageResident(
+                    context: ze_context_handle_t, device: ze_device_handle_t, image: ze_image_handle_t,
+                ) -> ze_result_t;
                 fn zeSamplerCreate(
                     context: ze_context_handle_t, device: ze_device_handle_t, desc: *const ze_sampler_desc_t,
                     sampler: *mut ze_sampler_handle_t,
@@ -309,6 +312,11 @@ macro_rules! ze_functions {
                 fn zeKernelSetGlobalOffsetExp(
                     kernel: ze_kernel_handle_t, offset_x: u32, offset_y: u32, offset_z: u32,
                 ) -> ze_result_t;
+                fn zeImageViewCreateExt(
+                    context: ze_context_handle_t, device: ze_device_handle_t, desc: *const ze_image_desc_t,
+                    image: ze_image_handle_t, view: *mut ze_image_handle_t,
+                ) -> ze_result_t;
+                fn zeImageGetDeviceOffsetExp(image: ze_image_handle_t, offset: *mut u64) -> ze_result_t;
                 fn zeCommandQueueGetOrdinal(
                     queue: ze_command_queue_handle_t, ordinal: *mut u32,
                 ) -> ze_result_t;

@@ -220,6 +220,7 @@ structs! {
         arraylevels: u32,
         miplevels: u32,
     }
+    ze_image_bindless_exp_desc_t: ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC { flags: u32 }
     ze_image_region_t { originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32 }
     ze_sampler_desc_t: ZE_STRUCTURE_TYPE_SAMPLER_DESC { addressMode: u32, filterMode: u32, isNormalized: u8 }
 

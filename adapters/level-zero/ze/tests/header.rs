@@ -10,11 +10,15 @@ use xtask::software::LEVEL_ZERO_HEADERS;
 /// What Debian 12's header, of API 1.4, lacks.
 const NEWER_THAN_1_4: &[&str] = &[
     "ZE_BFLOAT16_CONVERSIONS_EXT_NAME",
+    "ZE_BINDLESS_IMAGE_EXP_NAME",
     "ZE_COMMAND_LIST_FLAG_IN_ORDER",
     "ZE_COMMAND_QUEUE_FLAG_IN_ORDER",
     "ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME",
+    "ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS",
+    "ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE",
     "ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME",
     "ZE_INIT_DRIVER_TYPE_FLAG_GPU",
+    "ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC",
     "ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT",
     "ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES",
     "ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC",
@@ -27,9 +31,12 @@ const NEWER_THAN_1_4: &[&str] = &[
     "zeCommandQueueGetOrdinal",
     "zeDeviceGetRootDevice",
     "zeDriverGetLastErrorDescription",
+    "zeImageGetDeviceOffsetExp",
+    "zeImageViewCreateExt",
     "zeInitDrivers",
     "ze_device_ip_version_ext_t",
     "ze_device_usablemem_size_ext_properties_t",
+    "ze_image_bindless_exp_desc_t",
     "ze_init_driver_type_desc_t",
     "ze_kernel_max_group_size_properties_ext_t",
 ];

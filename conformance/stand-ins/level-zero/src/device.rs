@@ -69,6 +69,7 @@ impl Driver {
             (ZE_MODULE_PROGRAM_EXP_NAME, 0),
             (ZE_GLOBAL_OFFSET_EXP_NAME, 1),
             (ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, 9),
+            (ZE_BINDLESS_IMAGE_EXP_NAME, 9),
             (ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME, 14),
         ];
         let extensions = extensions

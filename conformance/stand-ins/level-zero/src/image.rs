@@ -1,20 +1,25 @@
 //! Images and samplers, which are the OpenCL runtime's.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use ferrule_ze::*;
 use opencl_sys::*;
 
+use crate::bindless::Bindless;
 use crate::entry::Array;
 use crate::list::Events;
 use crate::opencl::{Cl, Owned, runtime};
 use crate::shape::Device;
 use crate::*;
 
+#[derive(Clone)]
 pub struct Image {
-    pub image: Owned,
-    device: Device,
-    kind: u32,
+    /// Its views share this.
+    pub image: Arc<Owned>,
+    pub device: Device,
+    pub desc: ze_image_desc_t,
+    pub bindless: Option<Bindless>,
 }
 
 pub struct Sampler(pub Owned);
@@ -114,7 +119,8 @@ impl Driver {
             ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
             "the runtime answered {status}"
         );
-        let image = Image { image: Owned(image, runtime.cl.clReleaseMemObject), device, kind: desc.r#type };
+        let image = Arc::new(Owned(image, runtime.cl.clReleaseMemObject));
+        let image = Image { image, device, desc: *desc, bindless: Bindless::of(desc)? };
         *out = self.create(|driver| &mut driver.images, context, image);
         Ok(())
     }
@@ -167,7 +173,7 @@ impl Driver {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "the image is not for {device}"
         );
-        Ok((image.image.0, image.kind))
+        Ok((image.image.0, image.desc.r#type))
     }
 
     fn transfer(

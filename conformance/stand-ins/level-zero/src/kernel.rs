@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use ferrule_kernels::{Param, Twin};
 use ferrule_ze::*;
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -24,7 +25,7 @@ enum Parameter {
 }
 
 #[derive(Clone)]
-enum Argument {
+pub enum Argument {
     Value(Vec<u8>),
     Pointer(usize),
     Local(usize),
@@ -38,6 +39,8 @@ pub struct Kernel {
     attributes: String,
     /// The runtime's kernel has arguments of its own, so one launch at a time sets them.
     compiled: Arc<Mutex<Owned>>,
+    /// What runs in its place, if the runtime could not compile it.
+    twin: Option<&'static Twin>,
     properties: ze_kernel_properties_t,
     max_group_size: u32,
     parameters: Vec<Parameter>,
@@ -47,6 +50,25 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    fn of_twin(module: ze_module_handle_t, twin: &'static Twin, none: Owned) -> Self {
+        let parameter =
+            |param: &Param| if *param == Param::Pointer { Parameter::Pointer } else { Parameter::Value };
+        let numKernelArgs = twin.params.len() as u32;
+        Self {
+            module,
+            name: twin.name.to_string_lossy().into_owned(),
+            attributes: String::new(),
+            compiled: Arc::new(Mutex::new(none)),
+            twin: Some(twin),
+            properties: ze_kernel_properties_t { numKernelArgs, maxSubgroupSize: 16, ..Default::default() },
+            max_group_size: MAX_GROUP_SIZE,
+            parameters: twin.params.iter().map(parameter).collect(),
+            arguments: vec![None; twin.params.len()],
+            group_size: None,
+            offset: [0; 3],
+        }
+    }
+
     fn local_bytes(&self) -> usize {
         let local = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
         self.properties.localMemSize as usize + self.arguments.iter().flatten().map(local).sum::<usize>()
@@ -147,6 +169,7 @@ impl Runtime {
             group_size: None,
             offset: [0; 3],
             compiled: Arc::new(Mutex::new(compiled)),
+            twin: None,
         }
     }
 }
@@ -166,8 +189,14 @@ impl Driver {
                 (runtime.cl.clCreateKernel)(program, desc.pKernelName, null_mut()),
             )
         };
-        accept_if!(compiled != 0, ZE_RESULT_ERROR_INVALID_KERNEL_NAME, "the module has no kernel {name:?}");
-        let kernel = runtime.describe(module, name, Owned(compiled, runtime.cl.clReleaseKernel));
+        let twin = self.modules.get(module)?.twins.iter().find(|twin| twin.name == name);
+        let code = ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
+        accept_if!(compiled != 0 || twin.is_some(), code, "the module has no kernel {name:?}");
+        let compiled = Owned(compiled, runtime.cl.clReleaseKernel);
+        let kernel = match twin {
+            Some(twin) => Kernel::of_twin(module, twin, compiled),
+            None => runtime.describe(module, name, compiled),
+        };
         *out = self.create(|driver| &mut driver.kernels, module, kernel);
         Ok(())
     }
@@ -270,8 +299,11 @@ impl Driver {
             Parameter::Image => Argument::Object(word, self.images.get(word.into())?.image.0),
             Parameter::Sampler => Argument::Object(word, self.samplers.get(word.into())?.0.0),
         };
-        let status = runtime()?.set_argument(&kernel.compiled.lock(), index, &argument);
-        accept_if!(status == CL_SUCCESS, code, "argument {index} does not take {size} bytes ({status})");
+        let fits = match kernel.twin.map(|twin| twin.params[index as usize]) {
+            Some(param) => [Param::Pointer, Param::Value(size)].contains(&param),
+            None => runtime()?.set_argument(&kernel.compiled.lock(), index, &argument) == CL_SUCCESS,
+        };
+        accept_if!(fits, code, "argument {index} does not take {size} bytes");
         kernel.arguments[index as usize] = Some(argument);
         Ok(())
     }
@@ -341,6 +373,11 @@ impl Driver {
         LEDGER.log_launch(|| {
             format!("{name} {engine} groups={groups:?} offset={offset:?} cooperative={cooperative}")
         });
+        if let Some(twin) = kernel.twin {
+            let (handle, work) = self.twin_launch(twin, arguments, offset, global)?;
+            touches.push(handle.0);
+            return self.append(list, Some(work), touches, events);
+        }
         let (runtime, compiled) = (runtime()?, kernel.compiled.clone());
         let work = move || {
             // Two cooperative kernels could each take some of the runtime's threads, and starve.

@@ -5,6 +5,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the API's names and signatures")]
 
+mod bindless;
 mod command;
 mod device;
 mod engine;

@@ -1,9 +1,13 @@
 //! Modules, which are OpenCL programs, and their build logs.
 
 use std::ffi::{CStr, CString, c_char};
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
 
+use ferrule_kernels::Twin;
 use ferrule_ze::*;
 use opencl_sys::*;
 
@@ -18,7 +22,9 @@ const MAGIC: &[u8] = b"ze stand-in\0";
 pub struct Module {
     pub context: ze_context_handle_t,
     pub device: Device,
+    /// It is null if the kernels run through their twins.
     pub program: Owned,
+    pub twins: &'static [&'static Twin],
     names: Vec<CString>,
 }
 
@@ -39,9 +45,19 @@ fn log_options(desc: &ze_module_desc_t, parts: &ze_module_program_exp_desc_t) {
     LEDGER.log_launch(|| format!("link {joined}"));
 }
 
+fn hash(bytes: &[u8]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes)
+}
+
 fn seal(binary: &[u8]) -> Vec<u8> {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    [MAGIC, &BuildHasherDefault::<DefaultHasher>::default().hash_one(binary).to_le_bytes()].concat()
+    [MAGIC, &hash(binary).to_le_bytes()].concat()
+}
+
+/// Where the compiled form of a module is kept. Compiling takes most of the time of a test.
+fn cache_file(desc: &ze_module_desc_t) -> Option<PathBuf> {
+    let folder = LEDGER.knobs.get::<PathBuf>("MODULE_CACHE")?;
+    let is_plain = desc.format == ZE_MODULE_FORMAT_IL_SPIRV && desc.pConstants.is_null();
+    is_plain.then(|| folder.join(hash(&items(desc.pInputModule, desc.inputSize as u32)).to_string()))
 }
 
 impl Runtime {
@@ -135,7 +151,13 @@ impl Runtime {
             log_options(desc, parts);
             return self.link(parts, log);
         }
-        let program = if desc.format == ZE_MODULE_FORMAT_NATIVE {
+        let file = cache_file(desc);
+        // A file that another process is still writing fails its seal.
+        let cached = file.as_ref().and_then(|file| self.load_native(&fs::read(file).ok()?).ok());
+        let to_write = file.filter(|_| cached.is_none());
+        let program = if let Some(cached) = cached {
+            cached
+        } else if desc.format == ZE_MODULE_FORMAT_NATIVE {
             require!(desc.pConstants.is_null(), ZE_RESULT_ERROR_INVALID_ARGUMENT, "constants need SPIR-V");
             self.load_native(&items(desc.pInputModule, desc.inputSize as u32))?
         } else {
@@ -144,7 +166,15 @@ impl Runtime {
         // SAFETY: the program is live, and everything optional is left out.
         let status = unsafe { (self.cl.clBuildProgram)(program.0, 0, 0, NO_OPTIONS, 0, 0) };
         self.built(&program, status, log)?;
+        if let Some(file) = to_write {
+            drop(fs::write(file, self.sealed_binary(&program)));
+        }
         Ok(program)
+    }
+
+    fn sealed_binary(&self, program: &Owned) -> Vec<u8> {
+        let binary = self.binary(program);
+        [seal(&binary), binary].concat()
     }
 
     fn binary(&self, program: &Owned) -> Vec<u8> {
@@ -175,15 +205,27 @@ impl Driver {
         static COMPILER_LOADED: AtomicBool = AtomicBool::new(false);
         self.contexts.get(context)?;
         let (device, runtime, mut log) = (Device::of(device)?, runtime()?, String::new());
-        let program = runtime.build(desc, &mut log);
-        opencl::stop_at_exit(&COMPILER_LOADED);
+        let twins = bindless::twins_of(&items(desc.pInputModule, desc.inputSize as u32));
+        let program = if twins.is_empty() {
+            runtime.build(desc, &mut log)
+        } else {
+            Ok(Owned(0, runtime.cl.clReleaseProgram))
+        };
+        if twins.is_empty() {
+            opencl::stop_at_exit(&COMPILER_LOADED);
+        }
         if let Some(build_log) = build_log {
             *build_log = self.create(|driver| &mut driver.logs, 0usize, log);
         }
         let program = program?;
         let names = text(&runtime.program_info(&program, CL_PROGRAM_KERNEL_NAMES));
-        let names = names.split_terminator(';').filter_map(|name| CString::new(name).ok()).collect();
-        *out = self.create(|driver| &mut driver.modules, context, Module { context, device, program, names });
+        let names = names.split_terminator(';').filter_map(|name| CString::new(name).ok());
+        let names = names.chain(twins.iter().map(|twin| twin.name.into())).collect();
+        *out = self.create(
+            |driver| &mut driver.modules,
+            context,
+            Module { context, device, program, twins, names },
+        );
         Ok(())
     }
 
@@ -218,8 +260,7 @@ impl Driver {
         out: Array<u8>,
     ) -> Outcome {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
-        let binary = runtime.binary(program);
-        out.reply(size, &[seal(&binary), binary].concat())
+        out.reply(size, &runtime.sealed_binary(program))
     }
 
     pub fn zeModuleGetGlobalPointer(

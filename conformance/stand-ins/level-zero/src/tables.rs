@@ -40,7 +40,7 @@ tables! {
         18 zeDeviceGetRootDevice since 7,
     }
     zeGetContextProcAddrTable {
-        0 zeContextCreate, 1 zeContextDestroy, 4 zeContextMakeMemoryResident,
+        0 zeContextCreate, 1 zeContextDestroy, 4 zeContextMakeMemoryResident, 6 zeContextMakeImageResident,
     }
     zeGetCommandQueueProcAddrTable {
         0 zeCommandQueueCreate, 1 zeCommandQueueDestroy, 2 zeCommandQueueExecuteCommandLists,
@@ -59,7 +59,10 @@ tables! {
         1 zeCommandListImmediateAppendCommandListsExp since 9,
     }
     zeGetImageProcAddrTable {
-        1 zeImageCreate, 2 zeImageDestroy,
+        1 zeImageCreate, 2 zeImageDestroy, 4 zeImageViewCreateExt since 5,
+    }
+    zeGetImageExpProcAddrTable {
+        2 zeImageGetDeviceOffsetExp since 9,
     }
     zeGetMemProcAddrTable {
         0 zeMemAllocShared, 1 zeMemAllocDevice, 2 zeMemAllocHost, 3 zeMemFree, 4 zeMemGetAllocProperties,

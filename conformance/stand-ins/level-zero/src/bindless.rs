@@ -1,0 +1,188 @@
+//! Bindless images. The OpenCL runtime cannot compile kernels that use them, so the test kernels' twins run.
+
+use std::ffi::c_void;
+
+use ferrule_kernels::{Machine, State, Twin, on_machine, programs};
+use ferrule_ze::*;
+
+use crate::entry::chained;
+use crate::image::Image;
+use crate::kernel::Argument;
+use crate::list::Work;
+use crate::opencl::{number, runtime};
+use crate::shape::Device;
+use crate::*;
+
+/// An image's offset is its handle times this, so that neither passes for the other.
+const SLOT_BYTES: usize = 256;
+
+type Texel = [f32; 4];
+
+#[derive(Clone, Copy)]
+pub struct Bindless {
+    sampler: Option<ze_sampler_desc_t>,
+    is_resident: bool,
+}
+
+impl Bindless {
+    pub fn of(desc: &ze_image_desc_t) -> Outcome<Option<Self>> {
+        let stype = ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC;
+        let flags = chained::<ze_image_bindless_exp_desc_t>(desc.pNext, stype).map_or(0, |desc| desc.flags);
+        let sampler = chained::<ze_sampler_desc_t>(desc.pNext, ZE_STRUCTURE_TYPE_SAMPLER_DESC).copied();
+        let is_sampled = flags & ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE != 0;
+        require!(
+            is_sampled == sampler.is_some(),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "the flag goes with a sampler"
+        );
+        Ok((flags & ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS != 0).then_some(Self { sampler, is_resident: false }))
+    }
+}
+
+/// The kernels of a module, if it is the test program that uses bindless images.
+pub fn twins_of(code: &[u8]) -> &'static [&'static Twin] {
+    let twins = programs::BINDLESS.kernels;
+    let name = twins[0].name.to_bytes();
+    if code.windows(name.len()).any(|bytes| bytes == name) { twins } else { &[] }
+}
+
+/// The one image that a launch reads.
+struct Picture {
+    texels: Vec<Texel>,
+    size: [usize; 2],
+    sampler: ze_sampler_desc_t,
+}
+
+impl Picture {
+    fn texel(&self, at: [i32; 2]) -> Texel {
+        let [x, y] = [0, 1].map(|axis| {
+            let (at, length) = (at[axis], self.size[axis] as i32);
+            let inside = match self.sampler.addressMode {
+                ZE_SAMPLER_ADDRESS_MODE_REPEAT => at.rem_euclid(length),
+                ZE_SAMPLER_ADDRESS_MODE_MIRROR => at.rem_euclid(2 * length).min((!at).rem_euclid(2 * length)),
+                ZE_SAMPLER_ADDRESS_MODE_CLAMP => at.clamp(0, length - 1),
+                _ => at,
+            };
+            (0..length).contains(&inside).then_some(inside as usize)
+        });
+        x.zip(y).map(|(x, y)| self.texels[y * self.size[0] + x]).unwrap_or_default()
+    }
+}
+
+impl Machine for Picture {
+    fn fetch_bindless(&self, _: u64, at: [i32; 2]) -> Texel {
+        self.texel(at)
+    }
+
+    fn sample_bindless(&self, _: u64, at: [f32; 2]) -> Texel {
+        let scale = if self.sampler.isNormalized == 0 { [1; 2] } else { self.size };
+        // The two texels around the point on each axis, with their weights.
+        let [xs, ys] = [0, 1].map(|axis| {
+            let at = at[axis] * scale[axis] as f32;
+            let at =
+                if self.sampler.filterMode == ZE_SAMPLER_FILTER_MODE_LINEAR { at - 0.5 } else { at.floor() };
+            let (first, past) = (at.floor() as i32, at - at.floor());
+            [(first, 1.0 - past), (first + 1, past)]
+        });
+        let corners = xs.map(|(x, u)| ys.map(|(y, v)| self.texel([x, y]).map(|channel| channel * u * v)));
+        std::array::from_fn(|channel| corners.as_flattened().iter().map(|texel| texel[channel]).sum())
+    }
+}
+
+impl Driver {
+    fn bindless(&self, image: ze_image_handle_t) -> Outcome<Bindless> {
+        let bindless = self.images.get(image)?.bindless;
+        bindless.ok_or(Stop::Misused(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the image is not bindless".into()))
+    }
+
+    pub fn zeImageViewCreateExt(
+        &mut self,
+        _: ze_context_handle_t,
+        device: ze_device_handle_t,
+        desc: &ze_image_desc_t,
+        image: ze_image_handle_t,
+        out: &mut ze_image_handle_t,
+    ) -> Outcome {
+        self.bindless(image)?;
+        let view = Image { bindless: Bindless::of(desc)?, ..self.images.get(image)?.clone() };
+        let shape = |desc: &ze_image_desc_t| (desc.r#type, desc.format.layout, desc.width, desc.height);
+        let is_alike = view.device == Device::of(device)? && shape(desc) == shape(&view.desc);
+        accept_if!(is_alike, ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT, "the view differs from its image");
+        *out = self.create(|driver| &mut driver.images, image, view);
+        Ok(())
+    }
+
+    pub fn zeContextMakeImageResident(
+        &mut self,
+        _: ze_context_handle_t,
+        _: ze_device_handle_t,
+        image: ze_image_handle_t,
+    ) -> Outcome {
+        self.images.get_mut(image)?.bindless.iter_mut().for_each(|bindless| bindless.is_resident = true);
+        Ok(())
+    }
+
+    pub fn zeImageGetDeviceOffsetExp(&mut self, image: ze_image_handle_t, out: &mut u64) -> Outcome {
+        *out = (image.0 * SLOT_BYTES) as u64;
+        self.bindless(image).map(drop)
+    }
+
+    /// The image that the launch reads, which is its second argument, and its work.
+    pub fn twin_launch(
+        &self,
+        twin: &'static Twin,
+        arguments: Vec<Argument>,
+        global_offset: [usize; 3],
+        global_size: [usize; 3],
+    ) -> Outcome<(ze_image_handle_t, Work)> {
+        let Argument::Value(offset) = &arguments[1] else { unreachable!("a handle is a value") };
+        let (handle, code) =
+            (ze_image_handle_t(number(offset) / SLOT_BYTES), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+        let (Image { image, desc, .. }, bindless) =
+            (self.images.get(handle)?.clone(), self.bindless(handle)?);
+        require!(bindless.is_resident, code, "the bindless image is not resident");
+        let can_read =
+            (desc.r#type, desc.format.layout) == (ZE_IMAGE_TYPE_2D, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32);
+        require!(can_read, code, "the kernel reads a 2D image of four floats");
+        let (runtime, size) = (runtime()?, [desc.width as usize, desc.height as usize]);
+        let work = move || {
+            let mut texels = vec![Texel::default(); size[0] * size[1]];
+            let (origin, region, into) =
+                ([0; 3], [size[0], size[1], 1], texels.as_mut_ptr().expose_provenance());
+            // SAFETY: the vector has room for the whole image, and `run` waits for the read.
+            runtime.run(|queue| unsafe {
+                (runtime.cl.clEnqueueReadImage)(
+                    queue,
+                    image.0,
+                    0,
+                    origin.as_ptr(),
+                    region.as_ptr(),
+                    0,
+                    0,
+                    into,
+                    0,
+                    0,
+                    0,
+                )
+            })?;
+            let slot = |argument: &Argument| match argument {
+                Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
+                Argument::Pointer(address) => memory::pointer(*address),
+                _ => unreachable!("the twins take only these"),
+            };
+            let slots: Vec<*mut c_void> = arguments.iter().map(slot).collect();
+            let [width, height, depth] = global_size;
+            on_machine(&Picture { texels, size, sampler: bindless.sampler.unwrap_or_default() }, || {
+                for item in 0..width * height * depth {
+                    let place = [item % width, item / width % height, item / width / height];
+                    let global_id = [0, 1, 2].map(|axis| global_offset[axis] + place[axis]);
+                    let state = State { global_id, global_size, global_offset, ..State::default() };
+                    // SAFETY: each slot was checked against its parameter when it was set.
+                    unsafe { (twin.entry)(slots.as_ptr(), &state) };
+                }
+            });
+            Ok(())
+        };
+        Ok((handle, Box::new(work)))
+    }
+}
