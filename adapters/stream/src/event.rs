@@ -1,18 +1,18 @@
 //! Events: a place in a lane, and the driver event that marks it once somebody needs that.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
 use ferrule_kit::{Result, bail};
-use parking_lot::Mutex;
 
 use crate::api::*;
 use crate::clock::{Anchor, elapsed};
 use crate::gpu::{Gpu, is_ready};
 use crate::lane::Lane;
+use crate::sync::{AtomicBool, Mutex};
 
 /// A driver event, made when it is first recorded.
 pub struct Mark {

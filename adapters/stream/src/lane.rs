@@ -9,14 +9,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::{AtomicUsize, fence};
 
 use ferrule_kit::Result;
-use parking_lot::Mutex;
 
 use crate::api::*;
 use crate::event::{Event, Mark, Timing};
 use crate::gpu::{Gpu, is_ready};
+use crate::sync::{AtomicBool, AtomicU64, Mutex};
 
 /// Driver events that a lane keeps for reuse.
 const KEPT_MARKS: usize = 256;
@@ -96,12 +96,12 @@ impl Lane {
     }
 
     fn with(gpu: &'static Gpu, stream: RawStream, owned: bool, exposed: bool) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
         Self {
             gpu,
             stream,
             owned,
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: NEXT_ID.fetch_add(1, Relaxed) as u64,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             exposed: AtomicBool::new(exposed),

@@ -15,11 +15,14 @@ mod fill;
 mod gpu;
 mod graph;
 mod image;
+#[cfg(test)]
+mod interleavings;
 mod kernel;
 mod lane;
 mod program;
 mod queue;
 mod staging;
+mod sync;
 mod vendor;
 mod virtual_memory;
 

@@ -31,6 +31,9 @@ macro_rules! shared_functions {
             /// Each function's CUDA and HIP symbols and its parameter types, for checks against headers.
             pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$($(([$cuda, $hip], &[$(stringify!($type)),*]),)*)*];
 
+            #[cfg(test)]
+            pub const EMPTY: Self = Self { dialect: Dialect::Cuda, $($($name: None,)*)* };
+
             /// Looks the functions up. The error names a required one that is missing.
             ///
             /// # Safety
