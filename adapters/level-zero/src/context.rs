@@ -76,9 +76,8 @@ impl Shared {
     pub fn check_health(&self) -> Result {
         if let Some(mut last) = self.last_healthy.try_lock().filter(|last| last.elapsed() >= HEALTH_PERIOD) {
             // SAFETY: the handle is a device's.
-            self.devices
-                .iter()
-                .try_for_each(|device| unsafe { call!(zeDeviceGetStatus(device.root.handle)) })?;
+            let check = |device: &&Device| unsafe { call!(zeDeviceGetStatus(device.root.handle)) };
+            self.devices.iter().try_for_each(check)?;
             *last = Instant::now();
         }
         Ok(())
