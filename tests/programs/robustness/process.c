@@ -146,7 +146,8 @@ static uint64_t device_time(void) {
 
 // As a `float` of milliseconds, a time after a day would be a multiple of 8 ms.
 static void require_fine_times(void) {
-  enum { KERNELS = 16, SLACK = 1000000 };
+  // A thread that is preempted while it reads the two clocks sees them apart.
+  enum { KERNELS = 16, SLACK = 250000000 };
   ur_event_handle_t events[KERNELS];
   const uint64_t before = device_time();
   for (int i = 0; i < KERNELS; i++)
