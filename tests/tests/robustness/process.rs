@@ -17,6 +17,8 @@ fn exit_is_quiet(backend: Backend) {
         let exit = || {
             let mut command = c_program("process", backend);
             command.args(["exit", &seed.to_string()]);
+            // Level Zero's validation layer crashes on a call that comes after its own destructors.
+            command.env_remove("ZE_ENABLE_VALIDATION_LAYER");
             command
         };
         quietly(&mut exit());
