@@ -156,15 +156,12 @@ impl backend::Context<LevelZero> for Context {
         queue: Native,
         device: Option<&'static Device>,
         immediate: bool,
+        wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
         let known = device.is_some() || self.0.devices.len() == 1;
         ensure!(known, UR_RESULT_ERROR_INVALID_DEVICE, "in a context of several devices, name the queue's");
         let device = device.unwrap_or(self.0.devices[0]);
-        Ok((
-            Queue::import(&self.0, device, queue, immediate, QueueOptions::default())?,
-            device.hardware.handle.0,
-            QueueOptions::default(),
-        ))
+        Ok((Queue::import(&self.0, device, queue, immediate, wanted)?, device.hardware.handle.0, wanted))
     }
 
     fn import_event(&self, event: Native) -> Result<Event> {

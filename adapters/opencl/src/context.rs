@@ -85,6 +85,7 @@ impl backend::Context<OpenCl> for Context {
         queue: Native,
         _device: Option<&'static Device>,
         _immediate: bool,
+        _wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
         Queue::import(self, queue)
     }

@@ -83,10 +83,11 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         queue: Native,
         device: Option<&'static Device>,
         _immediate: bool,
+        wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
         let stream = RawStream(queue.handle);
         let device = device.map_or_else(|| self.owner_of(stream), Ok)?;
-        let (queue, options) = Queue::import(device, stream, queue.owned)?;
+        let (queue, options) = Queue::import(device, stream, queue.owned, wanted.profiling)?;
         Ok((queue, device.gpu.device as usize, options))
     }
 

@@ -52,7 +52,12 @@ impl Queue {
         })
     }
 
-    pub fn import(device: &'static Device, stream: RawStream, owned: bool) -> Result<(Self, QueueOptions)> {
+    pub fn import(
+        device: &'static Device,
+        stream: RawStream,
+        owned: bool,
+        profiling: bool,
+    ) -> Result<(Self, QueueOptions)> {
         let api = device.gpu.enter()?;
         // SAFETY: the caller vouches for the stream, and the call writes one integer.
         let flags = output(|flags| unsafe { api.stream_flags(stream, flags) })?;
@@ -61,7 +66,7 @@ impl Queue {
             (_, 0) => DefaultStream::Synchronized,
             _ => DefaultStream::Independent,
         };
-        let options = QueueOptions { default_stream, ..QueueOptions::default() };
+        let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
         let mut queue = Self::new(device, options)?;
         queue.lanes[0] = Lane::exposed(device.gpu, stream, owned && stream.0 != 0).into();
         Ok((queue, options))

@@ -128,8 +128,8 @@ pub enum ImagePlace<'a, B: Backend> {
 /// The caller's host code, to be run once in queue order.
 #[derive(Clone, Copy, Debug)]
 pub struct HostTask {
-    pub function: unsafe extern "C" fn(*mut c_void),
-    pub data: Address,
+    pub(crate) function: unsafe extern "C" fn(*mut c_void),
+    pub(crate) data: Address,
 }
 
 thread_local! {

@@ -63,12 +63,14 @@ pub trait Context<B: Backend>: Object {
     }
 
     /// Wraps a driver's queue. `immediate` is Level Zero's mark of an immediate command list. The
-    /// result has the native handle of the queue's device, and its real options.
+    /// result has the native handle of the queue's device, and its options: the driver's where its queues
+    /// have any, and else those `wanted`.
     fn import_queue(
         &self,
         _queue: Native,
         _device: Option<&'static B::Device>,
         _immediate: bool,
+        _wanted: QueueOptions,
     ) -> Result<(B::Queue, usize, QueueOptions)> {
         Err(Error::unsupported("importing a queue"))
     }
