@@ -81,6 +81,29 @@ static void wrong_ranges(void) {
   REFUSED(urVirtualMemFree(context, start, 3 * page));
 }
 
+// A range that doubles, as a vector's does, up to a read-only page that must stay so.
+static void growing_range(void) {
+  const ur_virtual_mem_access_flags_t writable = UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE;
+  ur_virtual_mem_access_flags_t access;
+  size_t page;
+  char *start, last;
+  ur_physical_mem_handle_t memory;
+  OK(urVirtualMemGranularityGetInfo(context, device, 1, UR_VIRTUAL_MEM_GRANULARITY_INFO_MINIMUM, sizeof page, &page, NULL));
+  OK(urVirtualMemReserve(context, NULL, 8 * page, (void **)&start));
+  for (size_t size = page; size <= 4 * page; size *= 2) {
+    OK(urPhysicalMemCreate(context, device, size, NULL, &memory));
+    OK(urVirtualMemMap(context, start + size - page, size, memory, 0, writable));
+  }
+  OK(urPhysicalMemCreate(context, device, page, NULL, &memory));
+  OK(urVirtualMemMap(context, start + 7 * page, page, memory, 0, UR_VIRTUAL_MEM_ACCESS_FLAG_READ_ONLY));
+  OK(urVirtualMemSetAccess(context, start + page, 2 * page, writable));
+  OK(urEnqueueUSMFill(queue, start + 3 * page, 1, "x", 4 * page, 0, NULL, NULL));
+  OK(urEnqueueUSMMemcpy(queue, true, &last, start + 7 * page - 1, 1, 0, NULL, NULL));
+  EXPECT(last == 'x');
+  OK(urVirtualMemGetInfo(context, start + 7 * page, page, UR_VIRTUAL_MEM_INFO_ACCESS_MODE, sizeof access, &access, NULL));
+  EXPECT(access == UR_VIRTUAL_MEM_ACCESS_FLAG_READ_ONLY);
+}
+
 static ur_program_handle_t load(const char *path) {
   static uint8_t bytes[1 << 20];
   const uint8_t *binary = bytes;
@@ -131,6 +154,7 @@ int main(int argc, char **argv) {
   CASE(null_stream);
   CASE(query_during_a_wait);
   CASE(wrong_ranges);
+  CASE(growing_range);
   EXPECT(!strcmp(argv[1], "link"));
   return link_files(argc - 2, argv + 2);
 }

@@ -148,3 +148,8 @@ fn relocatable_code_is_linked() {
         assert!(refused.stdout.contains(reason), "{refused}");
     }
 }
+
+#[test]
+fn a_virtual_range_grows_by_unequal_steps_on_rocm_7() {
+    breaks_no_rule(hip_calls("growing_range").env("STAND_IN_VERSION", "70051831"));
+}

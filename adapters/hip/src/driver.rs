@@ -48,6 +48,9 @@ ferrule_kit::support::driver_table! {
             fn hipMemAddressFree(start: Address, size: usize) -> i32;
             fn hipMemMap(start: Address, size: usize, offset: usize, memory: u64, flags: u64) -> i32;
             fn hipMemUnmap(start: Address, size: usize) -> i32;
+            fn hipMemSetAccess(start: Address, size: usize, grants: *const AccessDesc, count: usize) -> i32;
+            fn hipMemGetAccess(flags: *mut u64, location: *const Location, start: Address) -> i32;
+            fn hipGetLastError() -> i32;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ferrule_kit::backend::Address;
-use ferrule_stream::api::code;
+use ferrule_stream::api::{AccessDesc, code};
 use parking_lot::Mutex;
 
 use crate::shims::hip;
@@ -19,6 +19,27 @@ static RANGES: Mutex<Ranges> = Mutex::new(Ranges { reserved: BTreeMap::new(), ma
 /// The end of the last range that starts before `address`.
 fn reach(ranges: &BTreeMap<usize, usize>, address: usize) -> usize {
     ranges.range(..address).next_back().map_or(0, |(start, size)| start + size)
+}
+
+impl Ranges {
+    /// Extends a range over each adjoining mapping of its reservation whose start `suits`.
+    fn widen(&self, mut start: usize, mut end: usize, suits: impl Fn(usize) -> bool) -> (usize, usize) {
+        let is_inside = |edge| !self.reserved.contains_key(&edge);
+        while let Some((&before, size)) = self.mapped.range(..start).next_back()
+            && before + size == start
+            && is_inside(start)
+            && suits(before)
+        {
+            start = before;
+        }
+        while let Some(size) = self.mapped.get(&end)
+            && is_inside(end)
+            && suits(end)
+        {
+            end += size;
+        }
+        (start, end)
+    }
 }
 
 pub unsafe extern "C" fn reserve(
@@ -74,4 +95,37 @@ pub unsafe extern "C" fn unmap(start: Address, size: usize) -> i32 {
         hip().hipMemUnmap.map_or(code::MISSING, |call| unsafe { call(Address(start), size) })
     };
     parts.into_iter().map(unmap).find(|&code| code != 0).unwrap_or(0)
+}
+
+/// Some releases of ROCm 7 take only a size that the reservation's oldest mappings add up to, wherever the range
+/// starts. So a refused range is tried again with the neighbours that have this access already.
+pub unsafe extern "C" fn set_access(
+    start: Address,
+    size: usize,
+    grants: *const AccessDesc,
+    count: usize,
+) -> i32 {
+    let (Some(set), Some(get)) = (hip().hipMemSetAccess, hip().hipMemGetAccess) else { return code::MISSING };
+    // SAFETY: the arguments are the caller's.
+    let code = unsafe { set(start, size, grants, count) };
+    if code != code::INVALID_VALUE || size == 0 {
+        return code;
+    }
+    // SAFETY: the caller passes `count` grants, and the call writes one number about a mapping.
+    let has_grant = |mapping, index| unsafe {
+        let (grant, mut flags) = (&*grants.add(index), 0);
+        get(&mut flags, &grant.location, Address(mapping)) == 0 && flags == u64::from(grant.flags)
+    };
+    let (ranges, end) = (RANGES.lock(), start.0.saturating_add(size));
+    let (first, last) =
+        ranges.widen(start.0, end, |mapping| (0..count).all(|index| has_grant(mapping, index)));
+    if (first, last) == (start.0, end) {
+        return code;
+    }
+    // SAFETY: the first call takes nothing, and the second changes only the caller's range.
+    unsafe {
+        // ROCm 7 would keep the refusal for the program's own `hipGetLastError`.
+        hip().hipGetLastError.map(|forget| forget());
+        set(Address(first), last - first, grants, count)
+    }
 }

@@ -29,6 +29,7 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     api.address_free = api.address_free.and(Some(ranges::free));
     api.map = api.map.and(Some(ranges::map));
     api.unmap = api.unmap.and(Some(ranges::unmap));
+    api.set_access = api.set_access.and(Some(ranges::set_access));
     api.launch_cooperative = api.launch_cooperative.and(Some(launch_cooperative));
     // ROCm has no mipmaps on Linux, and without that query the shims cannot tell a capture.
     api.mipmap_create = None;
