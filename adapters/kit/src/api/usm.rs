@@ -73,13 +73,16 @@ pub fn urUSMPitchedAllocExp<B: Backend>(
     pool: Option<&Handle<Pool<B>>>,
     width: usize,
     height: usize,
-    _element_size: usize,
+    element_size: usize,
     out: Out<*mut c_void>,
     pitch_out: Out<usize>,
 ) -> Result {
     /// What textures need of their first byte and their rows, on every GPU that has them.
     const TEXTURE_ALIGNMENT: usize = 512;
-    let pitch = width.checked_next_multiple_of(TEXTURE_ALIGNMENT).unwrap_or(usize::MAX);
+    out.set(std::ptr::null_mut())?;
+    context.check_device(device)?;
+    let dictated = context.raw.image_row_pitch(&device.raw, width, height, element_size)?;
+    let pitch = dictated.or(width.checked_next_multiple_of(TEXTURE_ALIGNMENT)).unwrap_or(usize::MAX);
     urUSMDeviceAlloc(
         context,
         device,

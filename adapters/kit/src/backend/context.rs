@@ -152,6 +152,18 @@ pub trait Context<B: Backend>: Object {
         Err(Error::unsupported("bindless images"))
     }
 
+    /// The row pitch that the driver dictates for an image in USM, whose rows have `row_bytes` of pixels.
+    /// With `None` the kit picks one. The sizes are the caller's, unchecked.
+    fn image_row_pitch(
+        &self,
+        _device: &'static B::Device,
+        _row_bytes: usize,
+        _height: usize,
+        _pixel_bytes: usize,
+    ) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
     /// Records commands in the driver's own form. With `None` the kit replays them one by one.
     fn create_graph(&self, _device: &'static B::Device, _nodes: &[Node<B>]) -> Result<Option<B::Graph>> {
         Ok(None)
