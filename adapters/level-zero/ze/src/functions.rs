@@ -317,6 +317,13 @@ macro_rules! ze_functions {
                     image: ze_image_handle_t, view: *mut ze_image_handle_t,
                 ) -> ze_result_t;
                 fn zeImageGetDeviceOffsetExp(image: ze_image_handle_t, offset: *mut u64) -> ze_result_t;
+                fn zeImageGetMemoryPropertiesExp(
+                    image: ze_image_handle_t, properties: *mut ze_image_memory_properties_exp_t,
+                ) -> ze_result_t;
+                fn zeMemGetPitchFor2dImage(
+                    context: ze_context_handle_t, device: ze_device_handle_t, width: usize, height: usize,
+                    element_size: u32, row_pitch: *mut usize,
+                ) -> ze_result_t;
                 fn zeCommandQueueGetOrdinal(
                     queue: ze_command_queue_handle_t, ordinal: *mut u32,
                 ) -> ze_result_t;

@@ -221,6 +221,22 @@ structs! {
         miplevels: u32,
     }
     ze_image_bindless_exp_desc_t: ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC { flags: u32 }
+    ze_image_pitched_exp_desc_t: ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC { ptr: *mut c_void }
+    ze_image_memory_properties_exp_t: ZE_STRUCTURE_TYPE_IMAGE_MEMORY_EXP_PROPERTIES {
+        size: u64,
+        rowPitch: u64,
+        slicePitch: u64,
+    }
+    ze_device_pitched_alloc_exp_properties_t: ZE_STRUCTURE_TYPE_PITCHED_ALLOC_DEVICE_EXP_PROPERTIES {
+        maxImageLinearWidth: usize,
+        maxImageLinearHeight: usize,
+    }
+    ze_pitched_alloc_2dimage_linear_pitch_exp_info_t:
+        ZE_STRUCTURE_TYPE_PITCHED_ALLOC_2DIMAGE_LINEAR_PITCH_EXP_INFO
+    {
+        pitchAlign: usize,
+        maxSupportedPitch: usize,
+    }
     ze_image_region_t { originX: u32, originY: u32, originZ: u32, width: u32, height: u32, depth: u32 }
     ze_sampler_desc_t: ZE_STRUCTURE_TYPE_SAMPLER_DESC { addressMode: u32, filterMode: u32, isNormalized: u8 }
 

@@ -6,7 +6,7 @@ use ferrule_kernels::{Machine, State, Twin, on_machine, programs};
 use ferrule_ze::*;
 
 use crate::entry::chained;
-use crate::image::Image;
+use crate::image::{Image, Storage};
 use crate::kernel::Argument;
 use crate::list::Work;
 use crate::opencl::{number, runtime};
@@ -104,6 +104,9 @@ impl Driver {
         out: &mut ze_image_handle_t,
     ) -> Outcome {
         self.bindless(image)?;
+        let over =
+            chained::<ze_image_pitched_exp_desc_t>(desc.pNext, ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC);
+        require!(over.is_none(), ZE_RESULT_ERROR_INVALID_ARGUMENT, "a view has no memory of its own");
         let view = Image { bindless: Bindless::of(desc)?, ..self.images.get(image)?.clone() };
         let shape = |desc: &ze_image_desc_t| (desc.r#type, desc.format.layout, desc.width, desc.height);
         let is_alike = view.device == Device::of(device)? && shape(desc) == shape(&view.desc);
@@ -138,33 +141,39 @@ impl Driver {
         let Argument::Value(offset) = &arguments[1] else { unreachable!("a handle is a value") };
         let (handle, code) =
             (ze_image_handle_t(number(offset) / SLOT_BYTES), ZE_RESULT_ERROR_INVALID_ARGUMENT);
-        let (Image { image, desc, .. }, bindless) =
+        let (Image { storage, device, desc, .. }, bindless) =
             (self.images.get(handle)?.clone(), self.bindless(handle)?);
         require!(bindless.is_resident, code, "the bindless image is not resident");
         let can_read =
             (desc.r#type, desc.format.layout) == (ZE_IMAGE_TYPE_2D, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32);
         require!(can_read, code, "the kernel reads a 2D image of four floats");
-        let (runtime, size) = (runtime()?, [desc.width as usize, desc.height as usize]);
+        let size = [desc.width as usize, desc.height as usize];
+        if let Storage::Usm(rows) = storage {
+            let end = rows.start + rows.pitch * (size[1] - 1) + size[0] * size_of::<Texel>();
+            self.require_reach(rows.context, device, rows.start..end)?;
+        }
+        let runtime = runtime()?;
         let work = move || {
             let mut texels = vec![Texel::default(); size[0] * size[1]];
-            let (origin, region, into) =
-                ([0; 3], [size[0], size[1], 1], texels.as_mut_ptr().expose_provenance());
-            // SAFETY: the vector has room for the whole image, and `run` waits for the read.
-            runtime.run(|queue| unsafe {
-                (runtime.cl.clEnqueueReadImage)(
-                    queue,
-                    image.0,
-                    0,
-                    origin.as_ptr(),
-                    region.as_ptr(),
-                    0,
-                    0,
-                    into,
-                    0,
-                    0,
-                    0,
-                )
-            })?;
+            match &storage {
+                Storage::Opaque(image) => {
+                    let (origin, region, into) =
+                        ([0; 3], [size[0], size[1], 1], texels.as_mut_ptr().expose_provenance());
+                    let (read, origin, region) =
+                        (runtime.cl.clEnqueueReadImage, origin.as_ptr(), region.as_ptr());
+                    // SAFETY: the vector has room for the whole image, and `run` waits for the read.
+                    runtime.run(|queue| unsafe {
+                        read(queue, image.0, 0, origin, region, 0, 0, into, 0, 0, 0)
+                    })?;
+                }
+                Storage::Usm(rows) => {
+                    for (y, row) in texels.chunks_mut(size[0]).enumerate() {
+                        let from = memory::pointer(rows.start + y * rows.pitch);
+                        // SAFETY: the row is aligned and inside its allocation, which outlives the image.
+                        unsafe { row.as_mut_ptr().copy_from(from, row.len()) };
+                    }
+                }
+            }
             let slot = |argument: &Argument| match argument {
                 Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
                 Argument::Pointer(address) => memory::pointer(*address),

@@ -289,6 +289,16 @@ impl Driver {
             maxWriteImageArgs: 128,
             ..*out
         };
+        let stype = ZE_STRUCTURE_TYPE_PITCHED_ALLOC_DEVICE_EXP_PROPERTIES;
+        if let Some(linear) = chained::<ze_device_pitched_alloc_exp_properties_t>(out.pNext, stype) {
+            (linear.maxImageLinearWidth, linear.maxImageLinearHeight) =
+                (pitched::MAX_SIDE, pitched::MAX_SIDE);
+            let stype = ZE_STRUCTURE_TYPE_PITCHED_ALLOC_2DIMAGE_LINEAR_PITCH_EXP_INFO;
+            let pitch = chained::<ze_pitched_alloc_2dimage_linear_pitch_exp_info_t>(linear.pNext, stype);
+            if let Some(pitch) = pitch.filter(|_| pitched::is_recent()) {
+                (pitch.pitchAlign, pitch.maxSupportedPitch) = (pitched::ALIGNMENT, pitched::MAX_PITCH);
+            }
+        }
         Ok(())
     }
 

@@ -7,24 +7,42 @@ use ferrule_ze::*;
 use opencl_sys::*;
 
 use crate::bindless::Bindless;
-use crate::entry::Array;
+use crate::entry::{Array, chained};
 use crate::list::Events;
 use crate::opencl::{Cl, Owned, runtime};
+use crate::pitched::Rows;
 use crate::shape::Device;
 use crate::*;
 
 #[derive(Clone)]
+pub enum Storage {
+    /// An image's views share this.
+    Opaque(Arc<Owned>),
+    Usm(Rows),
+}
+
+#[derive(Clone)]
 pub struct Image {
-    /// Its views share this.
-    pub image: Arc<Owned>,
+    pub storage: Storage,
     pub device: Device,
     pub desc: ze_image_desc_t,
     pub bindless: Option<Bindless>,
 }
 
+impl Image {
+    pub fn opaque(&self) -> Outcome<Cl> {
+        let Storage::Opaque(image) = &self.storage else {
+            let why = "here an image over USM serves only as a bindless handle";
+            return Err(Stop::Refused(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, why.into()));
+        };
+        Ok(image.0)
+    }
+}
+
 pub struct Sampler(pub Owned);
 
-fn format(format: &ze_image_format_t) -> Option<cl_image_format> {
+/// OpenCL's form of it, and the bytes of a pixel.
+fn format(format: &ze_image_format_t) -> Option<(cl_image_format, usize)> {
     const R: u32 = ZE_IMAGE_FORMAT_SWIZZLE_R;
     const G: u32 = ZE_IMAGE_FORMAT_SWIZZLE_G;
     const B: u32 = ZE_IMAGE_FORMAT_SWIZZLE_B;
@@ -64,7 +82,7 @@ fn format(format: &ze_image_format_t) -> Option<cl_image_format> {
         (ZE_IMAGE_FORMAT_TYPE_FLOAT, 32) => CL_FLOAT,
         _ => return None,
     };
-    Some(cl_image_format { image_channel_order, image_channel_data_type })
+    Some((cl_image_format { image_channel_order, image_channel_data_type }, channels * bits / 8))
 }
 
 /// A region's origin and extent.
@@ -86,8 +104,16 @@ impl Driver {
     ) -> Outcome {
         let (runtime, device, code) =
             (runtime()?, Device::of(device)?, ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT);
-        let format = format(&desc.format).ok_or(Stop::Refused(code, "no such format".into()))?;
+        let (format, pixel_bytes) =
+            format(&desc.format).ok_or(Stop::Refused(code, "no such format".into()))?;
         require!(desc.miplevels == 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "`miplevels` must be 0");
+        let (bindless, stype) = (Bindless::of(desc)?, ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC);
+        let image_in = |storage| Image { storage, device, desc: *desc, bindless };
+        if let Some(over) = chained::<ze_image_pitched_exp_desc_t>(desc.pNext, stype) {
+            let rows = self.rows(context, device, desc, over.ptr.expose_provenance(), pixel_bytes)?;
+            *out = self.create(|driver| &mut driver.images, context, image_in(Storage::Usm(rows)));
+            return Ok(());
+        }
         let image_desc = cl_image_desc {
             image_type: match desc.r#type {
                 ZE_IMAGE_TYPE_1D => CL_MEM_OBJECT_IMAGE1D,
@@ -120,7 +146,7 @@ impl Driver {
             "the runtime answered {status}"
         );
         let image = Arc::new(Owned(image, runtime.cl.clReleaseMemObject));
-        let image = Image { image, device, desc: *desc, bindless: Bindless::of(desc)? };
+        let image = image_in(Storage::Opaque(image));
         *out = self.create(|driver| &mut driver.images, context, image);
         Ok(())
     }
@@ -173,7 +199,7 @@ impl Driver {
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "the image is not for {device}"
         );
-        Ok((image.image.0, image.desc.r#type))
+        Ok((image.opaque()?, image.desc.r#type))
     }
 
     fn transfer(

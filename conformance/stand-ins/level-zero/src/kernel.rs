@@ -296,7 +296,7 @@ impl Driver {
                 return Err(Stop::Refused(code, format!("argument {index} has 8 bytes, not {size}")));
             }
             Parameter::Pointer => Argument::Pointer(word),
-            Parameter::Image => Argument::Object(word, self.images.get(word.into())?.image.0),
+            Parameter::Image => Argument::Object(word, self.images.get(word.into())?.opaque()?),
             Parameter::Sampler => Argument::Object(word, self.samplers.get(word.into())?.0.0),
         };
         let fits = match kernel.twin.map(|twin| twin.params[index as usize]) {

@@ -17,6 +17,7 @@ mod list;
 mod memory;
 mod module;
 mod opencl;
+mod pitched;
 mod shape;
 mod tables;
 mod virtual_memory;

@@ -22,6 +22,11 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    /// Whether it is device memory of this device or one of its tiles.
+    pub fn is_on(&self, device: Device) -> bool {
+        self.kind == ZE_MEMORY_TYPE_DEVICE && self.device.is_some_and(|owner| device.contains(owner))
+    }
+
     fn kind_name(&self) -> &'static str {
         match self.kind {
             ZE_MEMORY_TYPE_HOST => "host",
@@ -146,6 +151,7 @@ impl Driver {
             self.allocations.get(&address).filter(|held| held.context == context).map_or(0, |held| held.size);
         require!(size > 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "{address:#x} is no allocation of this context");
         self.require_unused(address..address + size)?;
+        self.require_no_image_over(address)?;
         let allocation = self.allocations.remove(&address).expect("it was just found");
         LEDGER.freed(allocation.kind_name(), size);
         // SAFETY: the pages are this allocation's, and no command uses them.

@@ -62,11 +62,11 @@ tables! {
         1 zeImageCreate, 2 zeImageDestroy, 4 zeImageViewCreateExt since 5,
     }
     zeGetImageExpProcAddrTable {
-        2 zeImageGetDeviceOffsetExp since 9,
+        0 zeImageGetMemoryPropertiesExp, 2 zeImageGetDeviceOffsetExp since 9,
     }
     zeGetMemProcAddrTable {
         0 zeMemAllocShared, 1 zeMemAllocDevice, 2 zeMemAllocHost, 3 zeMemFree, 4 zeMemGetAllocProperties,
-        5 zeMemGetAddressRange,
+        5 zeMemGetAddressRange, 11 zeMemGetPitchFor2dImage since 9,
     }
     zeGetEventPoolProcAddrTable {
         0 zeEventPoolCreate, 1 zeEventPoolDestroy,
