@@ -1,4 +1,5 @@
-//! Bindless images. A handle is a view of an image, which kernels name by its offset in the driver's heap.
+//! Bindless images. A handle is a view of an image or an image over USM, which kernels name by its offset
+//! in the driver's heap.
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{BindlessImages, ImageDesc, ImageHandle, ImageMemory, ImageUse, SamplerDesc};
@@ -10,9 +11,12 @@ use crate::context::Context;
 use crate::device::{Device, Hardware};
 use crate::driver::{Owned, call, get, ze};
 use crate::image::{self, Sampler};
+use crate::pitched::{self, Pin};
 
 struct Handle {
-    _view: Owned<ze_image_handle_t>,
+    image: Owned<ze_image_handle_t>,
+    /// It goes after the image.
+    _pin: Option<Pin>,
     offset: u64,
 }
 
@@ -45,7 +49,8 @@ fn describe_sampler(sampler: &SamplerDesc, image: &ImageDesc) -> Result<ze_sampl
 
 impl BindlessImages<LevelZero> for Context {
     fn supports(&self, device: &'static Device, desc: &ImageDesc, linear: bool, _: ImageUse) -> bool {
-        !linear && image::describe(device, desc).is_ok()
+        // The pitch does not count, as callers ask before they allocate.
+        if linear { pitched::describe(device, desc) } else { image::describe(device, desc) }.is_ok()
     }
 
     fn create_handle(
@@ -55,10 +60,6 @@ impl BindlessImages<LevelZero> for Context {
         desc: &ImageDesc,
         sampler: Option<&SamplerDesc>,
     ) -> Result<Box<dyn ImageHandle>> {
-        // The driver would read USM at a row pitch of its own choice, whatever the caller's is.
-        let ImageMemory::Image(image) = memory else {
-            return Err(Error::unsupported("bindless images over USM"));
-        };
         let mut sampler = sampler.map(|sampler| describe_sampler(sampler, desc)).transpose()?;
         let mut bindless =
             ze_image_bindless_exp_desc_t { flags: ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS, ..Default::default() };
@@ -66,20 +67,38 @@ impl BindlessImages<LevelZero> for Context {
             bindless.flags |= ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE;
             bindless.pNext = Next::to(sampler);
         }
-        let native = ze_image_desc_t { pNext: Next::to(&mut bindless), ..image::describe(device, desc)? };
-        let (context, image) = (self.0.handle(), image.image.handle);
-        // SAFETY: the chain of descriptors lives until the call returns, and the kit keeps the image for as
-        // long as the view.
-        let create =
-            |out| unsafe { call!(zeImageViewCreateExt?(context, device.root.handle, &native, image, out)) };
-        let view = Owned::new(ze().zeImageDestroy, create)?;
-        // SAFETY: the view is live, and the result is writable.
-        let offset = unsafe {
+        let (context, root, chain) = (self.0.handle(), device.root.handle, Next::to(&mut bindless));
+        let (image, pin) = match memory {
+            ImageMemory::Image(image) => {
+                let native = ze_image_desc_t { pNext: chain, ..image::describe(device, desc)? };
+                let image = image.image.handle;
+                // SAFETY: the chain of descriptors lives until the call returns, and the kit keeps the image
+                // for as long as the view.
+                let create =
+                    |out| unsafe { call!(zeImageViewCreateExt?(context, root, &native, image, out)) };
+                (Owned::new(ze().zeImageDestroy, create)?, None)
+            }
+            ImageMemory::Linear(start) => {
+                let mut over =
+                    ze_image_pitched_exp_desc_t { pNext: chain, ptr: start.as_ptr(), ..Default::default() };
+                let native =
+                    ze_image_desc_t { pNext: Next::to(&mut over), ..pitched::describe(device, desc)? };
+                let pin = Pin::new(&self.0, device, start, desc)?;
+                // SAFETY: the chain of descriptors outlives the call, and the pin keeps the memory.
+                let create = |out| unsafe { call!(zeImageCreate(context, root, &native, out)) };
+                let image = Owned::new(ze().zeImageDestroy, create)?;
+                pitched::check_pitch(image.handle, desc)?;
+                (image, Some(pin))
+            }
+        };
+        let mut handle = Handle { image, _pin: pin, offset: 0 };
+        // SAFETY: the image is live, and the result is writable.
+        handle.offset = unsafe {
             // To the driver the handle is just a number among a kernel's arguments, so a launch would not
             // bring the image in.
-            call!(zeContextMakeImageResident(context, device.hardware.handle, view.handle))?;
-            get(|out| call!(zeImageGetDeviceOffsetExp?(view.handle, out)))?
+            call!(zeContextMakeImageResident(context, device.hardware.handle, handle.image.handle))?;
+            get(|out| call!(zeImageGetDeviceOffsetExp?(handle.image.handle, out)))?
         };
-        Ok(Box::new(Handle { _view: view, offset }))
+        Ok(Box::new(handle))
     }
 }

@@ -1,5 +1,6 @@
 //! Contexts, and the memory that they hand out.
 
+use std::collections::HashMap;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ use crate::graph::Graph;
 use crate::image::{Image, Sampler};
 use crate::kernel::Kernel;
 use crate::lane::IdleLists;
+use crate::pitched::{self, Pins};
 use crate::program::Module;
 use crate::queue::Queue;
 use crate::{LevelZero, conv};
@@ -36,6 +38,8 @@ pub struct Shared {
     pub is_connected: bool,
     pub idle_lists: Mutex<IdleLists>,
     pub events: Mutex<EventPools>,
+    /// By the base of the allocation.
+    pub pins: Mutex<HashMap<Address, Pins>>,
     last_healthy: Mutex<Instant>,
     context: Owned<ze_context_handle_t>,
 }
@@ -57,9 +61,9 @@ impl Context {
                 call!(zeContextCreate(driver, &desc, out))
             })?,
         };
-        let (idle_lists, events) = Default::default();
+        let (idle_lists, events, pins) = Default::default();
         let (devices, last_healthy) = (devices.into(), Mutex::new(Instant::now()));
-        Ok(Self(Arc::new(Shared { devices, is_connected, idle_lists, events, last_healthy, context })))
+        Ok(Self(Arc::new(Shared { devices, is_connected, idle_lists, events, pins, last_healthy, context })))
     }
 }
 
@@ -125,6 +129,10 @@ impl Shared {
     }
 
     pub fn free(&self, address: Address) -> Result {
+        if let Some(pins) = self.pins.lock().get_mut(&address) {
+            pins.is_freed = true;
+            return Ok(());
+        }
         // SAFETY: the address is from `allocate`, and no work uses it any more.
         unsafe { call!(zeMemFree(self.handle(), address.as_ptr())) }
     }
@@ -137,6 +145,14 @@ impl Shared {
             call!(zeMemGetAllocProperties(self.handle(), address.as_ptr(), out, &mut device))
         })?;
         Ok(conv::memory_kind(found.r#type).map(|kind| (kind, device)))
+    }
+
+    /// The base and size of the driver's allocation around an address of USM.
+    pub fn extent(&self, address: Address) -> Result<(Address, usize)> {
+        let (mut base, mut size) = (null_mut(), 0);
+        // SAFETY: any address may be asked about, and the results are writable.
+        unsafe { call!(zeMemGetAddressRange(self.handle(), address.as_ptr(), &mut base, &mut size)) }?;
+        Ok((Address::of(base), size))
     }
 }
 
@@ -178,11 +194,9 @@ impl backend::Context<LevelZero> for Context {
 
     fn foreign_allocation(&self, address: Address) -> Result<Option<ForeignAllocation>> {
         let Some((kind, device)) = self.0.locate(address)? else { return Ok(None) };
-        let (mut base, mut size) = (null_mut(), 0);
-        // SAFETY: the address is in an allocation, and the results are writable.
-        unsafe { call!(zeMemGetAddressRange(self.0.handle(), address.as_ptr(), &mut base, &mut size)) }?;
+        let (base, size) = self.0.extent(address)?;
         let device = Some(device.0).filter(|&device| device != 0);
-        Ok(Some(ForeignAllocation { kind, base: Address::of(base), size, device }))
+        Ok(Some(ForeignAllocation { kind, base, size, device }))
     }
 
     fn register_host_memory(&self, address: Address, size: usize) -> Result {
@@ -236,6 +250,16 @@ impl backend::Context<LevelZero> for Context {
 
     fn bindless_images(&self) -> Result<&dyn BindlessImages<LevelZero>> {
         Ok(self)
+    }
+
+    fn image_row_pitch(
+        &self,
+        device: &'static Device,
+        row_bytes: usize,
+        height: usize,
+        pixel_bytes: usize,
+    ) -> Result<Option<usize>> {
+        pitched::row_pitch(&self.0, device, row_bytes, height, pixel_bytes)
     }
 
     fn create_graph(&self, device: &'static Device, nodes: &[Node<LevelZero>]) -> Result<Option<Graph>> {

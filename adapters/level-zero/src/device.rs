@@ -8,9 +8,9 @@ use ferrule_kit::support::env;
 use ferrule_kit::{Result, ensure};
 use ferrule_ze::*;
 
-use crate::LevelZero;
 use crate::clock::Clock;
 use crate::driver::{Driver, call, get, get_all, text};
+use crate::{LevelZero, pitched};
 
 /// One engine of a queue group.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,7 @@ pub struct Hardware {
     pub module: ze_device_module_properties_t,
     pub memory_access: ze_device_memory_access_properties_t,
     pub images: ze_device_image_properties_t,
+    pub pitched: pitched::Limits,
     groups: Vec<ze_command_queue_group_properties_t>,
     tiles: Vec<ze_device_handle_t>,
     pub clock: Clock,
@@ -101,9 +102,17 @@ impl Hardware {
         let mut units = ze_eu_count_ext_t::default();
         let mut ip = ze_device_ip_version_ext_t { pNext: Next::to(&mut units), ..Default::default() };
         let mut general = ze_device_properties_t { pNext: Next::to(&mut ip), ..Default::default() };
+        let mut pitch = ze_pitched_alloc_2dimage_linear_pitch_exp_info_t::default();
+        let mut linear =
+            ze_device_pitched_alloc_exp_properties_t { pNext: Next::to(&mut pitch), ..Default::default() };
+        let mut images = ze_device_image_properties_t::default();
+        if driver.has(ZE_BINDLESS_IMAGE_EXP_NAME) {
+            images.pNext = Next::to(&mut linear);
+        }
         // SAFETY: the handle is a device's, and each result is writable and has its `stype`.
         let hardware = unsafe {
             call!(zeDeviceGetProperties(handle, &mut general))?;
+            call!(zeDeviceGetImageProperties(handle, &mut images))?;
             Self {
                 driver,
                 handle,
@@ -113,7 +122,13 @@ impl Hardware {
                 compute: get(|out| call!(zeDeviceGetComputeProperties(handle, out)))?,
                 module: get(|out| call!(zeDeviceGetModuleProperties(handle, out)))?,
                 memory_access: get(|out| call!(zeDeviceGetMemoryAccessProperties(handle, out)))?,
-                images: get(|out| call!(zeDeviceGetImageProperties(handle, out)))?,
+                images: ze_device_image_properties_t { pNext: Next::default(), ..images },
+                pitched: pitched::Limits {
+                    width: linear.maxImageLinearWidth,
+                    height: linear.maxImageLinearHeight,
+                    pitch: pitch.maxSupportedPitch,
+                    alignment: pitch.pitchAlign,
+                },
                 groups: get_all(|count, out| {
                     call!(zeDeviceGetCommandQueueGroupProperties(handle, count, out))
                 })?,
@@ -179,6 +194,11 @@ impl Hardware {
     /// How many compute engines share the execution units.
     pub fn compute_engines(&self) -> u32 {
         self.compute_groups().map(|(_, group)| group.numQueues).max().unwrap_or(1).max(1)
+    }
+
+    /// Whether `other` is this or one of its tiles.
+    pub fn contains(&self, other: ze_device_handle_t) -> bool {
+        other == self.handle || self.tiles.contains(&other)
     }
 
     pub fn reaches(&self, other: ze_device_handle_t) -> Result<bool> {

@@ -23,6 +23,7 @@ impl Hardware {
         let if_has = |flag, value: u32| if module.flags & flag != 0 { value } else { 0 };
         let sub_group_sizes =
             || compute.subGroupSizes.iter().take(compute.numSubGroupSizes as usize).copied();
+        let pitched = || self.pitched_limits().unwrap_or_default();
         Ok(Some(match query {
             UR_DEVICE_INFO_VENDOR_ID => general.vendorId.into(),
             UR_DEVICE_INFO_VENDOR if general.vendorId == INTEL => "Intel(R) Corporation".into(),
@@ -144,6 +145,18 @@ impl Hardware {
             | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP => self.has_bindless_images().into(),
+            UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
+            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP => {
+                self.pitched_limits().is_some().into()
+            }
+            UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP => pitched().alignment.into(),
+            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP => pitched().width.into(),
+            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP => pitched().height.into(),
+            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => pitched().pitch.into(),
             _ => return Ok(None),
         }))
     }

@@ -14,6 +14,7 @@ mod host_task;
 mod image;
 mod kernel;
 mod lane;
+mod pitched;
 mod program;
 mod queue;
 mod relay;
