@@ -307,6 +307,34 @@ fn bindless_images_need_the_extension() {
     assert!(!calls.contains_key("zeImageCreate"));
 }
 
+fn pitched(check: &str, variables: Variables) -> Seen {
+    let program = build(Program::c("adapters/level-zero/tests/pitched.c"));
+    cleanly(command(BACKEND, program).arg(check).current_dir(paths::root()).envs(variables.iter().copied()))
+}
+
+#[test]
+fn an_image_over_usm_is_read_where_it_lies() {
+    assert_eq!(pitched("reads", &[]).report.calls["zeCommandListAppendLaunchKernel"], 2);
+}
+
+#[test]
+fn an_image_over_usm_that_the_driver_would_misread_is_refused() {
+    pitched("refusals", &[TWO_CARDS]);
+}
+
+#[test]
+fn usm_may_be_freed_before_the_images_over_it() {
+    pitched("early_free", &[]);
+}
+
+#[test]
+fn images_over_usm_need_a_driver_that_reports_their_alignment() {
+    assert_eq!(pitched("queries", &[]).stdout, "111111 0 64 16384 16384 262144 pitch 256, made");
+    for without in [("STAND_IN_VERSION", "65549"), ("STAND_IN_HIDE", "ZE_experimental_bindless_image")] {
+        assert_eq!(pitched("queries", &[without]).stdout, "000000 0 0 0 0 0 pitch 512, unsupported");
+    }
+}
+
 #[test]
 fn the_headline_features_work() {
     let program = build(Program::sycl("tests/programs/sycl_features.cpp", &[Target::Spir64]));
