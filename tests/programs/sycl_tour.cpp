@@ -1,6 +1,7 @@
 // SYCL features beyond the basics, each as a user would write it. Usage: sycl_tour [CHECK].
 // Prints "ok" or "FAIL" for each check and exits 1 if any fails.
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstring>
 #include <numeric>
@@ -59,10 +60,12 @@ bool odd_and_empty_commands(sycl::queue &q) {
 }
 
 bool ranged_accessors_and_sub_buffers(sycl::queue &q) {
-  std::vector<int> grid(32 * 32, 1), patch(3 * 4, 7);
+  // Intel's OpenCL for CPUs makes a sub-buffer of the program's own memory only at an aligned address.
+  alignas(128) std::array<int, 32 * 32> grid;
+  grid.fill(1);
+  std::vector<int> patch(3 * 4, 7);
   {
-    sycl::buffer<int, 2> whole(static_cast<const int *>(grid.data()), {32, 32});
-    whole.set_final_data(grid.data());
+    sycl::buffer<int, 2> whole(grid.data(), {32, 32});
     sycl::buffer<int, 2> lower(whole, {16, 0}, {16, 32});
     q.submit([&](sycl::handler &h) {
       h.copy(patch.data(), sycl::accessor(whole, h, sycl::range<2>(3, 4), sycl::id<2>(2, 5), sycl::write_only));
@@ -92,16 +95,6 @@ bool specialization_constants(sycl::queue &q) {
   bool right = out[0] == 1 && out[1] == 42;
   sycl::free(out, q);
   return right;
-}
-
-ext::device_global<int> by_pointer;
-ext::device_global<int, decltype(ext::properties{ext::device_image_scope})> in_image;
-bool device_globals(sycl::queue &q) {
-  int five = 5, sum = 0, tripled = 0;
-  q.copy(&five, by_pointer).wait(), q.copy(&five, in_image).wait();
-  q.single_task([] { by_pointer.get() += in_image.get(), in_image.get() *= 3; }).wait();
-  q.copy(by_pointer, &sum).wait(), q.copy(in_image, &tripled).wait();
-  return sum == 10 && tripled == 15;
 }
 
 bool profiling_and_host_tasks(sycl::queue &any) {
@@ -174,7 +167,7 @@ int main(int argc, char **argv) {
 #define CHECK(name) {#name, name}
   struct { const char *name; bool (*run)(sycl::queue &); } checks[] = {
       CHECK(two_dimensional_usm), CHECK(odd_and_empty_commands), CHECK(ranged_accessors_and_sub_buffers),
-      CHECK(specialization_constants), CHECK(device_globals), CHECK(profiling_and_host_tasks),
+      CHECK(specialization_constants), CHECK(profiling_and_host_tasks),
       CHECK(graph_with_update), CHECK(stream_ordered_allocation), CHECK(errors_leave_the_queue_usable)};
   sycl::queue q;
   int failed = 0, ran = 0;

@@ -3,9 +3,10 @@
 use ferrule_tests::*;
 
 fn tour(backend: Backend) {
-    let program = build(Program::sycl("tests/programs/sycl_tour.cpp", &[Target::Spir64]));
-    let finished = ferrule_run(&[backend], program).succeeds();
+    let run = |source| ferrule_run(&[backend], build(Program::sycl(source, &[Target::Spir64]))).succeeds();
+    let finished = run("tests/programs/sycl_tour.cpp");
     assert!(finished.stdout.lines().all(|line| line.ends_with(" ok")), "{finished}");
+    assert_eq!(run("tests/programs/sycl_globals.cpp").stdout, "10 15\n");
 }
 
 #[test]
