@@ -308,7 +308,7 @@ fn bindless_images_need_the_extension() {
 }
 
 fn pitched(check: &str, variables: Variables) -> Seen {
-    let program = build(Program::c("adapters/level-zero/tests/pitched.c"));
+    let program = build(Program::c("tests/programs/level_zero_pitched.c"));
     cleanly(command(BACKEND, program).arg(check).current_dir(paths::root()).envs(variables.iter().copied()))
 }
 

@@ -94,7 +94,12 @@ impl<B: Backend> Bindless<B> {
         let memory = self.find(key);
         let source = match &memory {
             Some(memory) => ImageMemory::Image(&*memory.raw),
-            None if context.heap.find(context, Address(key))?.is_some() => ImageMemory::Linear(Address(key)),
+            None if context.heap.find(context, Address(key))?.is_some() => {
+                let layout =
+                    Layout { origin: [0; 3], row_pitch: desc.row_pitch, slice_pitch: desc.slice_pitch };
+                context.heap.check_range(Address(key), desc.linear(Address(key), layout, desc.extent)?.1)?;
+                ImageMemory::Linear(Address(key))
+            }
             None => bail!(
                 UR_RESULT_ERROR_INVALID_VALUE,
                 "{key:#x} is neither image memory nor USM of this context"

@@ -202,6 +202,10 @@ fn lies_over_pitched_usm(t: &Test) {
     );
     assert_same(&t.queue().read_at(memory.at(pitch), SIDE), &texels(2 * SIDE)[SIDE..], "the second row");
     check_sampling(t, image, &Sampling::all()[1]);
+
+    let too_high = ur_image_desc_t { height: 64 * SIDE, ..image.1 };
+    let create = call!(urBindlessImagesUnsampledImageCreateExp { hImageMem: image.0, pImageFormat: &FLOATS });
+    refuses!(t.at(create), [INVALID_SIZE, INVALID_IMAGE_SIZE], pImageDesc = &too_high, phImage = &slot());
 }
 
 fn has_mipmap_levels(t: &Test) {

@@ -1,4 +1,4 @@
-// Bindless images over USM on the stand-in, for tests/tests/level_zero.rs. Usage: pitched CHECK
+// Bindless images over USM on the stand-in. Usage: level_zero_pitched CHECK
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,8 +78,11 @@ static void refusals(void) {
   FAILS(square(memory, pitch / 2), INVALID_IMAGE_SIZE);
   FAILS(square(memory, pitch * 2), INVALID_IMAGE_SIZE);
   FAILS(square(memory + PIXEL, pitch), INVALID_VALUE);
-  FAILS(create(memory, UR_MEM_TYPE_IMAGE2D, SIDE, 16384, pitch), INVALID_IMAGE_SIZE);
-  FAILS(create(memory, UR_MEM_TYPE_IMAGE1D, 16385, 0, 0), INVALID_IMAGE_SIZE);
+  FAILS(create(memory, UR_MEM_TYPE_IMAGE2D, SIDE, 16384, pitch), INVALID_SIZE);
+  void *wide;
+  OK(urUSMDeviceAlloc(context, device, NULL, NULL, 16385 * PIXEL, &wide));
+  FAILS(create(wide, UR_MEM_TYPE_IMAGE1D, 16385, 0, 0), INVALID_IMAGE_SIZE);
+  OK(urUSMFree(context, wide));
   FAILS(create(memory, UR_MEM_TYPE_IMAGE3D, SIDE, SIDE, pitch), UNSUPPORTED_FEATURE);
   // One row has no pitch to get wrong.
   OK(create(memory, UR_MEM_TYPE_IMAGE1D, SIDE + 1, 0, 0));
