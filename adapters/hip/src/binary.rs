@@ -205,7 +205,8 @@ mod tests {
         #[test]
         fn an_image_cut_short_is_refused(length in 0..real_bundle().len()) {
             prop_assert!(CodeObject::select(&real_bundle()[..length], MI200).is_err());
-            prop_assert!(CodeObject::select(real_bundle().get(4096..length).unwrap_or_default(), MI200).is_err());
+            let code = CodeObject::select(real_bundle(), MI200).unwrap().bytes;
+            prop_assert!(CodeObject::select(&code[..length % code.len()], MI200).is_err());
         }
 
         #[test]

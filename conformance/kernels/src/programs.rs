@@ -13,7 +13,7 @@ pub enum Image {
     Ptx,
     /// What libsycl gives a CUDA adapter: that PTX, compressed, and its cubin.
     Fatbin,
-    /// What libsycl gives a HIP adapter: an offload bundle with a code object for gfx90a.
+    /// What libsycl gives a HIP adapter: an offload bundle with a code object for each kind of AMD GPU.
     Amdgcn,
 }
 

@@ -9,7 +9,8 @@ template <int Dims, class... Kernels> void emit_all(sycl::handler &handler, cons
   (emit<Dims, Kernels>(handler, kernel), ...);
 }
 
-#ifdef PROGRAM_callee
+// The host side of `caller` links against it too.
+#if defined(PROGRAM_callee) || !defined(__SYCL_DEVICE_ONLY__)
 SYCL_EXTERNAL u32 triple(u32 x) { return 3 * x; }
 #endif
 

@@ -19,10 +19,20 @@ const BUNDLE_HEADER: usize = 4096;
 const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 const NT_AMDGPU_METADATA: u32 = 32;
 
+fn generic_target_of(processor: &str) -> Option<&'static str> {
+    Some(match processor.strip_prefix("gfx")? {
+        "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" => "gfx10-3-generic",
+        "1100" | "1101" | "1102" | "1103" | "1150" | "1151" | "1152" | "1153" => "gfx11-generic",
+        "1200" | "1201" => "gfx12-generic",
+        _ => return None,
+    })
+}
+
 fn runs_here(target: &str) -> bool {
     let device = architecture();
     let mut wanted = target.split_once(TRIPLE).unwrap_or_default().1.split(':');
-    wanted.next() == device.split(':').next()
+    let (processor, own) = (wanted.next().unwrap_or_default(), device.split(':').next().unwrap_or_default());
+    (processor == own || generic_target_of(own) == Some(processor))
         && wanted.all(|feature| device.split(':').any(|has| has == feature))
 }
 
