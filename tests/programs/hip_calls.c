@@ -1,4 +1,5 @@
 // Usage: hip_calls CASE, or hip_calls link FILE... Makes calls that HIP treats otherwise than CUDA does.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -116,6 +117,16 @@ static ur_program_handle_t load(const char *path) {
   return program;
 }
 
+static void last_error(void) {
+  ur_program_handle_t program = load("conformance/kernels/images/globals.hipfb");
+  OK(urProgramBuild(context, program, ""));
+  EXPECT(urKernelCreate(program, "absent", &(ur_kernel_handle_t){0}) != UR_RESULT_SUCCESS);
+  void *hip = dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD);
+  EXPECT(hip);
+  int (*take)(void) = dlsym(hip, "hipGetLastError"), (*set_device)(int) = dlsym(hip, "hipSetDevice");
+  EXPECT(take() == 0 && set_device(99) != 0 && take() != 0);
+}
+
 // Builds one file or links two. It prints the kernel's number of arguments, or why there is no kernel.
 static int link_files(int count, char **paths) {
   ur_program_handle_t objects[2], program = NULL;
@@ -155,6 +166,7 @@ int main(int argc, char **argv) {
   CASE(query_during_a_wait);
   CASE(wrong_ranges);
   CASE(growing_range);
+  CASE(last_error);
   EXPECT(!strcmp(argv[1], "link"));
   return link_files(argc - 2, argv + 2);
 }

@@ -56,20 +56,21 @@ fn conformance_passes_and_breaks_no_rule_of_the_runtime() {
     assert!(!run.stderr.contains("violation"), "{run}");
 }
 
-/// One has wavefronts of 32, and the other no images.
+/// One has wavefronts of 32 and takes generic code, and the other has no images.
 #[test]
-fn other_architectures_describe_themselves_and_name_the_code_that_they_lack() {
-    for (architecture, flag) in [("gfx1100", "amd_gpu_gfx1100"), ("gfx942:sramecc+:xnack-", "amd_gpu_gfx942")]
-    {
-        let on_it = |case| {
-            let mut suite = conformance(&[Backend::Hip]);
-            suite.arg(case).env("STAND_IN_ARCH", architecture).env("STAND_IN_DEVICES", "1");
-            suite
-        };
-        on_it("device::has_limits_that_agree").arg("device::answers_every_query").succeeds();
-        let refused = on_it("launch::gives_each_item_its_ids").fails();
-        assert!(refused.stdout.contains("[\"gfx90a\"]") && refused.stdout.contains(flag), "{refused}");
+fn conformance_passes_on_other_architectures() {
+    for architecture in ["gfx1100", "gfx942:sramecc+:xnack-"] {
+        let mut suite = conformance(&[Backend::Hip]);
+        suite.env("STAND_IN_ARCH", architecture).env("ONEAPI_DEVICE_SELECTOR", "hip:0");
+        breaks_no_rule(suite.args(["--quiet", "--graphs", "1"]));
     }
+}
+
+#[test]
+fn a_device_names_the_code_that_it_lacks() {
+    let mut suite = conformance(&[Backend::Hip]);
+    let refused = suite.arg("launch::gives_each_item_its_ids").env("STAND_IN_ARCH", "gfx906").fails();
+    assert!(refused.stdout.contains("\"gfx90a\"") && refused.stdout.contains("amd_gpu_gfx906"), "{refused}");
 }
 
 fn hip_calls(case: &str) -> Command {
@@ -152,4 +153,9 @@ fn relocatable_code_is_linked() {
 #[test]
 fn a_virtual_range_grows_by_unequal_steps_on_rocm_7() {
     breaks_no_rule(hip_calls("growing_range").env("STAND_IN_VERSION", "70051831"));
+}
+
+#[test]
+fn a_failed_call_of_ours_is_not_left_as_the_programs_last_error() {
+    hip_calls("last_error").current_dir(paths::root()).succeeds();
 }

@@ -135,6 +135,7 @@ shared_functions! {
             extra: *mut *mut c_void) = "cuLaunchKernel" | "hipModuleLaunchKernel";
     }
     optional {
+        fn take_last_error() = "" | "hipGetLastError";
         fn device_uuid(uuid: *mut [u8; 16], device: i32) = "cuDeviceGetUuid_v2" | "hipDeviceGetUuid";
         fn peer_attribute(value: *mut i32, attribute: i32, from: i32, to: i32)
             = "cuDeviceGetP2PAttribute" | "hipDeviceGetP2PAttribute";
@@ -211,7 +212,21 @@ impl Api {
     /// Turns the result code of `function` into a result.
     #[inline]
     pub fn check(&'static self, code: i32, function: &'static str) -> Outcome {
-        if code == 0 { Ok(()) } else { Err(Failure { api: self, code, function }) }
+        if code == 0 {
+            return Ok(());
+        }
+        self.forget(code);
+        Err(Failure { api: self, code, function })
+    }
+
+    /// HIP 7 keeps a failure until somebody takes it, and the program would take ours for its own.
+    #[cold]
+    fn forget(&self, code: i32) {
+        if let Some(take) = self.take_last_error.filter(|_| ![code::NOT_READY, code::MISSING].contains(&code))
+        {
+            // SAFETY: the call has no arguments.
+            unsafe { take() };
+        }
     }
 }
 

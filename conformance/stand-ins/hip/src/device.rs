@@ -64,6 +64,11 @@ extern "C" fn hipDriverGetVersion(number: Out<u32>) -> i32 {
     Error::code(number.set(version()))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn hipGetLastError() -> i32 {
+    Error::take_last()
+}
+
 stand_in_core::exports! { |call|
     Does hipDeviceGetAttribute(value: Out<i32>, which: i32, device: i32) {
         value.set(attribute(call.shape, call.device(device)?, which)? as i32)

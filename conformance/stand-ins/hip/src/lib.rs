@@ -3,10 +3,6 @@
 //! Where it differs from the CUDA one, it follows the source of ROCm 6.2, oddities included.
 
 macro_rules! symbol {
-    // `memory.rs` exports a stricter one under the real name.
-    (cuMemSetAccess hipMemSetAccess) => {
-        "unused_set_access"
-    };
     ($cuda:ident $hip:ident) => {
         stringify!($hip)
     };

@@ -1,12 +1,10 @@
 //! Pointers, copies and images.
 
-use std::iter::successors;
-
 use stand_in_core::gpu::array::{Resource, Sampling};
 use stand_in_core::gpu::copy::{Operand, Place};
 use stand_in_core::gpu::ffi::{In, Out};
 use stand_in_core::gpu::memory::{Allocation, Kind};
-use stand_in_core::gpu::{Access, Call, Error, Handle, Result};
+use stand_in_core::gpu::{Call, Error, Handle, Result};
 
 use crate::GPU;
 use crate::device::{has_images, version};
@@ -73,16 +71,6 @@ fn describe(memory: Option<Allocation>, attribute: i32, value: Out<u32>) {
     }
 }
 
-/// ROCm 7 measures a range from the reservation's oldest mapping, for which the lowest adjoining one stands here.
-fn passes_for_whole_mappings(call: &Call, start: usize, size: usize) -> bool {
-    let mapping = |address| call.find(address).filter(|memory| memory.kind == Kind::Mapped);
-    let Some(first) = successors(mapping(start), |later| mapping(later.base - 1)).last() else {
-        return false;
-    };
-    let mut run = successors(Some(first), |earlier| mapping(earlier.base + earlier.size));
-    run.any(|last| last.base + last.size == first.base + size)
-}
-
 stand_in_core::exports! { |call|
     Makes hipHostMalloc(address: Out<usize>, size: usize, flags: u32) {
         if flags != 0 && flags & COHERENT == 0 {
@@ -95,11 +83,6 @@ stand_in_core::exports! { |call|
         let pairs = attributes.slice(count as usize)?.iter().zip(values.slice(count as usize)?);
         pairs.for_each(|(&attribute, &value)| describe(call.find(address), attribute, value));
         Ok(())
-    }
-    Does hipMemSetAccess(start: usize, size: usize, access: In<Access>, count: usize) {
-        Error::INVALID_VALUE.unless(count > 0)?;
-        Error::INVALID_VALUE.unless(version() < 70_000_000 || passes_for_whole_mappings(call, start, size))?;
-        access.slice(count)?.iter().try_for_each(|access| call.set_access(start, size, access))
     }
     Does hipMemcpyAsync(to: usize, from: usize, size: usize, direction: u32, stream: Handle) {
         Error::NOT_SUPPORTED.unless(direction == ANY_DIRECTION)?;

@@ -78,6 +78,18 @@ impl Error {
 
     /// A result as an export returns it.
     pub fn code(result: Result) -> i32 {
+        if let Some(error) = result.err().filter(|error| *error != Self::NOT_READY) {
+            LAST.set(error.0);
+        }
         result.map_or_else(|error| error.0, |()| 0)
     }
+
+    /// This thread's last failure, which stays until it is taken, as in HIP 7.
+    pub fn take_last() -> i32 {
+        LAST.take()
+    }
+}
+
+thread_local! {
+    static LAST: std::cell::Cell<i32> = const { std::cell::Cell::new(0) };
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::iter::successors;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Arc;
@@ -201,9 +202,22 @@ impl Call {
         arena::reserve(base, size, true).map(drop).ok_or(Error::OUT_OF_MEMORY)
     }
 
+    /// ROCm 7 measures a range from the reservation's oldest mapping, for which the lowest adjoining one stands here.
+    fn suits_rocm_7(&self, base: usize, size: usize) -> bool {
+        let mapping = |address| self.find(address).filter(|memory| memory.kind == Kind::Mapped);
+        successors(mapping(base), |later| mapping(later.base - 1)).last().is_some_and(|first| {
+            let end = first.base + size;
+            successors(Some(first), |earlier| mapping(earlier.base + earlier.size))
+                .any(|last| last.base + last.size == end)
+        })
+    }
+
     pub fn set_access(&mut self, base: usize, size: usize, access: &Access) -> Result {
         let (device, flags) = (access.location.device(self)?, access.flags);
         Error::INVALID_VALUE.unless([0, READ, READ_WRITE].contains(&flags))?;
+        if self.shape.vendor == Vendor::Amd && self.ledger.knobs.version() >= Some(70_000_000) {
+            Error::INVALID_VALUE.unless(self.suits_rocm_7(base, size))?;
+        }
         for base in self.whole_mappings(base, size)? {
             let owner = self.mappings.mapped[&base].physical.device;
             Error::INVALID_DEVICE.unless(device == owner || self.can_access_peer(device, owner))?;
