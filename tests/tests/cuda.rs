@@ -59,11 +59,9 @@ fn the_oldest_supported_driver_conforms() {
                  cuDeviceGetDevResource,cuGreenCtxGetDevResource,cuDevSmResourceSplitByCount,\
                  cuDevResourceGenerateDesc,cuGreenCtxCreate,cuGreenCtxStreamCreate";
     let mut suite = conformance(&[Backend::Cuda]);
-    suite
-        .env("STAND_IN_VERSION", "12000")
-        .env("STAND_IN_HIDE", newer)
-        .env("STAND_IN_DEVICES", "1")
-        .succeeds();
+    suite.env("STAND_IN_VERSION", "12000").env("STAND_IN_HIDE", newer).env("STAND_IN_DEVICES", "1");
+    let run = suite.succeeds();
+    assert!(!run.stderr.contains("violation"), "{run}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use crate::api::*;
 use crate::event::Mark;
 use crate::gpu::{Gpu, is_ready};
+use crate::stream::Stream;
 
 const ANCHOR_LIFE: u64 = 1_000_000_000;
 
@@ -88,7 +89,7 @@ impl State {
                 .insert(output(|stream| unsafe { api.stream_create(stream, STREAM_NON_BLOCKING, 0) })?),
         };
         let (mark, asked) = (Mark::new(gpu, 0), host_clock());
-        mark.record(stream)?;
+        mark.record(Stream::new(stream, None))?;
         self.due = asked + ANCHOR_LIFE;
         // SAFETY: the mark keeps the event.
         while !is_ready(unsafe { api.event_query(mark.raw()) })? {

@@ -13,11 +13,12 @@ use crate::context::hint;
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::lane::Issued;
+use crate::stream::Stream;
 use crate::{Engine, Vendor, copy, fill, image, kernel};
 
 /// The device must be current.
 #[inline(never)]
-pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: RawStream) -> Result<Issued> {
+pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: Stream) -> Result<Issued> {
     let gpu = device.gpu;
     match command {
         Command::Launch(launch) => kernel::launch(device, launch, stream)?,
@@ -35,7 +36,7 @@ pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: R
         Command::CopyImage { dst, src, extent } => image::copy(gpu, dst, src, *extent, stream)?,
         &Command::Prefetch { address, size } if is_shared(gpu, address)? => {
             // SAFETY: the driver checks the range, and the caller holds the stream.
-            hint(unsafe { gpu.api.prefetch(address, size, gpu.device, stream) })?
+            hint(unsafe { gpu.api.prefetch(address, size, gpu.device, *stream.turn()) })?
         }
         &Command::Advise { address, size, advice } if is_shared(gpu, address)? => {
             advise(gpu, address, size, advice)?
@@ -84,7 +85,7 @@ pub fn host_tasks_are_pending() -> bool {
     PENDING_HOST_TASKS.load(Acquire) != 0
 }
 
-fn host_task(gpu: &Gpu, task: HostTask, stream: RawStream) -> Result {
+fn host_task(gpu: &Gpu, task: HostTask, stream: Stream) -> Result {
     /// Counts as pending for as long as it lives.
     struct Pending(HostTask);
 
@@ -104,6 +105,6 @@ fn host_task(gpu: &Gpu, task: HostTask, stream: RawStream) -> Result {
     let pending = Box::into_raw(Box::new(Pending(task)));
     // SAFETY: the box goes to `run`, or is still ours after a failure.
     Ok(unsafe {
-        gpu.api.launch_host(stream, run, pending.cast()).inspect_err(|_| drop(Box::from_raw(pending)))
+        gpu.api.launch_host(*stream.turn(), run, pending.cast()).inspect_err(|_| drop(Box::from_raw(pending)))
     }?)
 }

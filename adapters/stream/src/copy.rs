@@ -10,6 +10,7 @@ use crate::command::host_tasks_are_pending;
 use crate::gpu::Gpu;
 use crate::lane::Issued;
 use crate::staging;
+use crate::stream::Stream;
 
 /// The widest pitch that the drivers take.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -41,13 +42,7 @@ pub fn kind_of(api: &'static Api, address: Address) -> Result<Option<MemoryKind>
     })
 }
 
-pub fn bytes(
-    gpu: &'static Gpu,
-    dst: Address,
-    src: Address,
-    size: usize,
-    stream: RawStream,
-) -> Result<Issued> {
+pub fn bytes(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<Issued> {
     let from = kind_of(gpu.api, src)?;
     let is_done = match from {
         Some(MemoryKind::Device) if staging::suits_download(size) && kind_of(gpu.api, dst)?.is_none() => {
@@ -65,15 +60,14 @@ pub fn bytes(
         return Ok(Issued::Complete);
     }
     // SAFETY: the kit's caller keeps both ranges until the copy is complete.
-    unsafe { gpu.driver.copy(dst, src, size, stream) }?;
+    unsafe { gpu.driver.copy(dst, src, size, *stream.turn()) }?;
     Ok(Issued::Pending)
 }
 
 /// A pageable source is read during the call, so earlier work that may write it has to be over by then.
-fn await_writers(gpu: &Gpu, stream: RawStream) -> Result {
+fn await_writers(gpu: &'static Gpu, stream: Stream) -> Result {
     if host_tasks_are_pending() {
-        // SAFETY: the caller holds the stream.
-        unsafe { gpu.api.stream_synchronize(stream) }?;
+        stream.finish(gpu)?;
     }
     Ok(())
 }
@@ -83,7 +77,7 @@ pub fn rectangle(
     dst: Pitched<Address>,
     src: Pitched<Address>,
     extent: [usize; 3],
-    stream: RawStream,
+    stream: Stream,
 ) -> Result {
     if dst.row_pitch.max(src.row_pitch) > MAX_PITCH {
         let mut rows = dst.rows(extent).zip(src.rows(extent));
@@ -94,15 +88,15 @@ pub fn rectangle(
     let copy =
         BoxCopy { src: source_side(gpu, src, extent, stream)?, dst: side(gpu, dst, extent)?.0, extent };
     // SAFETY: the kit's caller keeps both boxes until the copy is complete.
-    Ok(unsafe { gpu.api.copy_box(&copy, stream) }?)
+    Ok(unsafe { gpu.api.copy_box(&copy, *stream.turn()) }?)
 }
 
 /// A box that a copy on `stream` is about to read.
 pub fn source_side(
-    gpu: &Gpu,
+    gpu: &'static Gpu,
     memory: Pitched<Address>,
     extent: [usize; 3],
-    stream: RawStream,
+    stream: Stream,
 ) -> Result<BoxSide> {
     let (side, kind) = side(gpu, memory, extent)?;
     if kind.is_none() {

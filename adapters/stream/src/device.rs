@@ -8,11 +8,12 @@ use ferrule_kit::backend::{
     self as kit, Description, Features, Fill, Info, Partition, Partitioning, Peer, Priority,
 };
 use ferrule_kit::{Error, Result};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::api::*;
 use crate::gpu::Gpu;
 use crate::lane::Lane;
+use crate::stream::{LockedShare, Stream};
 use crate::{Attribute, Engine, Share, Vendor, fill};
 
 /// Streams kept for later queues.
@@ -26,7 +27,7 @@ pub struct Device {
     pub description: Description,
     /// The most work-items along one axis of a launch.
     pub max_items: usize,
-    share: Option<Mutex<Box<dyn Share>>>,
+    share: Option<LockedShare>,
     spare_lanes: Mutex<Vec<(Priority, Arc<Lane>)>>,
 }
 
@@ -69,13 +70,12 @@ impl Device {
         self.share.is_none()
     }
 
-    /// A sub-device's state in the driver is not safe across threads. Hold this while using it.
-    #[inline]
-    pub fn serialize(&self) -> Option<MutexGuard<'_, Box<dyn Share>>> {
-        self.share.as_ref().map(Mutex::lock)
+    /// One of this device's streams.
+    pub fn stream(&'static self, raw: RawStream) -> Stream {
+        Stream::new(raw, self.share.as_ref())
     }
 
-    pub fn create_stream(&self, flags: u32, priority: Priority) -> Result<RawStream> {
+    pub fn create_stream(&'static self, flags: u32, priority: Priority) -> Result<Stream> {
         let api = self.gpu.enter()?;
         let (mut least, mut greatest) = (0, 0);
         if priority != Priority::Normal {
@@ -83,11 +83,11 @@ impl Device {
             unsafe { api.stream_priorities(&mut least, &mut greatest) }?;
         }
         let priority = if priority == Priority::High { greatest } else { least };
-        match self.serialize() {
-            Some(share) => share.create_stream(priority),
+        Ok(self.stream(match &self.share {
+            Some(share) => share.lock().create_stream(priority)?,
             // SAFETY: the call writes one handle.
-            None => Ok(output(|stream| unsafe { api.stream_create(stream, flags, priority) })?),
-        }
+            None => output(|stream| unsafe { api.stream_create(stream, flags, priority) })?,
+        }))
     }
 
     pub fn take_lane(&'static self, priority: Priority) -> Result<Arc<Lane>> {
@@ -179,8 +179,8 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
 
     fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {
         let gpu = self.gpu;
-        let shares = match self.serialize() {
-            Some(share) => gpu.enter().and_then(|_| share.split(how))?,
+        let shares = match &self.share {
+            Some(share) => gpu.enter().and_then(|_| share.lock().split(how))?,
             None => gpu.driver.split(gpu.device, how)?,
         };
         let sub_device = |share: Box<dyn Share>| {

@@ -12,6 +12,7 @@ use crate::api::*;
 use crate::clock::{Anchor, elapsed};
 use crate::gpu::{Gpu, is_ready};
 use crate::lane::Lane;
+use crate::stream::Stream;
 use crate::sync::{AtomicBool, Mutex};
 
 /// A driver event, made when it is first recorded.
@@ -46,12 +47,12 @@ impl Mark {
     /// Records it if that is due. Its device must be current.
     ///
     /// A lane calls this before it takes more work, so the lock keeps that work behind the record.
-    pub fn record(&self, stream: RawStream) -> Result<Option<RawEvent>> {
+    pub fn record(&self, stream: Stream) -> Result<Option<RawEvent>> {
         let mut slot = self.raw.lock();
         if self.is_due() {
             let raw = self.create(&mut slot)?;
             // SAFETY: the event is ours, and the caller holds the stream's lane.
-            unsafe { self.gpu.api.event_record(raw, stream) }?;
+            unsafe { self.gpu.api.event_record(raw, *stream.turn()) }?;
             self.is_due.store(false, Relaxed);
         }
         Ok(*slot)

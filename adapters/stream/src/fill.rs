@@ -10,6 +10,7 @@ use ferrule_kit::{Error, Result, ensure};
 use crate::api::*;
 use crate::device::Device;
 use crate::gpu::Gpu;
+use crate::stream::Stream;
 use crate::{Attribute, copy};
 
 /// The entry of [`crate::Facts::fill_module`]. Its parameters are `u64` address, pitch in bytes, words in a row
@@ -32,7 +33,7 @@ pub fn is_possible(gpu: &Gpu, start: usize, fill: &Fill) -> bool {
         || (gpu.driver.facts().fill_module.is_some() && fill.pattern.len() <= PATTERN_BYTES)
 }
 
-pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> Result {
+pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Result {
     if !is_memset(dst.0, fill) {
         return launch(device, dst, fill, stream);
     }
@@ -40,9 +41,9 @@ pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> R
     // SAFETY: the driver checks the range, and the caller holds the stream.
     Ok(unsafe {
         match *fill.pattern {
-            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, stream),
-            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, stream),
-            _ => api.set_8(dst, fill.pattern[0], count, stream),
+            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, *stream.turn()),
+            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, *stream.turn()),
+            _ => api.set_8(dst, fill.pattern[0], count, *stream.turn()),
         }
     }?)
 }
@@ -57,7 +58,7 @@ fn word_and_cycle(start: usize, fill: &Fill) -> (usize, usize) {
     fitting.filter_map(|word| Some((word, cycle(word)?))).next().unwrap_or((1, length))
 }
 
-fn launch(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> Result {
+fn launch(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Result {
     let (gpu, api) = (device.gpu, device.gpu.api);
     // A memset would be refused, but a kernel would fault and take the device with it.
     ensure!(
@@ -84,11 +85,11 @@ fn launch(device: &Device, dst: Address, fill: &Fill, stream: RawStream) -> Resu
         place(&period),
         place(&pattern),
     ];
-    let _serialized = device.serialize();
+    let turn = stream.turn();
     // SAFETY: these are the kernel's parameters, and the kit has checked the rows against their allocation.
     Ok(unsafe {
         let (across, down, size) = (across as u32, down as u32, GROUP_SIZE as u32);
-        api.launch(function, across, down, 1, size, 1, 1, 0, stream, parameters.as_mut_ptr(), null_mut())
+        api.launch(function, across, down, 1, size, 1, 1, 0, *turn, parameters.as_mut_ptr(), null_mut())
     }?)
 }
 

@@ -12,6 +12,7 @@ use crate::api::*;
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::lane::Lane;
+use crate::stream::Stream;
 use crate::{Engine, Vendor, command, copy};
 
 pub struct Graph {
@@ -64,10 +65,10 @@ impl Graph {
         Ok(*self.executable.get_or_try_init(instantiate)?)
     }
 
-    pub fn launch(&self, stream: RawStream) -> Result {
-        let (executable, _serialized) = (self.executable()?, self.device.serialize());
+    pub fn launch(&self, stream: Stream) -> Result {
+        let executable = self.executable()?;
         // SAFETY: the kit keeps what the nodes use, and the caller holds the stream.
-        Ok(unsafe { self.device.gpu.api.graph_launch(executable, stream) }?)
+        Ok(unsafe { self.device.gpu.api.graph_launch(executable, *stream.turn()) }?)
     }
 }
 
@@ -98,7 +99,7 @@ fn capture<V: Vendor>(device: &'static Device, nodes: &[Node<Engine<V>>]) -> Res
     // Events may still refer to a lane that a queue has left, so this one is new.
     let lane = Lane::new(gpu, device.create_stream(STREAM_NON_BLOCKING, Priority::Normal)?);
     // SAFETY: the stream is ours alone. A relaxed capture leaves other threads free to use the driver.
-    unsafe { api.capture_begin(lane.stream, CAPTURE_RELAXED) }?;
+    unsafe { api.capture_begin(*lane.stream.turn(), CAPTURE_RELAXED) }?;
 
     let mut ends: Vec<Vec<RawNode>> = Vec::with_capacity(nodes.len());
     let captured = nodes.iter().try_for_each(|node| {
@@ -108,8 +109,8 @@ fn capture<V: Vendor>(device: &'static Device, nodes: &[Node<Engine<V>>]) -> Res
         capture_node(device, &node.command, after, lane.stream).map(|end| ends.push(end))
     });
     // SAFETY: the stream is capturing, and the call writes one handle.
-    let template =
-        output(|graph| unsafe { api.capture_end(lane.stream, graph) }).map(|graph| Template(gpu, graph));
+    let template = output(|graph| unsafe { api.capture_end(*lane.stream.turn(), graph) })
+        .map(|graph| Template(gpu, graph));
     captured?;
     Ok(Some(template?))
 }
@@ -119,7 +120,7 @@ fn capture_node<V: Vendor>(
     device: &Device,
     command: &Command<Engine<V>>,
     mut after: Vec<RawNode>,
-    stream: RawStream,
+    stream: Stream,
 ) -> Result<Vec<RawNode>> {
     let (api, count) = (device.gpu.api, after.len());
     let first = if after.is_empty() { null_mut() } else { after.as_mut_ptr() };
@@ -139,7 +140,7 @@ fn capture_node<V: Vendor>(
         }
         _ => {
             // SAFETY: the nodes are this capture's.
-            unsafe { api.capture_after(stream, first, count, CAPTURE_SET_DEPENDENCIES) }?;
+            unsafe { api.capture_after(*stream.turn(), first, count, CAPTURE_SET_DEPENDENCIES) }?;
             command::issue(device, command, stream)?;
             Ok(capture_state(api, stream)?.1)
         }
@@ -147,11 +148,11 @@ fn capture_node<V: Vendor>(
 }
 
 /// The graph that a stream is capturing into, and the nodes that its next command would follow.
-fn capture_state(api: &'static Api, stream: RawStream) -> Result<(RawGraph, Vec<RawNode>)> {
+fn capture_state(api: &'static Api, stream: Stream) -> Result<(RawGraph, Vec<RawNode>)> {
     let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
     // SAFETY: the call fills each place, and the list is valid until the stream's next call.
     unsafe {
-        api.capture_info(stream, &mut status, &mut id, &mut graph, &mut nodes, &mut count)?;
+        api.capture_info(*stream.turn(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)?;
         Ok((graph, (0..count).map(|index| *nodes.add(index)).collect()))
     }
 }

@@ -14,6 +14,7 @@ use crate::api::*;
 use crate::context::Context;
 use crate::device::Device;
 use crate::gpu::Gpu;
+use crate::stream::Stream;
 use crate::{Attribute, Engine, Vendor, copy};
 
 pub struct Image {
@@ -174,11 +175,11 @@ impl Drop for Image {
 }
 
 pub fn copy<V: Vendor>(
-    gpu: &Gpu,
+    gpu: &'static Gpu,
     dst: &ImagePlace<Engine<V>>,
     src: &ImagePlace<Engine<V>>,
     [width, height, depth]: [usize; 3],
-    stream: RawStream,
+    stream: Stream,
 ) -> Result {
     let mut images = [dst, src].into_iter().filter_map(|place| match place {
         ImagePlace::Image { image, .. } => Some(&image.desc),
@@ -203,7 +204,7 @@ pub fn copy<V: Vendor>(
         };
         let copy = BoxCopy { src: side(src, true)?, dst: side(dst, false)?, extent };
         // SAFETY: the kit keeps the images, and its caller the memory, until the copy is complete.
-        unsafe { gpu.api.copy_box(&copy, stream) }?;
+        unsafe { gpu.api.copy_box(&copy, *stream.turn()) }?;
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use crate::api::*;
 use crate::event::Event;
 use crate::gpu::Gpu;
 use crate::lane::{Issued, Lane, Report};
+use crate::stream::Stream;
 use crate::{Attribute, Driver, Facts};
 
 /// A stream, and a number of its commands.
@@ -166,7 +167,8 @@ impl Driver for Model {
 /// Submits a command, and checks that the driver has been told of its dependency.
 fn submit(lane: &Arc<Lane>, after: Option<&(Event, Position)>) -> (Event, Position) {
     let mut position = (0, 0);
-    let issue = |RawStream(stream)| {
+    let issue = |stream: Stream| {
+        let RawStream(stream) = *stream.turn();
         position = call(|device| {
             device.submitted[stream] += 1;
             (stream, device.submitted[stream])
@@ -185,7 +187,7 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
     let gpu: &'static Gpu = Box::leak(Box::new(Gpu::new(&Model, 0).unwrap()));
     checked_sync::check(move || {
         *DEVICE.lock() = Device::default();
-        let lanes = [0, 1].map(|stream| Lane::new(gpu, RawStream(stream)));
+        let lanes = [0, 1].map(|stream| Lane::new(gpu, Stream::new(RawStream(stream), None)));
         let latest = Arc::new(Mutex::new(None));
         let users = [0, 0, 1].map(|stream| {
             let (lane, latest) = (lanes[stream].clone(), latest.clone());

@@ -16,6 +16,7 @@ use crate::device::Device;
 use crate::fill::place;
 use crate::gpu::Gpu;
 use crate::program::find_function;
+use crate::stream::Stream;
 use crate::{Attribute, Engine, RawLaunch, Vendor};
 
 /// The compiler gives a kernel that reads its global id a second entry, with the offset as a last parameter.
@@ -168,7 +169,7 @@ impl Kernel {
 
 /// The device must be current.
 #[inline(always)]
-pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: RawStream) -> Result {
+pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: Stream) -> Result {
     let &Launch { kernel, geometry, local_bytes, cooperative, cluster, .. } = launch;
     let [x, y, z] = geometry.global;
     if x | y | z > device.max_items {
@@ -181,17 +182,17 @@ pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: Ra
     if geometry.offset != [0; 3] || kernel.parameter_sizes.is_none() {
         entry = kernel.complete(geometry, &mut offset, &mut parameters)?;
     }
+    let (function, turn) = (entry.for_local_bytes(device, local_bytes)?, stream.turn());
     let raw = RawLaunch {
-        function: entry.for_local_bytes(device, local_bytes)?,
+        function,
         groups: geometry.groups.map(|count| count as u32),
         local: geometry.local.map(|size| size as u32),
         local_bytes: local_bytes as u32,
         cooperative,
         cluster,
-        stream,
+        stream: *turn,
         parameters: parameters.as_mut_ptr(),
     };
-    let _serialized = device.serialize();
     // SAFETY: each parameter has a value that is long enough, which the driver copies during the call.
     Ok(unsafe { device.gpu.driver.launch(&raw) }?)
 }

@@ -16,6 +16,7 @@ use ferrule_kit::Result;
 use crate::api::*;
 use crate::event::{Event, Mark, Timing};
 use crate::gpu::{Gpu, is_ready};
+use crate::stream::Stream;
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 
 /// Driver events that a lane keeps for reuse.
@@ -23,7 +24,7 @@ const KEPT_MARKS: usize = 256;
 
 pub struct Lane {
     pub gpu: &'static Gpu,
-    pub stream: RawStream,
+    pub stream: Stream,
     owned: bool,
     id: u64,
     submitted: AtomicU64,
@@ -86,16 +87,16 @@ pub enum Issued {
 }
 
 impl Lane {
-    pub fn new(gpu: &'static Gpu, stream: RawStream) -> Arc<Self> {
+    pub fn new(gpu: &'static Gpu, stream: Stream) -> Arc<Self> {
         Arc::new(Self::with(gpu, stream, true, false))
     }
 
     /// A lane over a stream that also gets work from elsewhere.
-    pub fn exposed(gpu: &'static Gpu, stream: RawStream, owned: bool) -> Arc<Self> {
+    pub fn exposed(gpu: &'static Gpu, stream: Stream, owned: bool) -> Arc<Self> {
         Arc::new(Self::with(gpu, stream, owned, true))
     }
 
-    fn with(gpu: &'static Gpu, stream: RawStream, owned: bool, exposed: bool) -> Self {
+    fn with(gpu: &'static Gpu, stream: Stream, owned: bool, exposed: bool) -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
         Self {
             gpu,
@@ -131,7 +132,7 @@ impl Lane {
         self: &Arc<Self>,
         after: impl IntoIterator<Item = &'a Event>,
         report: Report,
-        issue: impl FnOnce(RawStream) -> Result<Issued>,
+        issue: impl FnOnce(Stream) -> Result<Issued>,
     ) -> Result<Option<Event>> {
         self.gpu.enter()?;
         let state = &mut *self.state.lock();
@@ -181,7 +182,7 @@ impl Lane {
         let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
         // SAFETY: the stream lives as long as the lane, and the call fills each place.
         match unsafe {
-            api.capture_info(self.stream, &mut status, &mut id, &mut graph, &mut nodes, &mut count)
+            api.capture_info(*self.stream.turn(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)
         } {
             Err(failure) if code::CAPTURE.contains(&failure.code) => Ok(true),
             outcome => Ok(outcome.map(|()| status != 0)?),
@@ -205,14 +206,14 @@ impl Lane {
             self.settle_tail(state)?;
             self.exposed.store(true, Release);
         }
-        Ok(self.stream)
+        Ok(*self.stream.turn())
     }
 
     pub fn finish(&self) -> Result {
         let ticket = self.last_ticket();
         if self.may_be_busy() {
-            // SAFETY: the stream lives as long as the lane.
-            unsafe { self.gpu.enter()?.stream_synchronize(self.stream) }?;
+            self.gpu.enter()?;
+            self.stream.finish(self.gpu)?;
             self.reach(ticket);
         }
         Ok(())
@@ -225,7 +226,7 @@ impl Lane {
         let ticket = self.last_ticket();
         // SAFETY: the stream lives as long as the lane.
         let is_idle =
-            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(self.stream) })?;
+            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(*self.stream.turn()) })?;
         if is_idle {
             self.reach(ticket);
         }
@@ -276,7 +277,7 @@ impl Lane {
         let (raw, api) = (event.recorded()?, self.gpu.enter()?);
         let Some(raw) = raw else { return Ok(()) };
         // SAFETY: the caller holds the event, and the stream lives as long as the lane.
-        unsafe { api.stream_wait_event(self.stream, raw, 0) }?;
+        unsafe { api.stream_wait_event(*self.stream.turn(), raw, 0) }?;
         state.awaited = place.unwrap_or_default();
         Ok(())
     }
@@ -287,7 +288,7 @@ impl Lane {
         &self,
         state: &mut State,
         report: Report,
-        issue: impl FnOnce(RawStream) -> Result<Issued>,
+        issue: impl FnOnce(Stream) -> Result<Issued>,
     ) -> Result<(Timing, Arc<Mark>)> {
         let (anchor, queued) = self.gpu.clock.now(self.gpu)?;
         let mut stamp = || {
@@ -314,7 +315,7 @@ impl Drop for Lane {
     fn drop(&mut self) {
         if self.owned {
             // SAFETY: the stream is ours, and the driver lets its work finish.
-            self.gpu.release(|api| unsafe { api.stream_destroy(self.stream) });
+            self.gpu.release(|api| unsafe { api.stream_destroy(*self.stream.turn()) });
         }
     }
 }

@@ -22,6 +22,7 @@ mod lane;
 mod program;
 mod queue;
 mod staging;
+mod stream;
 mod sync;
 mod vendor;
 mod virtual_memory;

@@ -15,6 +15,7 @@ use crate::api::*;
 use crate::device::Device;
 use crate::event::Event;
 use crate::lane::{Issued, Lane, Report};
+use crate::stream::Stream;
 use crate::{Engine, Vendor, command, kernel};
 
 /// As many as the driver has hardware queues by default.
@@ -60,7 +61,7 @@ impl Queue {
     ) -> Result<(Self, QueueOptions)> {
         let api = device.gpu.enter()?;
         // SAFETY: the caller vouches for the stream, and the call writes one integer.
-        let flags = output(|flags| unsafe { api.stream_flags(stream, flags) })?;
+        let flags = output(|flags| unsafe { api.stream_flags(*device.stream(stream).turn(), flags) })?;
         let default_stream = match (stream.0, flags & STREAM_NON_BLOCKING) {
             (0, _) => DefaultStream::Used,
             (_, 0) => DefaultStream::Synchronized,
@@ -68,7 +69,7 @@ impl Queue {
         };
         let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
         let mut queue = Self::new(device, options)?;
-        queue.lanes[0] = Lane::exposed(device.gpu, stream, owned && stream.0 != 0).into();
+        queue.lanes[0] = Lane::exposed(device.gpu, device.stream(stream), owned && stream.0 != 0).into();
         Ok((queue, options))
     }
 
@@ -80,7 +81,7 @@ impl Queue {
             DefaultStream::Synchronized => {
                 Ok(Lane::exposed(device.gpu, device.create_stream(0, priority)?, true))
             }
-            DefaultStream::Used => Ok(Lane::exposed(device.gpu, RawStream::default(), false)),
+            DefaultStream::Used => Ok(Lane::exposed(device.gpu, Stream::default(), false)),
         })
     }
 
@@ -131,7 +132,7 @@ impl Queue {
         &self,
         after: &[&Event],
         report: Report,
-        issue: impl FnOnce(RawStream) -> Result<Issued>,
+        issue: impl FnOnce(Stream) -> Result<Issued>,
     ) -> Result<Option<Event>> {
         let (lane, barrier) = if self.spreads {
             let mut barrier = self.barrier.lock();

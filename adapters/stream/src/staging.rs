@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use crate::api::*;
 use crate::event::Mark;
 use crate::gpu::Gpu;
+use crate::stream::Stream;
 
 const CHUNK: usize = 1 << 20;
 
@@ -58,7 +59,7 @@ impl Stage {
     /// Queues a copy that uses one half.
     fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
         // SAFETY: the stage is kept until the stream has finished, and so is the caller's memory.
-        unsafe { job.gpu.driver.copy(dst, src, size, job.stream) }?;
+        unsafe { job.gpu.driver.copy(dst, src, size, *job.stream.turn()) }?;
         self.marks[half].renew();
         self.marks[half].record(job.stream).map(drop)
     }
@@ -95,7 +96,7 @@ impl Stages {
 /// One large copy. Its threads each take the next chunk until none is left.
 struct Job {
     gpu: &'static Gpu,
-    stream: RawStream,
+    stream: Stream,
     dst: Address,
     src: Address,
     size: usize,
@@ -155,38 +156,31 @@ impl Job {
             };
             helpers.into_iter().map(joined).fold(work(self, own), Result::and)
         });
-        // SAFETY: the caller holds the stream.
-        let finished = unsafe { gpu.api.stream_synchronize(self.stream) };
+        let finished = self.stream.finish(gpu);
         gpu.stages.give_back(stages);
         outcome?;
-        Ok(finished.map(|()| true)?)
+        finished.map(|()| true)
     }
 }
 
 /// Copies from pageable memory to device memory. With `false`, that is left to the driver.
-pub fn upload(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: RawStream) -> Result<bool> {
+pub fn upload(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<bool> {
     // Where kernels can reach pageable memory, an earlier one may still be writing the source.
-    // SAFETY: the caller holds the stream.
-    unsafe { gpu.api.stream_synchronize(stream) }?;
+    stream.finish(gpu)?;
     Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::upload)
 }
 
 /// Copies from device memory to pageable memory. With `false`, that is left to the driver.
-pub fn download(
-    gpu: &'static Gpu,
-    dst: Address,
-    src: Address,
-    size: usize,
-    stream: RawStream,
-) -> Result<bool> {
+pub fn download(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<bool> {
     if size > CHUNK {
         return Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::download);
     }
     let Some(stage) = gpu.stages.take(gpu) else { return Ok(false) };
     // SAFETY: the stage is ours until the stream has finished, and the other ranges are the caller's.
     let outcome = unsafe {
-        gpu.driver.copy(stage.memory, src, size, stream).and_then(|()| {
-            gpu.api.stream_synchronize(stream)?;
+        let queued = gpu.driver.copy(stage.memory, src, size, *stream.turn());
+        queued.and_then(|()| {
+            stream.finish(gpu)?;
             host_copy(dst, stage.memory, size);
             Ok(true)
         })

@@ -7,6 +7,7 @@ use super::prelude::*;
 
 pub const CASES: &[Case] = cases![
     equally.needs(&EQUAL_PARTS),
+    a_part_serves_several_threads.needs(&EQUAL_PARTS),
     by_counts.needs(&COUNTED_PARTS),
     by_affinity_domain.needs(&AFFINITY_PARTS),
     by_compute_slice.needs(&SLICES),
@@ -22,7 +23,7 @@ macro_rules! ways {
         static $feature: Feature = Feature::new(
             $name,
             |t| splittable(t.device, $kind).is_some(),
-            |t| assert!(split(t.device, $kind, &[$value]).unwrap_or_default().is_empty(), "an unlisted way works"),
+            |t| assert_eq!(split(t.device, $kind, &[$value]).err(), Some(UNSUPPORTED_FEATURE.into()), "an unlisted way"),
         );
     )+};
 }
@@ -137,15 +138,36 @@ fn check_parts(t: &Test, parent: ur_device_handle_t, parts: &[Device], kinds: &[
     }
 }
 
+fn largest_equal_parts(t: &Test) -> (Vec<u32>, Vec<Device>) {
+    let sizes = (1..=(units(t.device) / 2).max(1)).rev();
+    first_that_works(t, UR_DEVICE_PARTITION_EQUALLY, sizes.map(|size| vec![size]))
+}
+
 fn equally(t: &Test) {
     let (all, kind) = (units(t.device), UR_DEVICE_PARTITION_EQUALLY);
-    let (size, parts) = first_that_works(t, kind, (1..=(all / 2).max(1)).rev().map(|size| vec![size]));
+    let (size, parts) = largest_equal_parts(t);
     assert_eq!(parts.len() as u32, all / size[0]);
     assert!(parts.iter().all(|part| units(part.0) == size[0]), "a size was rounded");
     check_parts(t, t.device, &parts, &[kind]);
     for impossible in [0, all + 1] {
         assert!(split(t.device, kind, &[impossible]).is_err(), "parts of {impossible} were made");
     }
+}
+
+fn a_part_serves_several_threads(t: &Test) {
+    let parts = largest_equal_parts(t).1;
+    let own = t.on(parts[0].0, context_of(&[parts[0].0]));
+    at_once(4, |thread| {
+        let (queue, from, to) = (own.queue_with(OUT_OF_ORDER), own.zeros::<u32>(64), own.zeros::<u32>(64));
+        let mix = own.mix(&from, &to, 1, 64);
+        for round in (0..50).map(|round| 100 * thread as u32 + round) {
+            let filled = queue.submit(fill(&from, &[round], from.bytes()), &[]);
+            let copied = queue.submit(copy(&to, &from, to.bytes()), &[&filled]);
+            queue.submit(&mix, &[&copied]);
+            queue.finish();
+            assert_eq!(queue.read(&from), [round * 3 + 1; 64]);
+        }
+    });
 }
 
 fn by_counts(t: &Test) {
