@@ -14,7 +14,7 @@ fn report(backend: Backend) -> &'static str {
         let mut suite = conformance(&[backend]);
         suite.env("ONEAPI_DEVICE_SELECTOR", format!("{}:0", backend.name()));
         let run = suite.args(["--quiet", "--format", "json"]).finish();
-        assert!(!run.stdout.is_empty(), "{run}");
+        assert!(!run.stdout.is_empty() && !run.stderr.contains("violation"), "{run}");
         run.stdout
     })
 }
@@ -66,6 +66,14 @@ fn passes_on_native_cpu() {
 fn passes_on_native_cpu_with_no_environment() {
     let listed = conformance(&[Backend::NativeCpu]).env_clear().args(["--quiet", "--graphs", "1"]).succeeds();
     assert!(listed.stdout.contains("native_cpu:0"), "{listed}");
+}
+
+#[test]
+fn a_device_that_takes_no_image_is_tested_without_kernels() {
+    let mut suite = conformance(&[Backend::OpenClStandIn]);
+    let run = suite.env("STAND_IN_NO_SPIRV", "1").env("SYCL_BE", "opencl").succeeds();
+    assert!(run.stdout.contains("usm::fills_with_any_pattern ... ok"), "{run}");
+    assert!(run.stdout.contains("launch::adds_the_offset ... skipped"), "{run}");
 }
 
 #[test]

@@ -27,14 +27,23 @@ pub fn report_progress() {
     }
 }
 
+struct Skip(&'static str);
+
+/// Ends the case as skipped, from wherever it has got to.
+pub fn skip(why: &'static str) -> ! {
+    panic::panic_any(Skip(why))
+}
+
 struct Ending {
     outcome: Outcome,
     message: String,
-    /// A thread that the case started has failed, so others may still be running.
+    /// A thread stopped before its end, and keeps all that it held.
+    stopped: bool,
+    /// That was a thread which the case started, so others may still be running.
     left_threads: bool,
 }
 
-/// Runs each case on a thread of its own. A thread that fails stays where it is for good: unwinding
+/// Runs each case on a thread of its own. A thread that fails or skips stays where it is for good: unwinding
 /// would free memory that the device may still be writing to.
 struct Threads {
     ended: Sender<Ending>,
@@ -47,13 +56,18 @@ impl Threads {
         let failed = ended.clone();
         panic::set_hook(Box::new(move |panic| {
             let place = panic.location().map(ToString::to_string).unwrap_or_default();
-            let message = format!("{}\nat {place}", panic.payload_as_str().unwrap_or("a panic"));
+            let (outcome, message) = match panic.payload().downcast_ref() {
+                Some(&Skip(why)) => (Outcome::Skipped, why.into()),
+                None => {
+                    (Outcome::Failed, format!("{}\nat {place}", panic.payload_as_str().unwrap_or("a panic")))
+                }
+            };
             if thread::current().name() == Some("main") {
                 eprintln!("{message}");
                 process::exit(1);
             }
             let left_threads = thread::current().name() != Some(CASE_THREAD);
-            let _ = failed.send(Ending { outcome: Outcome::Failed, message, left_threads });
+            let _ = failed.send(Ending { outcome, message, stopped: true, left_threads });
             loop {
                 thread::park();
             }
@@ -67,10 +81,10 @@ impl Threads {
         let thread = thread::Builder::new().name(CASE_THREAD.into()).spawn(move || {
             let (outcome, message) =
                 case().map_or((Outcome::Passed, String::new()), |why| (Outcome::Skipped, why));
-            let _ = ended.send(Ending { outcome, message, left_threads: false });
+            let _ = ended.send(Ending { outcome, message, stopped: false, left_threads: false });
         })?;
         let ending = self.endings.recv()?;
-        if ending.outcome != Outcome::Failed {
+        if !ending.stopped {
             thread.join().map_err(|_| anyhow!("a case's thread panicked"))?;
         }
         Ok(ending)
@@ -123,20 +137,15 @@ pub fn serve(randomness: Randomness) -> Result<()> {
 
         let ending = threads.run(move || case.run(for_case.test(randomness)))?;
         let calls = take_calls().map(|(name, status)| (name.into(), format!("{status:?}"))).collect();
-        let mut spent = case.is_last();
-        if ending.outcome == Outcome::Failed {
-            all_ended = false;
-            spent = spent || ending.left_threads || subject.test.get().is_none();
+        all_ended &= !ending.stopped;
+        let mut spent = case.is_last() || ending.left_threads || subject.test.get().is_none();
+        if ending.outcome == Outcome::Failed && !spent {
             // A fault may have cost us the device, and the cases that follow are not to blame for that.
-            let check = move || drop(for_check.test(randomness).zeros::<u32>(1));
-            spent = spent
-                || threads
-                    .run(move || {
-                        check();
-                        None
-                    })?
-                    .outcome
-                    == Outcome::Failed;
+            let check = threads.run(move || {
+                for_check.test(randomness).zeros::<u32>(1);
+                None
+            })?;
+            spent = check.stopped;
         }
         protocol::send(
             replies,

@@ -205,11 +205,15 @@ impl Test {
         self.launch(&SLOW_WRITE, &[out.into(), word(value), word(SLOW)], &[1])
     }
 
-    /// Checks that a queue still computes, after an error or on a new kind of device.
+    /// Checks that a queue still works, after an error or on a new kind of device.
     #[track_caller]
     pub fn check_usable(&self, queue: &Queue) {
         let out = self.zeros::<u32>(64);
-        queue.run(&self.iota(&out, 9, 64));
+        if self.target == Target::Other {
+            queue.run(copy(&out, source(&counting(9, 64)), out.bytes()));
+        } else {
+            queue.run(&self.iota(&out, 9, 64));
+        }
         assert_eq!(queue.read(&out), counting(9, 64), "the queue is not usable");
     }
 }

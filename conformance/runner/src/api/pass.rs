@@ -62,3 +62,8 @@ pub fn target<T>(items: &mut [T]) -> *mut c_void {
 pub fn opaque<T>(object: &T) -> *mut c_void {
     ptr::from_ref(object).cast_mut().cast()
 }
+
+/// A place for a call to write a result to.
+pub fn slot<T: Default>() -> Cell<T> {
+    Cell::default()
+}

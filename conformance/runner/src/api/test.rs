@@ -7,15 +7,19 @@ use std::sync::{LazyLock, Mutex};
 use ferrule_abi::*;
 use ferrule_kernels::{self as kernels, Image, Metadata, Twin, programs};
 
+use super::codes::*;
 use super::*;
+use crate::worker::skip;
 
-/// The kinds of device code, in the order of [`TARGETS`].
+/// The kinds of device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Spirv,
     Nvptx,
     Amdgcn,
     NativeCpu,
+    /// The device takes none of the above, as on NVIDIA's OpenCL.
+    Other,
 }
 
 pub const TARGETS: [(Target, &CStr); 4] = [
@@ -39,6 +43,7 @@ impl Target {
             Self::Nvptx => program.image(Image::Fatbin),
             Self::Amdgcn => program.image(Image::Amdgcn),
             Self::NativeCpu => Some(bytemuck::cast_slice(&TABLES[program.name])),
+            Self::Other => None,
         }
     }
 }
@@ -84,8 +89,15 @@ impl Test {
     pub fn new(device: ur_device_handle_t, context: Context, randomness: Randomness) -> Self {
         let platform = query(device, UR_DEVICE_INFO_PLATFORM).value();
         let binaries = TARGETS.map(|(_, name)| call!(ur_device_binary_t { pDeviceTargetSpec: name }));
+        let selected = slot();
         let select = call!(urDeviceSelectBinary { hDevice: device, pBinaries: &binaries, NumBinaries: 4 });
-        let selected: u32 = made(|out| call!(urDeviceSelectBinary { pSelectedBinary: out, ..select }));
+        let select = call!(urDeviceSelectBinary { pSelectedBinary: &selected, ..select });
+        let target = if select.status() == Status::SUCCESS {
+            TARGETS[selected.get() as usize].0
+        } else {
+            select.fails([INVALID_BINARY, UNSUPPORTED_FEATURE]);
+            Target::Other
+        };
         Self {
             built: Mutex::default(),
             transfers: Queue::new(|out| {
@@ -96,7 +108,7 @@ impl Test {
             platform,
             adapter: query(platform, UR_PLATFORM_INFO_ADAPTER).value(),
             backend: query(platform, UR_PLATFORM_INFO_BACKEND).value(),
-            target: TARGETS[selected as usize].0,
+            target,
             randomness,
         }
     }
@@ -148,10 +160,19 @@ impl Test {
         Queue::new(|out| self.at(call!(urQueueCreate { pProperties: &properties, phQueue: out })))
     }
 
+    /// A program's code for this device. If the device takes no kind that we have, the case ends here.
+    #[track_caller]
+    pub fn image(&self, program: &kernels::Program) -> &'static [u8] {
+        if self.target == Target::Other {
+            skip("takes none of the suite's kernel images");
+        }
+        self.target.image(program).expect("the program has no image for this device's target")
+    }
+
     /// A new program that is not built yet.
     #[track_caller]
     pub fn load(&self, program: &kernels::Program) -> Program {
-        let image = self.target.image(program).expect("the program has no image for this device's target");
+        let image = self.image(program);
         if self.target == Target::Spirv {
             let create = self.at(call!(urProgramCreateWithIL { pIL: source(image), length: image.len() }));
             return Program::new(|out| call!(urProgramCreateWithIL { phProgram: out, ..create }));
@@ -172,7 +193,7 @@ impl Test {
         let mut devices = query(&self.context, UR_CONTEXT_INFO_DEVICES).list::<ur_device_handle_t>();
         let (mut lengths, mut images) =
             (vec![image.len(); devices.len()], vec![image.as_ptr(); devices.len()]);
-        let out = std::cell::Cell::default();
+        let out = slot();
         let create = self.at(call!(urProgramCreateWithBinary {
             numDevices: devices.len() as u32,
             phDevices: devices.as_mut_ptr(),

@@ -169,11 +169,13 @@ fn picks_its_image(t: &Test) {
         let select = call!(urDeviceSelectBinary { hDevice: t.device, pSelectedBinary: &selected });
         urDeviceSelectBinary { pBinaries: binaries.as_ptr(), NumBinaries: binaries.len() as u32, ..select }
     };
-    for place in 0..=foreign.len() {
-        let mut binaries = foreign.clone();
-        binaries.insert(place, binary(own[0].1));
-        select(&binaries).strict().ok();
-        assert_eq!(selected.get(), place as u32);
+    for (_, name) in own {
+        for place in 0..=foreign.len() {
+            let mut binaries = foreign.clone();
+            binaries.insert(place, binary(name));
+            select(&binaries).strict().ok();
+            assert_eq!(selected.get(), place as u32);
+        }
     }
     select(&foreign).fails(INVALID_BINARY);
     refuses!(select(&foreign), INVALID_SIZE, NumBinaries = 0);

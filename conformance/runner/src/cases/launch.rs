@@ -15,7 +15,7 @@ pub const CASES: &[Case] = cases![
     of_nothing_still_waits,
     refuses_bad_arguments,
     keeps_to_a_required_group_size,
-    keeps_to_a_maximum_group_size.needs(&METADATA),
+    keeps_to_a_maximum_group_size.needs(&MAXIMUM_SIZES),
     gives_each_group_local_memory,
     lays_local_arguments_out,
     gives_all_the_local_memory_and_no_more,
@@ -25,9 +25,9 @@ pub const CASES: &[Case] = cases![
     ignores_properties_that_are_off,
 ];
 
-/// The compiler gives none with SPIR-V, so there is nothing to refuse.
-static METADATA: Feature =
-    Feature::new("limits from program metadata", |t| t.target != Target::Spirv, |_| ());
+/// With SPIR-V the compiler states them through an extension that only FPGA drivers have.
+static MAXIMUM_SIZES: Feature =
+    Feature::new("kernels with a maximum work-group size", |t| t.target != Target::Spirv, |_| ());
 
 static SCRATCH_PROPERTY: Feature = Feature::new(
     "scratch memory as a launch property",

@@ -69,8 +69,3 @@ pub fn at_once(count: usize, work: impl Fn(usize) + Sync) {
         }
     });
 }
-
-/// A place for a call to write a result to.
-pub fn slot<T: Default>() -> Cell<T> {
-    Cell::default()
-}

@@ -107,7 +107,7 @@ fn reports_on_its_build(t: &Test) {
     let options = match t.target {
         Target::Nvptx => c"--cuda-gpu-arch=sm_70",
         Target::Amdgcn => c"--offload-arch=gfx90a",
-        Target::Spirv | Target::NativeCpu => c"",
+        _ => c"",
     };
     t.at(call!(urProgramBuild { hProgram: &program, pOptions: options })).strict().ok();
     status.is_member(UR_PROGRAM_BUILD_STATUS_SUCCESS);
@@ -118,7 +118,7 @@ fn reports_on_its_build(t: &Test) {
 }
 
 fn creation_refuses_bad_arguments(t: &Test) {
-    let image = t.target.image(&programs::BASIC).unwrap();
+    let image = t.image(&programs::BASIC);
     let (devices, lengths, images, out) = ([t.device], [image.len()], [image.as_ptr()], slot());
     let create = t.at(call!(urProgramCreateWithBinary {
         numDevices: 1,
@@ -132,7 +132,7 @@ fn creation_refuses_bad_arguments(t: &Test) {
 }
 
 fn keeps_its_spirv(t: &Test) {
-    let image = t.target.image(&programs::BASIC).unwrap();
+    let image = t.image(&programs::BASIC);
     assert_same(&query(&t.load(&programs::BASIC), UR_PROGRAM_INFO_IL).list(), image, "the SPIR-V");
     let out = slot();
     let create =
@@ -174,7 +174,7 @@ fn refuses_a_damaged_image(t: &Test) {
         check_refused(t, &ptx[..ptx.len() / 2], "half of the PTX");
     }
     if matches!(t.target, Target::Nvptx | Target::Amdgcn) {
-        let image = t.target.image(&programs::BASIC).unwrap();
+        let image = t.image(&programs::BASIC);
         check_refused(t, &image[..image.len() / 2], "half of an image");
     }
     t.check_usable(&t.queue());

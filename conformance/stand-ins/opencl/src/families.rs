@@ -56,6 +56,7 @@ pub unsafe fn device_info(
             CL_DEVICE_TYPE if LEDGER.knobs.flag("AS_GPU") => {
                 reply(&[CL_DEVICE_TYPE_GPU], size, out, size_out)
             }
+            CL_DEVICE_IL_VERSION if LEDGER.knobs.flag("NO_SPIRV") => reply(b"\0", size, out, size_out),
             CL_DEVICE_EXTENSIONS => {
                 let listed = text(|size, out| real!(clGetDeviceInfo)(device, name, size, out, null_mut()));
                 reply(format!("{listed} cl_intel_command_queue_families\0").as_bytes(), size, out, size_out)
