@@ -12,9 +12,24 @@ use ferrule_support::BackendName;
 
 use self::record::{Entry, HEADERS, HOME};
 use crate::layout;
+use crate::oneapi::newest_libsycl;
 
 /// The variables that name the prefix in use, the innermost kind first.
 const PREFIX_VARIABLES: [&str; 4] = ["VIRTUAL_ENV", "CONDA_PREFIX", "CMPLR_ROOT", "ONEAPI_ROOT"];
+
+/// What belongs to an install, beside its adapters. It may share its folders with other software.
+const OWN_PATHS: [&str; 10] = [
+    "bin/ferrule",
+    "bin/ferrule-conformance",
+    "include/ferrule_adapter.h",
+    "include/ferrule_ext.h",
+    "include/ur_api.h",
+    "lib/cmake/Ferrule",
+    "lib/libur_loader.so",
+    "lib/libur_loader.so.0",
+    "lib/pkgconfig/ferrule.pc",
+    "share/doc/ferrule",
+];
 
 #[derive(clap::Args)]
 pub struct Prefix {
@@ -47,7 +62,7 @@ pub fn install(prefix: &Prefix) -> Result<()> {
     let (prefix, _lock) = prefix.open()?;
     let loader = layout::loader()?;
     let source = loader.ancestors().nth(2).context("the loader is not in an install's lib directory")?;
-    ensure!(!prefix.starts_with(source), "{prefix:?} is part of the install that would be copied");
+    ensure!(prefix != source, "{prefix:?} is the install that would be copied");
     if prefix.join(HOME).canonicalize().is_ok_and(|home| home == source) {
         bail!("this is the copy that is installed in {prefix:?}; to replace it, run the new one");
     }
@@ -100,25 +115,28 @@ pub fn uninstall(prefix: &Prefix) -> Result<()> {
 /// What makes `lib/ferrule` a whole install, with its headers in `include/ferrule`.
 fn copies(source: &Path, prefix: &Path) -> Result<Vec<Entry>> {
     let home = Path::new(HOME);
+    let adapters = BackendName::ALL.into_iter().map(layout::adapter);
+    let own: Vec<_> = adapters.chain(OWN_PATHS.map(|path| Ok(source.join(path)))).collect::<Result<_>>()?;
     let mut entries = Vec::new();
     if !is_taken(&prefix.join("include")) {
         entries.push(Entry::Folder { path: "include".into() });
     }
-    add_tree(&source.join("include"), Path::new(HEADERS), &mut entries)?;
+    add_tree(&source.join("include"), Path::new(HEADERS), &own, &mut entries)?;
     entries.push(Entry::Link { path: home.join("include"), target: Path::new("../..").join(HEADERS) });
     for folder in ["share", "lib", "bin"].into_iter().filter(|folder| source.join(folder).exists()) {
-        add_tree(&source.join(folder), &home.join(folder), &mut entries)?;
+        add_tree(&source.join(folder), &home.join(folder), &own, &mut entries)?;
     }
     Ok(entries)
 }
 
-fn add_tree(source: &Path, path: &Path, entries: &mut Vec<Entry>) -> Result<()> {
+fn add_tree(source: &Path, path: &Path, own: &[PathBuf], entries: &mut Vec<Entry>) -> Result<()> {
     entries.push(Entry::Folder { path: path.to_owned() });
     for child in fs::read_dir(source).with_context(|| format!("cannot list {source:?}"))? {
         let child = child?;
         let (source, path) = (child.path(), path.join(child.file_name()));
         match child.file_type()? {
-            kind if kind.is_dir() => add_tree(&source, &path, entries)?,
+            _ if !own.iter().any(|own| own.starts_with(&source) || source.starts_with(own)) => {}
+            kind if kind.is_dir() => add_tree(&source, &path, own, entries)?,
             kind if kind.is_symlink() => entries.push(Entry::Link { path, target: source.read_link()? }),
             _ => entries.push(Entry::File { path, source }),
         }
@@ -128,7 +146,9 @@ fn add_tree(source: &Path, path: &Path, entries: &mut Vec<Entry>) -> Result<()> 
 
 /// Under a release that they do not know, the adapters would only add a complaint to every program.
 fn refuse_unsupported_release(prefix: &Path) -> Result<()> {
-    let Ok(version) = Version::of_file(&prefix.join("lib/libur_loader.so.0")) else { return Ok(()) };
+    let lib = prefix.join("lib");
+    let runtime = newest_libsycl(&lib).unwrap_or_else(|| lib.join(layout::LOADER));
+    let Ok(version) = Version::of_file(&runtime) else { return Ok(()) };
     let supported = ferrule_releases::supported();
     ensure!(
         Release::of(version).is_some(),

@@ -7,6 +7,7 @@
 mod install;
 mod layout;
 mod ls;
+mod oneapi;
 mod run;
 
 use std::ffi::c_int;

@@ -124,6 +124,26 @@ fn files_of_others_are_kept() {
 }
 
 #[test]
+fn all_of_ferrule_is_copied_and_none_of_its_neighbours() {
+    let (folder, local) = (prefix(), tempfile::tempdir().unwrap());
+    ferrule_at("uninstall", folder.path()).succeeds();
+    Command::new("cp").arg("-a").arg(paths::dist().join(".")).arg(local.path()).succeeds();
+    let files = |tree: &Path| -> Vec<PathBuf> {
+        let paths =
+            ["bin", "lib", "share"].into_iter().flat_map(|part| snapshot(&tree.join(part)).into_keys());
+        paths.map(|path| path.strip_prefix(tree).unwrap().into()).collect()
+    };
+    let own = files(local.path());
+    for neighbour in ["bin/tool", "lib/python3/site.py", "lib/pkgconfig/other.pc", "include/other.h"] {
+        write(local.path().join(neighbour), "theirs");
+    }
+
+    command(&[], local.path().join("bin/ferrule")).arg("install").arg(folder.path()).succeeds();
+    assert_eq!(files(&folder.path().join("lib/ferrule")), own);
+    assert_eq!(snapshot(&folder.path().join("include/ferrule")).len(), 3);
+}
+
+#[test]
 fn a_damaged_record_removes_nothing() {
     let folder = prefix();
     for record in ["[{\"fi", r#"[{"file": {"path": "lib/ferrule/../libsycl.so.8"}}]"#] {
@@ -137,10 +157,10 @@ fn a_damaged_record_removes_nothing() {
 #[test]
 fn an_unsupported_release_is_refused() {
     let folder = prefix();
-    let source = folder.path().join("loader.c");
+    let source = folder.path().join("libsycl.c");
     write(source.clone(), "#ident \"Intel(R) oneAPI DPC++/C++ Compiler 2031.4.0\"\n");
-    let loader = folder.path().join("lib/libur_loader.so.0");
-    Command::new("cc").arg("-shared").arg(source).arg("-o").arg(loader).succeeds();
+    let libsycl = folder.path().join("lib/libsycl.so.10");
+    Command::new("cc").arg("-shared").arg(source).arg("-o").arg(libsycl).succeeds();
     let before = snapshot(folder.path());
     assert!(ferrule_at("install", folder.path()).fails().stderr.contains("has oneAPI 2031.4"));
     assert!(snapshot(folder.path()) == before);

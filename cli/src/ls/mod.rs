@@ -1,6 +1,5 @@
 //! `ferrule ls`.
 
-mod oneapi;
 mod runtime;
 mod survey;
 mod text;

@@ -8,8 +8,8 @@ use ferrule_support::log::tell_user;
 use ferrule_support::{BackendName, Choice, query, selector};
 use serde::Serialize;
 
-use super::oneapi::OneApi;
 use super::runtime::{self, BackendStatus, Runtime, Visible};
+use crate::oneapi::OneApi;
 
 const INTEL: u32 = 0x8086;
 

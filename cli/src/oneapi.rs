@@ -48,7 +48,7 @@ fn directories() -> Vec<PathBuf> {
         .collect()
 }
 
-fn newest_libsycl(directory: &Path) -> Option<PathBuf> {
+pub fn newest_libsycl(directory: &Path) -> Option<PathBuf> {
     let major = |file: &Path| file.file_name()?.to_str()?.strip_prefix("libsycl.so.")?.parse::<u32>().ok();
     let files = directory.read_dir().ok()?.flatten().map(|entry| entry.path());
     files.filter(|file| major(file).is_some()).max_by_key(|file| major(file))
