@@ -158,6 +158,15 @@ fn run_keeps_other_preloads() {
 }
 
 #[test]
+fn run_drops_the_adapter_list_of_an_earlier_env_and_keeps_the_users() {
+    let install = install();
+    let inner = r#""$0" run --as loader --backend opencl printenv UR_ADAPTERS_FORCE_LOAD || echo unset"#;
+    let after = |first: &str| shell(&install, &format!("{first}; {inner}")).succeeds().stdout;
+    assert_eq!(after(r#"eval "$("$0" env --backend cuda)""#), "unset\n");
+    assert_eq!(after("export UR_ADAPTERS_FORCE_LOAD=/mine.so"), "/mine.so\n");
+}
+
+#[test]
 fn env_prints_what_a_shell_reads_back_unchanged() {
     let install = install();
     let name = "it's $(touch ran) \"a\"\ntrace";
@@ -175,6 +184,15 @@ fn a_trace_that_cannot_be_written_stops_the_run_first() {
     assert!(run.stdout.is_empty() && run.stderr.contains("no/trace.json"), "{run}");
     install.ferrule(&["run", "--trace", "trace.json", "true"]).succeeds();
     assert_eq!(fs::read_to_string(install.path().join("trace.json")).unwrap(), "[]\n");
+}
+
+#[test]
+fn a_trace_replaces_an_earlier_one_and_no_other_file() {
+    let install = install();
+    let refused = shell(&install, r#"echo 'echo mine' > app; "$0" run --trace ./app input"#).fails();
+    assert_has(&refused.stderr, "not a trace");
+    assert_eq!(fs::read_to_string(install.path().join("app")).unwrap(), "echo mine\n");
+    shell(&install, r#": > t; "$0" run --trace t true && "$0" run --trace t true"#).succeeds();
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::env::var_os;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +16,8 @@ use crate::layout;
 
 /// The characters at which the dynamic linker splits `LD_PRELOAD`. It has no way to quote them.
 const PRELOAD_SEPARATORS: &[u8] = b" :";
+
+const FORCE_LOAD: &str = "UR_ADAPTERS_FORCE_LOAD";
 
 #[derive(Default)]
 pub struct Settings {
@@ -39,7 +43,11 @@ impl Settings {
         let loader = layout::loader()?;
         // Under libsycl there is also Intel's loader to go in through, if ours cannot be preloaded.
         let prefers_loader = needs.suits_our_loader() && (can_preload(&loader) || !needs.has_libsycl(8));
-        match options.way.unwrap_or(if prefers_loader { Way::Loader } else { Way::Adapters }) {
+        let way = options.way.unwrap_or(if prefers_loader { Way::Loader } else { Way::Adapters });
+        if matches!(way, Way::Loader) && inherits_our_adapter_list()? {
+            settings.variables.push((FORCE_LOAD, None));
+        }
+        match way {
             Way::Loader if needs.has_libsycl(9) => {
                 bail!(
                     "the program needs libsycl.so.9, which works only with its own loader; use --as adapters"
@@ -59,6 +67,8 @@ impl Settings {
             }
         }
         if let Some(trace) = &options.trace {
+            // With FILE forgotten, the program's own name would be taken for it.
+            ensure!(may_hold_trace(trace), "--trace would overwrite {trace:?}, which is not a trace");
             settings.set("FERRULE_TRACE", std::path::absolute(trace)?);
         }
         Ok(settings)
@@ -102,7 +112,7 @@ impl Settings {
         let entries: Vec<_> =
             files.iter().filter(|file| file.is_file()).map(|file| list_entry(file)).collect::<Result<_>>()?;
         ensure!(!entries.is_empty(), "there is no adapter to load: {} is missing", files[0].display());
-        self.set("UR_ADAPTERS_FORCE_LOAD", entries.join(OsStr::new(",")));
+        self.set(FORCE_LOAD, entries.join(OsStr::new(",")));
 
         // An outer `ferrule run` may have left our loader there, and a later libsycl dies under it.
         if var_os("LD_PRELOAD").is_some_and(|list| list.to_string_lossy().contains(layout::LOADER)) {
@@ -126,6 +136,22 @@ impl Settings {
             }
         }
     }
+}
+
+/// An outer `ferrule run` or `ferrule env` leaves a list that was made for its own choice of backend.
+fn inherits_our_adapter_list() -> Result<bool> {
+    let Some(list) = var_os(FORCE_LOAD) else { return Ok(false) };
+    let files: Vec<_> = BackendName::ALL.into_iter().map(layout::adapter).collect::<Result<_>>()?;
+    let ours: Vec<_> = files.iter().filter_map(|file| list_entry(file).ok()).collect();
+    Ok(list
+        .as_bytes()
+        .split(|&byte| byte == b',')
+        .all(|entry| ours.iter().any(|own| own.as_bytes() == entry)))
+}
+
+fn may_hold_trace(path: &Path) -> bool {
+    let mut first = [b'['];
+    !path.is_file() || File::open(path).and_then(|mut file| file.read(&mut first)).is_err() || first == *b"["
 }
 
 fn library_path() -> OsString {
