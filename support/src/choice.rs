@@ -46,10 +46,16 @@ impl Choice {
         }
     }
 
-    /// What to tell the user when `backend` has no device because of `reason`, if `SYCL_BE` forces it.
+    /// What to tell the user when `backend` has no device because of `reason`, if a variable leaves no other.
     pub fn no_fallback_message(&self, backend: BackendName, reason: &str) -> Option<String> {
-        (self.forced == Ok(Some(backend)))
-            .then(|| format!("{FORCE} allows only {backend}, which has no device: {reason}"))
+        let is_alone =
+            BackendName::ALL.into_iter().all(|one| self.hidden_by(one).is_some() == (one != backend));
+        let variable = if self.forced == Ok(Some(backend)) {
+            Some(FORCE)
+        } else {
+            is_alone.then_some(selector::VARIABLE)
+        };
+        variable.map(|variable| format!("{variable} allows only {backend}, which has no device: {reason}"))
     }
 
     /// Whether a variable asks for `backend` by name.

@@ -57,6 +57,10 @@ fn a_forced_backend_with_no_device_has_no_fallback_and_says_why() {
     assert_has(&install.sycl().arg("default").env("SYCL_BE", "cuda").fails().stderr, &run.stderr);
     assert_has(
         &install.client("selected").env(SELECTOR, "cuda:*").succeeds().stderr,
+        "ONEAPI_DEVICE_SELECTOR allows only cuda, which has no device: the mock",
+    );
+    assert_has(
+        &install.client("selected").env(SELECTOR, "cuda:*;hip:*").succeeds().stderr,
         "cuda has no device: the mock",
     );
 }

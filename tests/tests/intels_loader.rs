@@ -129,6 +129,9 @@ fn sycl_be_and_the_log_apply_under_intels_loader() {
         "{}",
         no_driver.stderr
     );
+    let selected =
+        with("").env("ONEAPI_DEVICE_SELECTOR", "opencl:*").env("OCL_ICD_VENDORS", nowhere.path()).fails();
+    assert!(selected.stderr.contains("ONEAPI_DEVICE_SELECTOR allows only opencl"), "{selected}");
 }
 
 #[test]
