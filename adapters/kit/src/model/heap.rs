@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
-use ferrule_support::log::Level;
+use ferrule_support::log::{Level, tell_user};
 
 use super::slabs::{Class, Lookup, Slabs, size_class};
 use super::sync::Mutex;
@@ -23,10 +23,7 @@ const RECLAIM_PERIOD: usize = 64;
 pub static POOL_LIMIT: LazyLock<usize> = LazyLock::new(|| {
     let Some(text) = ferrule_support::env::text(LIMIT_VARIABLE) else { return DEFAULT_LIMIT };
     parse_bytes(&text).unwrap_or_else(|| {
-        crate::log(
-            Level::Warning,
-            format_args!("{LIMIT_VARIABLE}={text:?} is not a size such as 0, 512M or 2G; using 1G"),
-        );
+        tell_user(format_args!("{LIMIT_VARIABLE}={text:?} is not a size such as 0, 512M or 1.5G; using 1G"));
         DEFAULT_LIMIT
     })
 });
@@ -34,7 +31,8 @@ pub static POOL_LIMIT: LazyLock<usize> = LazyLock::new(|| {
 /// A number of bytes with an optional K, M, G or T, each 1024 times the last.
 fn parse_bytes(text: &str) -> Option<usize> {
     let text = text.to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let power = match unit.trim() {
         "" | "b" => 0,
         "k" | "kb" | "kib" => 10,
@@ -43,7 +41,8 @@ fn parse_bytes(text: &str) -> Option<usize> {
         "t" | "tb" | "tib" => 40,
         _ => return None,
     };
-    number.parse::<usize>().ok()?.checked_mul(1 << power)
+    let bytes = number.parse::<f64>().ok()? * 2_f64.powi(power);
+    (bytes < usize::MAX as f64).then_some(bytes as usize)
 }
 
 pub struct Request<'a, B: Backend> {
@@ -394,20 +393,25 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_write_them() {
-        for (text, bytes) in
-            [("0", 0), ("4096", 4096), ("512M", 512 << 20), ("2 GiB", 2 << 30), ("1kb", 1024)]
-        {
+        for (text, bytes) in [
+            ("0", 0),
+            ("4096", 4096),
+            ("512M", 512 << 20),
+            ("2 GiB", 2 << 30),
+            ("1kb", 1024),
+            ("1.5G", 3 << 29),
+        ] {
             assert_eq!(parse_bytes(text), Some(bytes), "{text}");
         }
-        for text in ["-1", "1.5G", "G", "12 monkeys", "99999999999T"] {
+        for text in ["-1", "1.5.1G", "1,5G", "G", "12 monkeys", "99999999999T"] {
             assert_eq!(parse_bytes(text), None, "{text}");
         }
     }
 
     proptest! {
         #[test]
-        fn only_text_that_starts_with_a_digit_is_a_size(text in "[0-9]{0,24}\\PC{0,4}") {
-            prop_assert!(parse_bytes(&text).is_none() || text.starts_with(|c: char| c.is_ascii_digit()));
+        fn only_text_with_a_digit_is_a_size(text in "[0-9]{0,24}\\PC{0,4}") {
+            prop_assert!(parse_bytes(&text).is_none() || text.contains(|c: char| c.is_ascii_digit()));
         }
     }
 }
