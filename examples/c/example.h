@@ -34,8 +34,18 @@ static inline void check(ur_result_t result, const char *call) {
 #define DEVICE_INFO(device, query, variable) \
   CHECK(urDeviceGetInfo(device, query, sizeof(variable), &(variable), NULL))
 
-// Starts the runtime. Devices are in order of preference, so the first is the best.
-static inline ur_device_handle_t best_device(void) {
+// The device with this ordinal. Its adapter explains the errors that follow.
+static inline ur_device_handle_t use_device(uint32_t ordinal) {
+  ur_device_handle_t device;
+  ur_platform_handle_t platform;
+  CHECK(ferruleTopologyGetDevice(ordinal, &device));
+  DEVICE_INFO(device, UR_DEVICE_INFO_PLATFORM, platform);
+  CHECK(urPlatformGetInfo(platform, UR_PLATFORM_INFO_ADAPTER, sizeof adapter, &adapter, NULL));
+  return device;
+}
+
+// Starts the runtime, and counts the devices.
+static inline uint32_t start_runtime(void) {
   uint32_t count;
   CHECK(urLoaderInit(0, NULL));
   CHECK(ferruleTopologyGetDeviceCount(&count));
@@ -43,12 +53,13 @@ static inline ur_device_handle_t best_device(void) {
     fputs("There is no device. `ferrule ls` says why.\n", stderr);
     exit(1);
   }
-  ur_device_handle_t device;
-  ur_platform_handle_t platform;
-  CHECK(ferruleTopologyGetDevice(0, &device));
-  DEVICE_INFO(device, UR_DEVICE_INFO_PLATFORM, platform);
-  CHECK(urPlatformGetInfo(platform, UR_PLATFORM_INFO_ADAPTER, sizeof adapter, &adapter, NULL));
-  return device;
+  return count;
+}
+
+// Starts the runtime. Devices are in order of preference, so the first is the best.
+static inline ur_device_handle_t best_device(void) {
+  start_runtime();
+  return use_device(0);
 }
 
 // ---- Kernels
@@ -72,7 +83,7 @@ typedef struct {
 } job_t;
 
 // A program for native_cpu is a table of names and functions.
-static inline void create_program_in_c(job_t *job, const char *name, group_function_t *function) {
+static inline ur_result_t create_program_in_c(job_t *job, const char *name, group_function_t *function) {
   struct {
     const char *name;
     group_function_t *function;
@@ -83,10 +94,10 @@ static inline void create_program_in_c(job_t *job, const char *name, group_funct
   ur_program_properties_t properties = {UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES, NULL, 1, &per_group};
   const uint8_t *binary = (const uint8_t *)table;
   size_t size = sizeof table;
-  CHECK(urProgramCreateWithBinary(job->context, 1, &job->device, &size, &binary, &properties, &job->program));
+  return urProgramCreateWithBinary(job->context, 1, &job->device, &size, &binary, &properties, &job->program);
 }
 
-static inline void create_program_from_file(job_t *job, const char *path, bool is_spirv) {
+static inline ur_result_t create_program_from_file(job_t *job, const char *path, bool is_spirv) {
   FILE *file = fopen(path, "rb");
   long length = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
   size_t size = (size_t)length;
@@ -97,15 +108,15 @@ static inline void create_program_from_file(job_t *job, const char *path, bool i
   }
   fclose(file);
   const uint8_t *binary = image;
-  if (is_spirv)
-    CHECK(urProgramCreateWithIL(job->context, image, size, NULL, &job->program));
-  else
-    CHECK(urProgramCreateWithBinary(job->context, 1, &job->device, &size, &binary, NULL, &job->program));
+  ur_result_t result =
+      is_spirv ? urProgramCreateWithIL(job->context, image, size, NULL, &job->program)
+               : urProgramCreateWithBinary(job->context, 1, &job->device, &size, &binary, NULL, &job->program);
   free(image);
+  return result;
 }
 
-// Takes the kernel `name` from the image that suits the device, or `in_c` on native_cpu.
-static inline job_t start_job(ur_device_handle_t device, const char *name, group_function_t *in_c) {
+// Builds the image that suits the job's device, or `in_c` on native_cpu.
+static inline ur_result_t build_program(job_t *job, const char *name, group_function_t *in_c) {
   enum { FATBIN, CODE_OBJECT, SPIRV, C_FUNCTION, FORMS };
   static const char *const files[] = {IMAGES "/basic.fatbin", IMAGES "/basic.hipfb", IMAGES "/basic.spv"};
   static const ur_device_binary_t forms[FORMS] = {
@@ -114,17 +125,35 @@ static inline job_t start_job(ur_device_handle_t device, const char *name, group
       {UR_STRUCTURE_TYPE_DEVICE_BINARY, NULL, UR_DEVICE_BINARY_TARGET_SPIRV64},
       {UR_STRUCTURE_TYPE_DEVICE_BINARY, NULL, UR_DEVICE_BINARY_TARGET_NATIVE_CPU},
   };
-  job_t job = {.device = device};
   uint32_t form;
-  CHECK(urDeviceSelectBinary(device, forms, FORMS, &form));
-  CHECK(urContextCreate(1, &device, NULL, &job.context));
-  CHECK(urQueueCreate(job.context, device, NULL, &job.queue));
-  if (form == C_FUNCTION)
-    create_program_in_c(&job, name, in_c);
-  else
-    create_program_from_file(&job, files[form], form == SPIRV);
-  CHECK(urProgramBuild(job.context, job.program, NULL));
-  CHECK(urKernelCreate(job.program, name, &job.kernel));
+  ur_result_t result = urDeviceSelectBinary(job->device, forms, FORMS, &form);
+  if (result != UR_RESULT_SUCCESS)
+    return result;
+  result = form == C_FUNCTION ? create_program_in_c(job, name, in_c)
+                              : create_program_from_file(job, files[form], form == SPIRV);
+  return result != UR_RESULT_SUCCESS ? result : urProgramBuild(job->context, job->program, NULL);
+}
+
+// Readies the kernel `name`. It fails, and keeps nothing, if no image suits the device.
+static inline ur_result_t try_start_job(job_t *job, ur_device_handle_t device, const char *name,
+                                        group_function_t *in_c) {
+  *job = (job_t){.device = device};
+  CHECK(urContextCreate(1, &device, NULL, &job->context));
+  ur_result_t result = build_program(job, name, in_c);
+  if (result == UR_RESULT_SUCCESS) {
+    CHECK(urQueueCreate(job->context, device, NULL, &job->queue));
+    CHECK(urKernelCreate(job->program, name, &job->kernel));
+  } else {
+    if (job->program)
+      CHECK(urProgramRelease(job->program));
+    CHECK(urContextRelease(job->context));
+  }
+  return result;
+}
+
+static inline job_t start_job(ur_device_handle_t device, const char *name, group_function_t *in_c) {
+  job_t job;
+  CHECK(try_start_job(&job, device, name, in_c));
   return job;
 }
 
