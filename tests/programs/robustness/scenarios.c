@@ -198,20 +198,21 @@ static void two_devices(void) {
   REQUIRE(found[1] == base && found[LAST] == base + LAST);
 }
 
+static size_t page;
+static ur_result_t free_page(void *range) { return urVirtualMemFree(context, range, page); }
+static ur_result_t unmap_page(void *range) { return urVirtualMemUnmap(context, range, page); }
+
 static void virtual_memory(void) {
   ur_queue_handle_t queue = new_queue(0);
-  size_t page;
   ur_physical_mem_handle_t physical;
   void *range;
   TRY(urVirtualMemGranularityGetInfo(context, device, 1, UR_VIRTUAL_MEM_GRANULARITY_INFO_RECOMMENDED, sizeof page,
                                      &page, NULL));
   MAKE(urPhysicalMemRelease, physical, urPhysicalMemCreate(context, device, page, NULL, &physical));
-  TRY(urVirtualMemReserve(context, NULL, page, &range));
-  TRY(urVirtualMemMap(context, range, page, physical, 0, UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE));
+  MAKE(free_page, range, urVirtualMemReserve(context, NULL, page, &range));
+  MAKE(unmap_page, range, urVirtualMemMap(context, range, page, physical, 0, UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE));
   TRY(urEnqueueUSMFill(queue, range, sizeof base, &base, 64, NO_EVENTS));
   REQUIRE(read_word(queue, range) == base);
-  urVirtualMemUnmap(context, range, page);
-  urVirtualMemFree(context, range, page);
 }
 
 static void partitions(void) {

@@ -63,19 +63,21 @@ fn after_any_failed_call_the_next_works(backend: Backend) {
 on_each!(after_any_failed_call_the_next_works:
     level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
-// The other drivers' starts and losses are swept in `stream_faults.rs` and `level_zero_faults.rs`.
+// Level Zero's start and loss are swept in `level_zero_faults.rs`.
 
-#[test]
-fn a_failed_start_of_opencl_leaves_no_device() {
-    let outcomes = sweep_by_process(Backend::OpenClStandIn, "start", "once", "STAND_IN_FAIL_CALL");
-    tally(Backend::OpenClStandIn, "start", &outcomes, "no device");
+fn a_failed_start_leaves_no_device(backend: Backend) {
+    let outcomes = sweep_by_process(backend, "start", "once", "STAND_IN_FAIL_CALL");
+    tally(backend, "start", &outcomes, "no device");
 }
+on_each!(a_failed_start_leaves_no_device: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
-#[test]
-fn an_opencl_device_lost_at_any_call_is_reported_and_released() {
-    let outcomes = sweep_by_process(Backend::OpenClStandIn, "buffers", "lose", "STAND_IN_LOSE_AT");
-    tally(Backend::OpenClStandIn, "buffers", &outcomes, "lost");
+fn a_device_lost_at_any_call_is_reported_and_released(backend: Backend) {
+    // Each process on the OpenCL runtime has to build its kernels.
+    for scenario in if is_cuda_or_hip(backend) { scenarios(backend) } else { vec!["buffers"] } {
+        tally(backend, scenario, &sweep_by_process(backend, scenario, "lose", "STAND_IN_LOSE_AT"), "lost");
+    }
 }
+on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
 
 fn a_kernel_that_faults_fails_the_next_wait(backend: Backend) {
     c_program("process", backend).arg("fault").succeeds();
