@@ -124,13 +124,15 @@ impl GpuTest {
         let listing = process::read(&mut ferrule.command(pack::CHECKS))?;
         let is_wanted =
             |name: &&str| self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter));
-        let names: Vec<_> = listing.lines().filter(is_wanted).collect();
+        let names: Vec<_> = listing.lines().chain([pack::FEATURES]).filter(is_wanted).collect();
         ensure!(!names.is_empty(), "no check matches; they are:\n{listing}");
 
         let mut failed = Vec::new();
         for name in names {
-            match process::read(ferrule.command(pack::CHECKS).arg(name)) {
-                Ok(notes) => println!("{name} ok  {}", notes.trim()),
+            let (program, check) =
+                if name == pack::FEATURES { (name, None) } else { (pack::CHECKS, Some(name)) };
+            match process::read(ferrule.command(program).args(check)) {
+                Ok(notes) => println!("{name} ok  {}", notes.trim().replace('\n', ", ")),
                 Err(error) => {
                     println!("{name} FAILED  {error}");
                     failed.push(name);

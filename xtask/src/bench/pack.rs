@@ -14,6 +14,7 @@ use crate::program::{Program, Target, joined};
 use crate::software::{CUDA_TOOLS, ONEAPI};
 
 pub const CHECKS: &str = "checks";
+pub const FEATURES: &str = "sycl_features";
 
 const LOADER: &str = "libur_loader.so.0";
 
@@ -35,7 +36,9 @@ impl Pack {
         ensure!(!folder.exists(), "{} exists already", folder.display());
         dist::stage(&[Part::Loader, device.adapter()], Profile::Release)?;
         let mut sources: Vec<_> = measures::of(device).iter().map(|benchmark| benchmark.source).collect();
-        sources.extend((device == Device::Cuda).then_some("tests/programs/gpu/checks.cpp"));
+        if device == Device::Cuda {
+            sources.extend(["tests/programs/gpu/checks.cpp", "tests/programs/sycl_features.cpp"]);
+        }
 
         let oneapi = ONEAPI.prefix()?.join("lib");
         let mut files = vec![
