@@ -52,11 +52,11 @@ fn declarations_match_the_header() {
         header.alias(ours, theirs);
     }
 
+    let dialect = Dialect::Cuda;
     let shared: Vec<_> =
-        Api::SIGNATURES.iter().map(|&([symbol, _], parameters)| (symbol, parameters, "i32")).collect();
+        Api::signatures(dialect).map(|(symbol, parameters)| (symbol, parameters, "i32")).collect();
     header.functions(&shared).functions(Functions::SIGNATURES);
 
-    let dialect = Dialect::Cuda;
     let differing = [
         ("CU_MEMORYTYPE_ARRAY", dialect.memory_array().into()),
         ("CU_MEMORYTYPE_UNIFIED", dialect.memory_unified().into()),

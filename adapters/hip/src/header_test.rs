@@ -157,9 +157,8 @@ fn layout_claims() -> Vec<String> {
 }
 
 fn functions() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
-    let shared = Api::SIGNATURES.iter().map(|&([_, hip], parameters)| (hip, parameters));
     let own = Functions::SIGNATURES.iter().map(|&(symbol, parameters, _)| (symbol, parameters));
-    shared.chain(own).filter(|(symbol, _)| !symbol.is_empty())
+    Api::signatures(Dialect::Hip).chain(own)
 }
 
 fn claims(bindings: &str) -> Vec<String> {

@@ -28,8 +28,13 @@ macro_rules! shared_functions {
 
         #[allow(clippy::too_many_arguments, reason = "the driver's declarations")]
         impl Api {
-            /// Each function's CUDA and HIP symbols and its parameter types, for checks against headers.
-            pub const SIGNATURES: &[([&str; 2], &[&str])] = &[$($(([$cuda, $hip], &[$(stringify!($type)),*]),)*)*];
+            /// The symbols of one dialect and their parameter types, for checks against headers.
+            pub fn signatures(dialect: Dialect) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+                const ALL: &[([&str; 2], &[&str])] = &[$($(([$cuda, $hip], &[$(stringify!($type)),*]),)*)*];
+                ALL.iter()
+                    .map(move |&(symbols, parameters)| (symbols[dialect as usize], parameters))
+                    .filter(|(symbol, _)| !symbol.is_empty())
+            }
 
             #[cfg(test)]
             pub const EMPTY: Self = Self { dialect: Dialect::Cuda, $($($name: None,)*)* };
