@@ -133,7 +133,8 @@ impl backend::Context<OpenCl> for Context {
         Ok((Kernel::new(self, handle), name, Some(program)))
     }
 
-    fn create_image(&self, _device: &'static Device, desc: &ImageDesc, host: HostData) -> Result<Image> {
+    fn create_image(&self, device: &'static Device, desc: &ImageDesc, host: HostData) -> Result<Image> {
+        image::check_size(device, desc)?;
         Image::create(self, desc, host)
     }
 

@@ -64,6 +64,26 @@ impl Object for Image {
 
 impl backend::Image for Image {}
 
+/// The driver should check this itself, but NVIDIA's accepts widths far past its limit.
+pub fn check_size(device: &Device, desc: &ImageDesc) -> Result {
+    let limits: &[cl_uint] = match desc.kind {
+        UR_MEM_TYPE_IMAGE3D => {
+            &[CL_DEVICE_IMAGE3D_MAX_WIDTH, CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH]
+        }
+        UR_MEM_TYPE_IMAGE1D_ARRAY => &[CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE_MAX_ARRAY_SIZE],
+        _ => &[CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT, CL_DEVICE_IMAGE_MAX_ARRAY_SIZE],
+    };
+    for (&size, &limit) in desc.extent.iter().zip(limits) {
+        let most: usize = device.id.get(limit)?;
+        ensure!(
+            size <= most,
+            UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
+            "an image's side of {size} is past the device's {most}"
+        );
+    }
+    Ok(())
+}
+
 /// OpenCL calls the layers of any array slices, and wants no slice pitch for an image without them.
 fn pitches(kind: ur_mem_type_t, memory: &Pitched<Address>) -> (usize, usize) {
     match kind {
