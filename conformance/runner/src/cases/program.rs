@@ -158,6 +158,8 @@ fn check_refused(t: &Test, image: &[u8], what: &str) {
 }
 
 fn refuses_a_foreign_image(t: &Test) {
+    // Only the device's own kind of image shows which are foreign: NVIDIA's OpenCL picks none, yet loads PTX.
+    t.image(&programs::BASIC);
     for (target, name) in
         TARGETS.into_iter().filter(|(target, _)| ![t.target, Target::NativeCpu].contains(target))
     {
