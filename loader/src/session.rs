@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arc_swap::ArcSwapOption;
 use ferrule_abi::*;
 use ferrule_support::log::tell_user;
 use ferrule_support::selector::Selector;
@@ -22,15 +23,15 @@ pub struct Session {
 
 /// How many `urLoaderInit` calls have not been matched yet. It stays locked while a session begins or ends.
 static USERS: Mutex<usize> = Mutex::new(0);
-/// Locked only for an instant, so that callbacks which run during a tear-down can still ask for it.
-static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
+/// It has no lock: a forked child could inherit one that is held, and callbacks ask during a tear-down.
+static CURRENT: ArcSwapOption<Session> = ArcSwapOption::const_empty();
 
 /// As upstream, only the first of several nested calls has its configuration applied.
 pub fn begin(config: Config) -> Result {
     let mut users = USERS.lock();
     if *users == 0 {
         config.start_layers()?;
-        *CURRENT.lock() = Some(Arc::default());
+        CURRENT.store(Some(Arc::default()));
     }
     *users += 1;
     Ok(())
@@ -40,7 +41,7 @@ pub fn end() -> Result {
     let mut users = USERS.lock();
     *users = users.checked_sub(1).ok_or(UR_RESULT_ERROR_UNINITIALIZED)?;
     if *users == 0 {
-        let mut session = CURRENT.lock().take().and_then(Arc::into_inner);
+        let mut session = CURRENT.swap(None).and_then(Arc::into_inner);
         // The layers must see the topology's handles go, and may use the adapters to the last.
         drop(session.as_mut().map(|session| session.topology.take()));
         ferrule_layers::finish();
@@ -50,7 +51,7 @@ pub fn end() -> Result {
 }
 
 pub fn current() -> Result<Arc<Session>> {
-    CURRENT.lock().clone().ok_or(UR_RESULT_ERROR_UNINITIALIZED.into())
+    CURRENT.load_full().ok_or(UR_RESULT_ERROR_UNINITIALIZED.into())
 }
 
 impl Session {

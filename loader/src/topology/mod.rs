@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 
 use ferrule_abi::*;
 use ferrule_support::{BackendName, query};
-use parking_lot::Mutex;
 
 use self::sysfs::{PciAddress, Sysfs};
 use crate::Result;
@@ -24,7 +23,7 @@ pub struct Topology {
 }
 
 struct Entry {
-    context: Mutex<Option<Context>>,
+    context: OnceLock<Context>,
     selected: Selected,
     backend: Raw<ur_backend_t>,
     place: OnceLock<Place>,
@@ -42,7 +41,7 @@ impl Topology {
         let adapters = session.backends().iter().filter_map(|backend| backend.ready());
         let devices = adapters.flat_map(|adapter| {
             selection::of_adapter(adapter, &selector).into_iter().map(|selected| Entry {
-                context: Mutex::default(),
+                context: OnceLock::new(),
                 selected,
                 backend: adapter.backend,
                 place: OnceLock::new(),
@@ -99,10 +98,12 @@ impl Topology {
     /// The device's context. A failure is not kept, so the next call tries again.
     pub fn context(&self, ordinal: u32) -> Result<ur_context_handle_t> {
         let entry = self.entry(ordinal)?;
-        match &mut *entry.context.lock() {
-            Some(context) => Ok(context.0),
-            none => Ok(none.insert(Context::new(&entry.selected)?).0),
+        if let Some(context) = entry.context.get() {
+            return Ok(context.0);
         }
+        // Threads that race here each make one, and all but the first drop theirs.
+        let made = Context::new(&entry.selected)?;
+        Ok(entry.context.get_or_init(|| made).0)
     }
 
     fn entry(&self, ordinal: u32) -> Result<&Entry> {
@@ -132,6 +133,8 @@ struct Context(ur_context_handle_t);
 
 // SAFETY: the API lets any thread use any handle.
 unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
 
 impl Context {
     fn new(selected: &Selected) -> Result<Self> {

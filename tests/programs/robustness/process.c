@@ -98,8 +98,6 @@ static _Atomic bool stop;
 // So that a child may inherit a lock that is held.
 static void *keep_busy(void *unused) {
   for (void *memory; !stop;) {
-    uint32_t count;
-    TRY(ferruleTopologyGetDeviceCount(&count));
     TRY(allocate(UR_USM_TYPE_DEVICE, 64, &memory));
     TRY(urEnqueueUSMFill(queue, memory, 1, "", 64, NO_EVENTS));
     TRY(urQueueFinish(queue));
@@ -108,11 +106,21 @@ static void *keep_busy(void *unused) {
   return unused;
 }
 
+// The loader's own calls are short, so only a thread that does nothing else is caught inside one.
+static void *keep_loader_busy(void *unused) {
+  for (ur_context_handle_t shared; !stop;)
+    TRY(ferruleTopologyGetContext(0, &shared));
+  return unused;
+}
+
 static void fork_often(void) {
-  pthread_t thread;
+  pthread_t threads[2];
+  ur_context_handle_t shared;
   start(0);
   require_working(1);
-  REQUIRE(pthread_create(&thread, NULL, keep_busy, NULL) == 0);
+  TRY(ferruleTopologyGetContext(0, &shared));
+  REQUIRE(pthread_create(&threads[0], NULL, keep_busy, NULL) == 0);
+  REQUIRE(pthread_create(&threads[1], NULL, keep_loader_busy, NULL) == 0);
   for (uint32_t turn = 0; turn < 5; turn++) {
     TRY(launch(queue, NULL));
     in_child(allocate_in_vain);
@@ -120,7 +128,7 @@ static void fork_often(void) {
     require_working(turn);
   }
   stop = true;
-  pthread_join(thread, NULL);
+  pthread_join(threads[0], NULL), pthread_join(threads[1], NULL);
   finish();
 }
 
