@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use ferrule_abi::*;
 use ferrule_support::{BackendName, query};
+use parking_lot::Mutex;
 
 use self::sysfs::{PciAddress, Sysfs};
 use crate::Result;
@@ -24,6 +25,8 @@ pub struct Topology {
 
 struct Entry {
     context: OnceLock<Context>,
+    /// Held only while the context is made: a forked child could inherit a lock that every read took.
+    making_context: Mutex<()>,
     selected: Selected,
     backend: Raw<ur_backend_t>,
     place: OnceLock<Place>,
@@ -42,6 +45,7 @@ impl Topology {
         let devices = adapters.flat_map(|adapter| {
             selection::of_adapter(adapter, &selector).into_iter().map(|selected| Entry {
                 context: OnceLock::new(),
+                making_context: Mutex::default(),
                 selected,
                 backend: adapter.backend,
                 place: OnceLock::new(),
@@ -98,10 +102,10 @@ impl Topology {
     /// The device's context. A failure is not kept, so the next call tries again.
     pub fn context(&self, ordinal: u32) -> Result<ur_context_handle_t> {
         let entry = self.entry(ordinal)?;
+        let _alone = entry.context.get().is_none().then(|| entry.making_context.lock());
         if let Some(context) = entry.context.get() {
             return Ok(context.0);
         }
-        // Threads that race here each make one, and all but the first drop theirs.
         let made = Context::new(&entry.selected)?;
         Ok(entry.context.get_or_init(|| made).0)
     }
