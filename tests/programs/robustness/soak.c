@@ -8,11 +8,12 @@ static ur_queue_handle_t queue;
 static uint32_t *out;
 static unsigned seed = 1;
 
-// The queue is never finished, since many programs never do that.
+// The queue is never finished, since many programs never do that. The waits are close together because
+// an OpenCL queue keeps up to twice the events that were in flight, which must fit in the heap allowance.
 static void launch_and_drop(long turn) {
   ur_event_handle_t event;
   TRY(launch(queue, &event));
-  if (turn % 500 == 0)
+  if (turn % 100 == 0)
     TRY(urEventWait(1, &event));
   TRY(urEventRelease(event));
 }
