@@ -131,6 +131,13 @@ impl Driver {
     }
 }
 
+/// A device that was reset touches no memory. A command cannot be cut short here, so a loss shows after it.
+pub fn await_reset(driver: &mut MutexGuard<Driver>) {
+    while driver.lost && driver.lists.objects.values().any(|(_, list)| list.backlog.running) {
+        PROGRESS.wait(driver);
+    }
+}
+
 /// A list's thread, which ends when the list has been idle for a while.
 fn serve(list: ze_command_list_handle_t) {
     let mut driver = DRIVER.lock();

@@ -133,6 +133,7 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
     if fault == Some(Fault::Lost) {
         driver.lose();
     }
+    engine::await_reset(&mut driver);
     // A release takes effect whatever it answers, as nobody could try it again.
     let releases = ["Destroy", "Free", "ReleaseImportedPointer"].iter().any(|end| function.ends_with(end));
     if releases {
@@ -156,6 +157,7 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
             Err(Stop::Wait) => engine::PROGRESS.wait(&mut driver),
             outcome => return outcome,
         }
+        engine::await_reset(&mut driver);
     }
 }
 
