@@ -19,6 +19,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ferrule_abi::*;
+use ferrule_support::on_exit;
 use parking_lot::Mutex;
 
 use crate::call::Call;
@@ -102,10 +103,6 @@ extern "C" fn note_fork() {
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
-    unsafe extern "C" {
-        /// Unlike `atexit`, it does not tie the handler to this library's own destructors.
-        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
-    }
     extern "C" fn last(_: c_int, _: *mut c_void) {
         finish();
     }

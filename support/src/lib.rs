@@ -3,14 +3,22 @@
 pub mod backend;
 pub mod choice;
 pub mod env;
+pub mod forked_exit;
 pub mod library;
 pub mod log;
 pub mod query;
 mod search_path;
 pub mod selector;
 
+use std::ffi::{c_int, c_void};
+
 pub use backend::BackendName;
 pub use choice::Choice;
+
+unsafe extern "C" {
+    /// glibc's `atexit` that tells the status. It does not tie the handler to its library's destructors.
+    pub fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+}
 
 /// The settings of this crate's fuzz targets: the same inputs on every run.
 #[cfg(test)]

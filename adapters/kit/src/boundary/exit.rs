@@ -5,6 +5,8 @@
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
+use ferrule_support::{forked_exit, on_exit};
+
 use super::guard::is_forked;
 use crate::prelude::*;
 
@@ -12,11 +14,6 @@ const NO_STATUS: i32 = i32::MIN;
 
 /// What a forked child has passed to `exit`.
 static CHILD_STATUS: AtomicI32 = AtomicI32::new(NO_STATUS);
-
-unsafe extern "C" {
-    /// glibc's `atexit` that tells the status.
-    fn on_exit(handler: extern "C" fn(i32, *mut c_void), data: *mut c_void) -> i32;
-}
 
 /// Makes the exit wait for all work, ahead of the handlers that the driver has registered so far.
 pub fn finish_work_at_exit<B: Backend>() {
@@ -27,6 +24,7 @@ pub fn finish_work_at_exit<B: Backend>() {
         let contexts = || Adapter::<B>::get().contexts();
         _ = catch_unwind(|| contexts().iter().for_each(|context| _ = context.timeline.now().wait()));
     }
+    forked_exit::after_driver();
     // SAFETY: an adapter is never unloaded, and the handler takes no data.
     unsafe { on_exit(exiting::<B>, std::ptr::null_mut()) };
 }

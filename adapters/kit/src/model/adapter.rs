@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::atomic::AtomicU32;
 
+use ferrule_support::forked_exit;
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::{Level, Log};
 
@@ -94,6 +95,9 @@ impl<B: Backend> Platform<B> {
 }
 
 fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
+    if B::WAITS_AT_EXIT {
+        forked_exit::before_driver();
+    }
     let for_sycl = has_libsycl();
     let mut platforms = Vec::new();
     let mut why_none = String::from("the driver lists no device");

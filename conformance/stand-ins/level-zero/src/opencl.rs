@@ -5,6 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ferrule_support::forked_exit;
 use ferrule_support::library::Library;
 use ferrule_ze::*;
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_SUCCESS, cl_image_desc, cl_image_format};
@@ -110,6 +111,7 @@ pub fn stop_at_exit(registered: &AtomicBool) {
     if !registered.swap(true, Ordering::Relaxed) {
         // SAFETY: `stop` stays loaded until it has run.
         unsafe { libc::atexit(stop) };
+        forked_exit::after_driver();
     }
 }
 
@@ -119,6 +121,7 @@ fn alive() -> Option<RwLockReadGuard<'static, bool>> {
 
 impl Runtime {
     fn start() -> Result<Self, String> {
+        forked_exit::before_driver();
         // SAFETY: this is the OpenCL loader, and the declarations are OpenCL 3.0's.
         let cl = unsafe { Functions::load(Library::open(&["libOpenCL.so.1"])?)? };
         let (mut platforms, mut count, mut device) = ([0; 16], 0, 0);
