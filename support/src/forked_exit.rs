@@ -1,6 +1,6 @@
-//! Gets a forked child past a driver's exit handler that never returns.
+//! Gets a forked child past a driver's exit handlers and destructors, which may never return.
 //!
-//! Such a handler waits for a lock that another of the parent's threads held at the fork, as TBB's does under
+//! They wait for threads that the child never had, or for a lock that one of those held, as TBB does under
 //! Intel's CPU driver. A handler cannot be removed, but `exit`, called again, goes on with the next one.
 //! Handlers run last to first, so the driver's are bracketed and the program's get all the time they need.
 
@@ -15,7 +15,10 @@ use crate::on_exit;
 /// The driver's handlers take milliseconds when they return at all.
 const PATIENCE: libc::timespec = libc::timespec { tv_sec: 5, tv_nsec: 0 };
 
-static STATUS: AtomicI32 = AtomicI32::new(0);
+const NO_STATUS: i32 = i32::MIN;
+
+/// What a forked child has passed to `exit`.
+static CHILD_STATUS: AtomicI32 = AtomicI32::new(NO_STATUS);
 static TIMER: OnceLock<AtomicPtr<c_void>> = OnceLock::new();
 
 /// Call this before the driver is loaded, from a library that stays loaded.
@@ -34,7 +37,7 @@ extern "C" fn start_timer(status: c_int, parent: *mut c_void) {
     if parent.addr() == std::process::id() as usize || TIMER.get().is_some() {
         return;
     }
-    STATUS.store(status, Relaxed);
+    CHILD_STATUS.store(status, Relaxed);
     // Programs count their signals up from the first, and valgrind keeps the last.
     let signal = libc::SIGRTMAX() - 1;
     // SAFETY: zeroes are valid for these C structs, and every pointer is to a local or may be null.
@@ -63,7 +66,7 @@ extern "C" fn start_timer(status: c_int, parent: *mut c_void) {
 
 extern "C" fn exit_again(_: c_int) {
     // SAFETY: this thread is inside `exit`, which glibc lets it enter again. What it leaves was stuck.
-    unsafe { libc::exit(STATUS.load(Relaxed)) }
+    unsafe { libc::exit(CHILD_STATUS.load(Relaxed)) }
 }
 
 extern "C" fn stop_timer(_: c_int, _: *mut c_void) {
@@ -72,3 +75,21 @@ extern "C" fn stop_timer(_: c_int, _: *mut c_void) {
         unsafe { libc::timer_delete(timer.load(Relaxed)) };
     }
 }
+
+/// A library's destructor runs after all exit handlers and the program's own destructors, and before
+/// those of the libraries that it loaded. So a child that ends here skips little but the driver's.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static END_FORKED_CHILD: extern "C" fn() = {
+    extern "C" fn end_forked_child() {
+        let status = CHILD_STATUS.load(Relaxed);
+        if status != NO_STATUS {
+            // SAFETY: a null stream means all of them, and this is what `exit` would have ended with.
+            unsafe {
+                libc::fflush(null_mut());
+                libc::_exit(status);
+            }
+        }
+    }
+    end_forked_child
+};
