@@ -66,12 +66,16 @@ static void fork_twice() {
 }
 
 static void drop_events(long count) {
+  constexpr long IN_FLIGHT = 500;
   auto heap_after = [&](int rounds) {
     for (long i = 0; i < rounds * count / 10; i++) {
       globals.launch(1);
-      if (i % 500 == 0)
+      if (i % IN_FLIGHT == 0)
         globals.event->wait();
     }
+    // An OpenCL queue keeps up to twice the events that were in flight until its next sweep, which these bring on.
+    for (long i = 0; i < 3 * IN_FLIGHT; i++)
+      globals.launch(1), globals.event->wait();
     REQUIRE(globals.last_word() == 8);
     struct mallinfo2 heap = mallinfo2();
     return long(heap.uordblks + heap.hblkhd);
