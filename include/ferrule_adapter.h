@@ -4,7 +4,7 @@
 #ifndef FERRULE_ADAPTER_H_INCLUDED
 #define FERRULE_ADAPTER_H_INCLUDED
 
-/* Generated from abi/ by `cargo xtask headers`. Do not edit. */
+/* Generated from crates/abi/ by `cargo xtask headers`. Do not edit. */
 
 #include "ferrule_ext.h"
 #define FERRULE_GET_ADAPTER "ferruleGetAdapter"

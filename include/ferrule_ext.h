@@ -4,7 +4,7 @@
 #ifndef FERRULE_EXT_H_INCLUDED
 #define FERRULE_EXT_H_INCLUDED
 
-/* Generated from abi/ by `cargo xtask headers`. Do not edit. */
+/* Generated from crates/abi/ by `cargo xtask headers`. Do not edit. */
 
 #include "ur_api.h"
 

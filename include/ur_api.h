@@ -4,7 +4,7 @@
 #ifndef UR_API_H_INCLUDED
 #define UR_API_H_INCLUDED
 
-/* Generated from abi/ by `cargo xtask headers`. Do not edit. */
+/* Generated from crates/abi/ by `cargo xtask headers`. Do not edit. */
 
 #include <stdbool.h>
 #include <stddef.h>

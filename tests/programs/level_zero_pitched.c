@@ -1,4 +1,4 @@
-// Bindless images over USM on the stand-in. Usage: level_zero_pitched CHECK
+// Bindless images over USM on the mock. Usage: level_zero_pitched CHECK
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

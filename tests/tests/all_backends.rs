@@ -1,11 +1,11 @@
 //! The five real adapters in one process.
 
-mod mock;
+mod mock_adapter;
 
 use std::process::Command;
 
 use ferrule_tests::*;
-use mock::{Listing, SYCL_CLIENT, assert_has, lines};
+use mock_adapter::{Listing, SYCL_CLIENT, assert_has, lines};
 
 const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 
@@ -34,9 +34,9 @@ fn one_process_uses_all_five_backends_together() {
 #[test]
 fn broken_backends_do_not_hide_the_rest() {
     let breakage = [
-        ("STAND_IN_CUDA_FAIL_INIT", "1"),
+        ("MOCK_CUDA_FAIL_INIT", "1"),
         ("OCL_ICD_VENDORS", "/no/such/directory"),
-        ("STAND_IN_LEVEL_ZERO_FAIL_INIT", "1"),
+        ("MOCK_LEVEL_ZERO_FAIL_INIT", "1"),
     ];
     assert_eq!(lines(&relay(&[]).envs(breakage).succeeds().stdout), ["hip:0", "native_cpu:0"]);
     let listing = Listing::of(ls().envs(breakage));

@@ -1,9 +1,9 @@
 //! `SYCL_BE`, `SYCL_PREFERRED_BE` and `ONEAPI_DEVICE_SELECTOR`, from C, in `ferrule ls` and in libsycl.
 
-mod mock;
+mod mock_adapter;
 
 use ferrule_tests::*;
-use mock::*;
+use mock_adapter::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::json;

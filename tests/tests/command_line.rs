@@ -1,6 +1,6 @@
 //! `ferrule ls`, `ferrule run` and `ferrule env`.
 
-mod mock;
+mod mock_adapter;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use ferrule_tests::*;
-use mock::*;
+use mock_adapter::*;
 
 fn install() -> Install {
     Install::new(&[("cuda", "g,g"), ("hip", ""), ("opencl", "c")])

@@ -70,8 +70,8 @@ fn passes_on_native_cpu_with_no_environment() {
 
 #[test]
 fn a_device_that_takes_no_image_is_tested_without_kernels() {
-    let mut suite = conformance(&[Backend::OpenClStandIn]);
-    let run = suite.env("STAND_IN_NO_SPIRV", "1").env("SYCL_BE", "opencl").succeeds();
+    let mut suite = conformance(&[Backend::OpenClMock]);
+    let run = suite.env("MOCK_NO_SPIRV", "1").env("SYCL_BE", "opencl").succeeds();
     assert!(run.stdout.contains("usm::fills_with_any_pattern ... ok"), "{run}");
     assert!(run.stdout.contains("launch::adds_the_offset ... skipped"), "{run}");
 }
@@ -109,7 +109,7 @@ fn entry_points() -> Vec<(&'static str, bool)> {
 fn every_implemented_entry_point_has_a_result_case_and_an_error_case() {
     let mut calls = BTreeMap::<String, BTreeSet<String>>::new();
     let peers = conformance(&[Backend::Cuda])
-        .env("STAND_IN_CUDA_DEVICES", "2")
+        .env("MOCK_CUDA_DEVICES", "2")
         .args(["--format", "json", "peer::"])
         .succeeds();
     for report in Backend::ALL.map(report).into_iter().chain([&*peers.stdout]) {
@@ -154,7 +154,7 @@ fn check_valgrind(backend: Backend) {
     valgrind.args(["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
     valgrind.arg(staged(Part::Conformance)).args(["--quiet", "--graphs", "1", "--timeout", "240"]);
     // Each cooperative group has a thread, and valgrind allows 500.
-    valgrind.env("STAND_IN_CUDA_UNITS", "4").env("STAND_IN_HIP_UNITS", "4");
+    valgrind.env("MOCK_CUDA_UNITS", "4").env("MOCK_HIP_UNITS", "4");
     // A forked child loses its parent's other threads, and so all that they hold.
     valgrind.args(["--skip", "survives_a_fork"]);
     valgrind.succeeds();
@@ -175,7 +175,7 @@ fn valgrind_finds_nothing_on_hip() {
     check_valgrind(Backend::Hip);
 }
 
-/// The suite on the CUDA adapter with a fault. The stand-in runs streams side by side on any machine.
+/// The suite on the CUDA adapter with a fault. The mock runs streams side by side on any machine.
 fn broken(fault: &str) -> Command {
     let mut suite = conformance(&[Backend::Cuda]);
     suite

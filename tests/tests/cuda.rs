@@ -1,9 +1,9 @@
-//! What is particular to CUDA, on the stand-in: the driver calls that common work takes, and old drivers.
+//! What is particular to CUDA, on the mock: the driver calls that common work takes, and old drivers.
 
 use std::collections::BTreeMap;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 use xtask::program::joined;
 
 fn repeat(pattern: &str, count: u64) -> Report {
@@ -11,9 +11,7 @@ fn repeat(pattern: &str, count: u64) -> Report {
     let program = build(Program::c("tests/programs/stream_calls.c").flags([joined("-I", &headers)]));
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut run = command(&[Backend::Cuda], program);
-    run.args([pattern, &count.to_string()])
-        .env("STAND_IN_ANY_KERNEL", "1")
-        .env("STAND_IN_REPORT", file.path());
+    run.args([pattern, &count.to_string()]).env("MOCK_ANY_KERNEL", "1").env("MOCK_REPORT", file.path());
     run.succeeds();
     let report = Report::read(file.path()).unwrap();
     assert_eq!(report.violations, [""; 0]);
@@ -59,13 +57,13 @@ fn the_oldest_supported_driver_conforms() {
                  cuDeviceGetDevResource,cuGreenCtxGetDevResource,cuDevSmResourceSplitByCount,\
                  cuDevResourceGenerateDesc,cuGreenCtxCreate,cuGreenCtxStreamCreate";
     let mut suite = conformance(&[Backend::Cuda]);
-    suite.env("STAND_IN_VERSION", "12000").env("STAND_IN_HIDE", newer).env("STAND_IN_DEVICES", "1");
+    suite.env("MOCK_VERSION", "12000").env("MOCK_HIDE", newer).env("MOCK_DEVICES", "1");
     let run = suite.succeeds();
     assert!(!run.stderr.contains("violation"), "{run}");
 }
 
 #[test]
 fn an_older_driver_is_refused_with_advice() {
-    let listing = ferrule(&[Backend::Cuda]).arg("ls").env("STAND_IN_VERSION", "11080").finish();
+    let listing = ferrule(&[Backend::Cuda]).arg("ls").env("MOCK_VERSION", "11080").finish();
     assert!(listing.stdout.contains("has CUDA 11.8, and 12.0 is needed"), "{listing}");
 }

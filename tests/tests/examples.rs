@@ -73,7 +73,7 @@ fn the_demo_leaves_no_validation_report() {
 #[test]
 fn the_demo_passes_over_a_gpu_that_its_images_do_not_serve() {
     let mut demo = c_example("demo", &[Backend::Cuda, Backend::NativeCpu]);
-    let run = demo.env("STAND_IN_ARCH", "61").env("STAND_IN_DEVICES", "1").succeeds();
+    let run = demo.env("MOCK_ARCH", "61").env("MOCK_DEVICES", "1").succeeds();
     assert!(run.stdout.contains("NO_BINARY_FOR_GPU") && run.stdout.contains("which is right"), "{run}");
 }
 

@@ -3,14 +3,14 @@
 use std::process::Command;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 
 const BOTH: [Backend; 2] = [Backend::Cuda, Backend::Hip];
 
-/// Runs the command to its end, and gives what the stand-in saw.
+/// Runs the command to its end, and gives what the mock saw.
 fn observe(command: &mut Command) -> (Finished, Report) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let finished = command.env("STAND_IN_REPORT", file.path()).succeeds();
+    let finished = command.env("MOCK_REPORT", file.path()).succeeds();
     (finished, Report::read(file.path()).unwrap())
 }
 
@@ -38,7 +38,7 @@ fn a_missing_essential_function_or_a_failed_start_is_named() {
         (Backend::Hip, "FAIL_INIT", "1", "hipErrorInvalidDevice"),
     ];
     for (broken, knob, value, reason) in cases {
-        let variable = format!("STAND_IN_{}_{knob}", broken.name().to_uppercase());
+        let variable = format!("MOCK_{}_{knob}", broken.name().to_uppercase());
         let listing = ferrule(&BOTH).arg("ls").env(variable, value).succeeds();
         for backend in BOTH {
             let line = listing.stdout.lines().find(|line| line.starts_with(backend.name())).unwrap();
@@ -74,7 +74,7 @@ fn a_missing_optional_function_turns_off_its_feature_alone() {
         for (backend, function) in BOTH.into_iter().zip(functions) {
             let mut suite = conformance(&[backend]);
             suite.arg("--exact").args(features.map(|(_, case)| case)).args(others);
-            let run = suite.env("STAND_IN_HIDE", function).env("STAND_IN_DEVICES", "1").succeeds();
+            let run = suite.env("MOCK_HIDE", function).env("MOCK_DEVICES", "1").succeeds();
             let skipped = run.stdout.lines().filter_map(|line| Some(line.split_once(" ... skipped")?.0));
             assert_eq!(skipped.collect::<Vec<_>>(), needs_it.as_slice(), "{run}");
         }

@@ -1,10 +1,10 @@
-//! The HIP adapter, on its stand-in and on the real ROCm library.
+//! The HIP adapter, on its mock and on the real ROCm library.
 
 use std::fs;
 use std::process::Command;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 
 fn amd_launches() -> Command {
     let program = Program::sycl("tests/programs/amd_launches.cpp", &[Target::Amdgcn]);
@@ -15,7 +15,7 @@ fn amd_launches() -> Command {
 fn a_sycl_program_for_gfx90a_reaches_the_driver_with_and_without_an_offset() {
     let folder = tempfile::tempdir().unwrap();
     let [log, report] = ["log", "report"].map(|name| folder.path().join(name));
-    amd_launches().env("STAND_IN_LAUNCH_LOG", &log).env("STAND_IN_REPORT", &report).succeeds();
+    amd_launches().env("MOCK_LAUNCH_LOG", &log).env("MOCK_REPORT", &report).succeeds();
 
     let log = fs::read_to_string(log).unwrap();
     let launches: Vec<_> = log.lines().map(|line| line.split(" cooperative").next().unwrap()).collect();
@@ -61,7 +61,7 @@ fn conformance_passes_and_breaks_no_rule_of_the_runtime() {
 fn conformance_passes_on_other_architectures() {
     for architecture in ["gfx1100", "gfx942:sramecc+:xnack-"] {
         let mut suite = conformance(&[Backend::Hip]);
-        suite.env("STAND_IN_ARCH", architecture).env("ONEAPI_DEVICE_SELECTOR", "hip:0");
+        suite.env("MOCK_ARCH", architecture).env("ONEAPI_DEVICE_SELECTOR", "hip:0");
         breaks_no_rule(suite.args(["--quiet", "--graphs", "1"]));
     }
 }
@@ -69,7 +69,7 @@ fn conformance_passes_on_other_architectures() {
 #[test]
 fn a_device_names_the_code_that_it_lacks() {
     let mut suite = conformance(&[Backend::Hip]);
-    let refused = suite.arg("launch::gives_each_item_its_ids").env("STAND_IN_ARCH", "gfx906").fails();
+    let refused = suite.arg("launch::gives_each_item_its_ids").env("MOCK_ARCH", "gfx906").fails();
     assert!(refused.stdout.contains("\"gfx90a\"") && refused.stdout.contains("amd_gpu_gfx906"), "{refused}");
 }
 
@@ -89,14 +89,14 @@ fn breaks_no_rule(run: &mut Command) {
 #[test]
 fn rectangles_are_copied_in_spite_of_the_mistakes_of_rocm_6_0_and_6_1() {
     for version in ["60032831", "60140093"] {
-        breaks_no_rule(hip_calls("rectangle").env("STAND_IN_VERSION", version));
+        breaks_no_rule(hip_calls("rectangle").env("MOCK_VERSION", version));
     }
 }
 
 #[test]
 fn images_are_offered_from_rocm_6_1() {
-    hip_calls("no_images").env("STAND_IN_VERSION", "60032831").succeeds();
-    let offered = hip_calls("no_images").env("STAND_IN_VERSION", "60140093").fails();
+    hip_calls("no_images").env("MOCK_VERSION", "60032831").succeeds();
+    let offered = hip_calls("no_images").env("MOCK_VERSION", "60140093").fails();
     assert!(offered.stderr.contains("not so: !has"), "{offered}");
 }
 
@@ -115,7 +115,7 @@ fn a_wrong_virtual_range_never_reaches_the_runtime() {
     breaks_no_rule(&mut hip_calls("wrong_ranges"));
 }
 
-/// The linker is ROCm's real one. Only the runtime is a stand-in.
+/// The linker is ROCm's real one. Only the runtime is a mock.
 #[test]
 fn relocatable_code_is_linked() {
     let folder = tempfile::tempdir().unwrap();
@@ -133,7 +133,7 @@ fn relocatable_code_is_linked() {
     }
     let link = |files: &[&str], rocm| {
         let mut link = hip_calls("link");
-        link.args(files).current_dir(&folder).env("ROCM_PATH", rocm).env("STAND_IN_ANY_KERNEL", "1");
+        link.args(files).current_dir(&folder).env("ROCM_PATH", rocm).env("MOCK_ANY_KERNEL", "1");
         link
     };
     let rocm = installed(software::ROCM_RUNTIME);
@@ -152,7 +152,7 @@ fn relocatable_code_is_linked() {
 
 #[test]
 fn a_virtual_range_grows_by_unequal_steps_on_rocm_7() {
-    breaks_no_rule(hip_calls("growing_range").env("STAND_IN_VERSION", "70051831"));
+    breaks_no_rule(hip_calls("growing_range").env("MOCK_VERSION", "70051831"));
 }
 
 #[test]

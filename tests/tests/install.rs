@@ -193,7 +193,7 @@ fn intels_own_programs_then_see_the_new_backend_with_no_wrapper() {
     }
     let list = || {
         let libraries =
-            std::env::join_paths([prefix.join("lib"), Part::StandInCuda.folder(), oneapi.join("lib")]);
+            std::env::join_paths([prefix.join("lib"), Part::MockCuda.folder(), oneapi.join("lib")]);
         let mut sycl_ls = command(&[Backend::Cuda, Backend::OpenCl], prefix.join("bin/sycl-ls"));
         sycl_ls.env("LD_LIBRARY_PATH", libraries.unwrap()).succeeds().stdout
     };

@@ -1,4 +1,4 @@
-//! The Level Zero adapter on its stand-in, under the real loader and its validation layer.
+//! The Level Zero adapter on its mock, under the real loader and its validation layer.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,19 +8,19 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 
 const BACKEND: &[Backend] = &[Backend::LevelZero];
 
 /// API 1.3: no in-order lists, no lists run from lists, and no way to ask a list whether it is idle.
-const OLD_DRIVER: (&str, &str) = ("STAND_IN_VERSION", "65539");
+const OLD_DRIVER: (&str, &str) = ("MOCK_VERSION", "65539");
 const FLAT: (&str, &str) = ("ZE_FLAT_DEVICE_HIERARCHY", "FLAT");
 const COMBINED: (&str, &str) = ("ZE_FLAT_DEVICE_HIERARCHY", "COMBINED");
-const TWO_CARDS: (&str, &str) = ("STAND_IN_DEVICES", "2");
+const TWO_CARDS: (&str, &str) = ("MOCK_DEVICES", "2");
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
-/// The stand-in compiles each module once in a run of these tests.
+/// The mock compiles each module once in a run of these tests.
 static MODULE_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("level-zero-modules");
     drop(fs::remove_dir_all(&folder));
@@ -63,7 +63,7 @@ fn assert_all_reached_the_driver(trace: &str, report: &Report) {
         *made.entry(call).or_default() += 1;
     }
     assert!(!made.is_empty(), "the validation layer is off: {trace}");
-    // The stand-in does not count the first. The others are tried on drivers that lack them.
+    // The mock does not count the first. The others are tried on drivers that lack them.
     made.retain(|call, _| {
         !["DriverGetLastErrorDescription", "DeviceGetRootDevice", "InitDrivers"].contains(call)
     });
@@ -73,12 +73,12 @@ fn assert_all_reached_the_driver(trace: &str, report: &Report) {
     }
 }
 
-/// Runs to success, with no complaint from the stand-in or the validation layer, and with no leak.
+/// Runs to success, with no complaint from the mock or the validation layer, and with no leak.
 fn cleanly(command: &mut Command) -> Seen {
     let [reports, logs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let log = logs.path().join("launches");
-    command.env("STAND_IN_REPORT", reports.path().join("%p")).env("STAND_IN_LAUNCH_LOG", &log);
-    command.env("STAND_IN_MODULE_CACHE", &*MODULE_CACHE);
+    command.env("MOCK_REPORT", reports.path().join("%p")).env("MOCK_LAUNCH_LOG", &log);
+    command.env("MOCK_MODULE_CACHE", &*MODULE_CACHE);
     command.env("ZEL_ENABLE_LOADER_LOGGING", "1").env("ZEL_LOADER_LOGGING_LEVEL", "trace");
     let mut run =
         command.env("ZEL_LOADER_LOG_CONSOLE", "1").env("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1").finish();
@@ -133,23 +133,23 @@ fn every_hierarchy_has_slices_under_its_tiles() {
     let [first, second] = [0, 1].map(|place| format!("{tile} is {place} of 2 in 64"));
     assert_tree(&[TWO_CARDS, COMBINED], &[&first, &second, &first, &second]);
     for hierarchy in [FLAT, COMBINED, ("ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE")] {
-        assert_tree(&[("STAND_IN_TILES", "1"), ("STAND_IN_DEVICE_ID", "0xb69"), hierarchy], &[&tile]);
+        assert_tree(&[("MOCK_TILES", "1"), ("MOCK_DEVICE_ID", "0xb69"), hierarchy], &[&tile]);
     }
 }
 
 #[test]
 fn only_sliced_hardware_has_slices() {
-    let arc = ("STAND_IN_DEVICE_ID", "0x56a0");
+    let arc = ("MOCK_DEVICE_ID", "0x56a0");
     assert_tree(&[arc], &["64/1 affinity[affinity:32/4 affinity:32/4]"]);
     assert_tree(&[arc, FLAT, ("UR_L0_EXPOSE_CSLICE_IN_AFFINITY_PARTITIONING", "1")], &["32/4"; 2]);
-    assert_tree(&[FLAT, ("STAND_IN_QUEUE_GROUPS", "copy:2,compute:1")], &["8/1"; 2]);
+    assert_tree(&[FLAT, ("MOCK_QUEUE_GROUPS", "copy:2,compute:1")], &["8/1"; 2]);
 }
 
 #[test]
 fn the_deprecated_variable_offers_slices_by_affinity() {
     let [new, old] = ["UR_L0", "SYCL_PI_LEVEL_ZERO"]
         .map(|start| format!("{start}_EXPOSE_CSLICE_IN_AFFINITY_PARTITIONING"));
-    let (one_tile, both) = (("STAND_IN_TILES", "1"), format!("32/4 cslice{SLICES} affinity{SLICES}"));
+    let (one_tile, both) = (("MOCK_TILES", "1"), format!("32/4 cslice{SLICES} affinity{SLICES}"));
     assert_tree(&[one_tile, (&new, "1")], &[&both]);
     assert_tree(&[one_tile, (&old, " 1 ")], &[&both]);
     assert_tree(&[one_tile, (&new, "0"), (&old, "1")], &[&format!("32/4 cslice{SLICES}")]);
@@ -160,7 +160,7 @@ fn work_runs_on_its_own_tile_and_engine() {
     // Each tile runs a kernel on its first engine, and then each of its two slices does.
     let tiles =
         ["0.0", "0.1"].map(|tile| [0, 0, 1].map(|index| format!("device={tile} engine=1.{index}"))).concat();
-    let (card, groups) = (["device=0 engine=1.0".to_owned()], ("STAND_IN_QUEUE_GROUPS", "copy:1,compute:2"));
+    let (card, groups) = (["device=0 engine=1.0".to_owned()], ("MOCK_QUEUE_GROUPS", "copy:1,compute:2"));
     assert_eq!(sycl(&["parts"], &[groups]).engines("_ZTS3Add"), [&card[..], &tiles].concat());
     assert_eq!(
         sycl(&["parts", "composite"], &[groups, COMBINED]).engines("_ZTS3Add"),
@@ -177,7 +177,7 @@ fn the_queue_index_picks_an_engine() {
 /// The card has eight subslices of 32 KiB. A tile has four, which its four engines share.
 #[test]
 fn the_cooperative_count_falls_with_local_memory_and_with_each_partition() {
-    let counts = sycl(&["cooperative_counts"], &[("STAND_IN_COOPERATIVE_GROUPS", "1000")]).stdout;
+    let counts = sycl(&["cooperative_counts"], &[("MOCK_COOPERATIVE_GROUPS", "1000")]).stdout;
     assert_eq!(counts.trim(), ["256 64 16", "32 8 2", "8 2 1"].join(" "));
 }
 
@@ -189,14 +189,14 @@ fn an_offset_past_32_bits_is_refused() {
 #[test]
 fn large_transfers_take_the_copy_engine() {
     assert_eq!(sycl(&["transfers"], &[]).engines("copy 1048576"), ["device=0 engine=1.0"; 12]);
-    let without = sycl(&["transfers"], &[("STAND_IN_QUEUE_GROUPS", "render:1")]);
+    let without = sycl(&["transfers"], &[("MOCK_QUEUE_GROUPS", "render:1")]);
     assert_eq!(without.engines("copy 1048576"), ["device=0 engine=0.0"; 12]);
 }
 
 #[test]
 fn memory_moves_between_cards_with_or_without_a_link() {
     sycl(&["between_cards"], &[TWO_CARDS]);
-    sycl(&["between_cards"], &[TWO_CARDS, ("STAND_IN_NO_PEERS", "1")]);
+    sycl(&["between_cards"], &[TWO_CARDS, ("MOCK_NO_PEERS", "1")]);
 }
 
 #[test]
@@ -209,8 +209,8 @@ fn threads_share_a_kernel_and_events_are_pooled() {
 /// The counters wrap every 0.87 s and 0.44 s, after a simulated day.
 #[test]
 fn timestamps_survive_wrap_around() {
-    let bits = [("STAND_IN_TIMESTAMP_BITS", "24"), ("STAND_IN_KERNEL_TIMESTAMP_BITS", "23")];
-    sycl(&["timestamps"], &[bits[0], bits[1], ("STAND_IN_CLOCK_OFFSET", "86400")]);
+    let bits = [("MOCK_TIMESTAMP_BITS", "24"), ("MOCK_KERNEL_TIMESTAMP_BITS", "23")];
+    sycl(&["timestamps"], &[bits[0], bits[1], ("MOCK_CLOCK_OFFSET", "86400")]);
 }
 
 #[test]
@@ -235,14 +235,14 @@ fn an_old_driver_keeps_the_order_with_barriers() {
 
 #[test]
 fn a_lost_device_ends_a_wait() {
-    let lose = [("STAND_IN_LOSE_AT", "1"), ("STAND_IN_FAIL_ONLY", "zeEventHostSynchronize")];
+    let lose = [("MOCK_LOSE_AT", "1"), ("MOCK_FAIL_ONLY", "zeEventHostSynchronize")];
     let run = ferrule_run(BACKEND, sycl_program()).arg("lost").envs(lose).succeeds();
     assert!(run.stdout.contains("UR_RESULT_ERROR_DEVICE_LOST"), "{run}");
 }
 
 #[test]
 fn polling_learns_of_a_lost_device() {
-    let lose = [("STAND_IN_LOSE_AT", "1"), ("STAND_IN_FAIL_ONLY", "zeEventQueryStatus")];
+    let lose = [("MOCK_LOSE_AT", "1"), ("MOCK_FAIL_ONLY", "zeEventQueryStatus")];
     assert_eq!(quirk("poll", &lose).stdout, "lost");
 }
 
@@ -268,7 +268,7 @@ fn finishing_lets_the_driver_use_its_fill_patterns_again() {
 #[test]
 fn in_order_lists_come_with_a_build_of_api_1_6() {
     let barriers = |build| {
-        let variables = [("STAND_IN_VERSION", "65542"), ("STAND_IN_BUILD", build)];
+        let variables = [("MOCK_VERSION", "65542"), ("MOCK_BUILD", build)];
         quirk("fills", &variables).report.calls["zeCommandListAppendBarrier"]
     };
     assert!(barriers("32149") + 20 <= barriers("32148"));
@@ -282,12 +282,12 @@ fn the_options_of_linked_programs_stay_apart() {
 
 #[test]
 fn fused_execution_units_are_not_counted() {
-    assert_eq!(quirk("units", &[("STAND_IN_FUSED_SUBSLICES", "1")]).stdout, "64");
+    assert_eq!(quirk("units", &[("MOCK_FUSED_SUBSLICES", "1")]).stdout, "64");
 }
 
 #[test]
 fn says_what_to_do_without_a_driver() {
-    let run = ferrule(BACKEND).arg("ls").env("STAND_IN_FAIL_INIT", "1").finish();
+    let run = ferrule(BACKEND).arg("ls").env("MOCK_FAIL_INIT", "1").finish();
     assert!(
         run.stdout.contains("no Level Zero GPU driver started") && run.stdout.contains("/dev/dri"),
         "{run}"
@@ -302,7 +302,7 @@ fn conformance_is_clean_under_the_validation_layer() {
 
 #[test]
 fn bindless_images_need_the_extension() {
-    let without = ("STAND_IN_HIDE", "ZE_experimental_bindless_image");
+    let without = ("MOCK_HIDE", "ZE_experimental_bindless_image");
     let calls = cleanly(conformance(BACKEND).args(["--quiet", "bindless"]).envs([without])).report.calls;
     assert!(!calls.contains_key("zeImageCreate"));
 }
@@ -330,7 +330,7 @@ fn usm_may_be_freed_before_the_images_over_it() {
 #[test]
 fn images_over_usm_need_a_driver_that_reports_their_alignment() {
     assert_eq!(pitched("queries", &[]).stdout, "111111 0 64 16384 16384 262144 pitch 256, made");
-    for without in [("STAND_IN_VERSION", "65549"), ("STAND_IN_HIDE", "ZE_experimental_bindless_image")] {
+    for without in [("MOCK_VERSION", "65549"), ("MOCK_HIDE", "ZE_experimental_bindless_image")] {
         assert_eq!(pitched("queries", &[without]).stdout, "000000 0 0 0 0 0 pitch 512, unsupported");
     }
 }

@@ -1,9 +1,9 @@
-//! Fails each call of the Level Zero stand-in in turn, and loses the device at each.
+//! Fails each call of the Level Zero mock in turn, and loses the device at each.
 
 use std::collections::BTreeSet;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 
 /// Each run that builds a kernel has to start the OpenCL runtime, so these runs fail only what the others never call.
 const KERNEL_CALLS: &str = "zeModuleCreate,zeModuleGetProperties,zeModuleBuildLogGetString,zeKernelCreate,\
@@ -19,10 +19,10 @@ fn sweep(knob: &str, only: &str, arguments: &[&str]) -> BTreeSet<String> {
     let mut outcomes = BTreeSet::new();
     for number in 1u64.. {
         let mut command = command(&[Backend::LevelZero], &program);
-        command.args(arguments).current_dir(paths::root()).env("STAND_IN_REPORT", file.path());
-        command.env("STAND_IN_MODULE_CACHE", modules.path());
-        command.env("STAND_IN_DEVICES", "2").env("STAND_IN_NO_PEERS", "1");
-        let run = command.env(knob, number.to_string()).env("STAND_IN_FAIL_ONLY", only).succeeds();
+        command.args(arguments).current_dir(paths::root()).env("MOCK_REPORT", file.path());
+        command.env("MOCK_MODULE_CACHE", modules.path());
+        command.env("MOCK_DEVICES", "2").env("MOCK_NO_PEERS", "1");
+        let run = command.env(knob, number.to_string()).env("MOCK_FAIL_ONLY", only).succeeds();
         let report = Report::read(file.path()).unwrap();
         assert!(report.violations.is_empty() && report.live.is_empty(), "{report}\n{run}");
         outcomes.insert(run.stdout.trim().to_owned());
@@ -40,16 +40,16 @@ fn sweep(knob: &str, only: &str, arguments: &[&str]) -> BTreeSet<String> {
 
 #[test]
 fn after_any_failed_call_the_next_works() {
-    assert_eq!(Vec::from_iter(sweep("STAND_IN_FAIL_CALL", "", &[])), ["done", "no device"]);
+    assert_eq!(Vec::from_iter(sweep("MOCK_FAIL_CALL", "", &[])), ["done", "no device"]);
 }
 
 #[test]
 fn after_any_failed_call_about_a_kernel_the_next_works() {
-    let outcomes = sweep("STAND_IN_FAIL_CALL", KERNEL_CALLS, &["conformance/kernels/images/basic.spv"]);
+    let outcomes = sweep("MOCK_FAIL_CALL", KERNEL_CALLS, &["conformance/kernels/images/basic.spv"]);
     assert_eq!(Vec::from_iter(outcomes), ["done"]);
 }
 
 #[test]
 fn a_device_lost_at_any_call_is_reported_and_released() {
-    assert_eq!(Vec::from_iter(sweep("STAND_IN_LOSE_AT", "", &[])), ["done", "lost", "no device"]);
+    assert_eq!(Vec::from_iter(sweep("MOCK_LOSE_AT", "", &[])), ["done", "lost", "no device"]);
 }

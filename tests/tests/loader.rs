@@ -1,13 +1,13 @@
 //! Finding adapters, surviving bad ones, and dispatch.
 
-mod mock;
+mod mock_adapter;
 
 use std::fs;
 use std::process::Command;
 
 use ferrule_abi::{adapter_entries, loader_entries};
 use ferrule_tests::*;
-use mock::*;
+use mock_adapter::*;
 use serde_json::json;
 
 const TWO: &[(&str, &str)] = &[("cuda", "g"), ("opencl", "c")];

@@ -1,10 +1,10 @@
-//! SYCL programs on the OpenCL adapter: on Intel's CPU runtime, and on the stand-in over it.
+//! SYCL programs on the OpenCL adapter: on Intel's CPU runtime, and on the mock over it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 use tempfile::NamedTempFile;
 
 /// The checks of `opencl.cpp` that need no more than USM and SPIR-V.
@@ -24,18 +24,18 @@ fn checks(backend: Backend, names: &[&str]) -> Command {
     command
 }
 
-/// Runs a command to success, and gives what the stand-in saw.
+/// Runs a command to success, and gives what the mock saw.
 fn report(command: &mut Command) -> Report {
     let file = NamedTempFile::new().unwrap();
-    command.env("STAND_IN_REPORT", file.path()).succeeds();
+    command.env("MOCK_REPORT", file.path()).succeeds();
     Report::read(file.path()).unwrap()
 }
 
 /// The engine of each launch that a check makes on a device with three.
 fn engines(check: &str) -> Vec<String> {
     let log = NamedTempFile::new().unwrap();
-    let mut command = checks(Backend::OpenClStandIn, &[check]);
-    command.env("STAND_IN_ENGINES", "3").env("STAND_IN_LAUNCH_LOG", log.path()).succeeds();
+    let mut command = checks(Backend::OpenClMock, &[check]);
+    command.env("MOCK_ENGINES", "3").env("MOCK_LAUNCH_LOG", log.path()).succeeds();
     let launches = std::fs::read_to_string(log.path()).unwrap();
     launches.lines().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect()
 }
@@ -58,8 +58,8 @@ fn native_handles_go_both_ways() {
 
 #[test]
 fn svm_stands_in_for_missing_usm() {
-    let mut command = checks(Backend::OpenClStandIn, &PORTABLE);
-    let report = report(command.env("STAND_IN_HIDE", "clDeviceMemAllocINTEL"));
+    let mut command = checks(Backend::OpenClMock, &PORTABLE);
+    let report = report(command.env("MOCK_HIDE", "clDeviceMemAllocINTEL"));
     assert!(report.calls["clSVMAlloc"] > 0 && report.calls["clSetKernelExecInfo"] > 0, "{report}");
     assert!(!report.calls.keys().any(|name| name.ends_with("INTEL")), "{report}");
 }
@@ -67,8 +67,8 @@ fn svm_stands_in_for_missing_usm() {
 #[test]
 fn graphs_are_the_drivers_where_it_has_them() {
     let graph = |hidden| {
-        let mut command = checks(Backend::OpenClStandIn, &["graph"]);
-        report(command.env("STAND_IN_AS_GPU", "1").env("STAND_IN_HIDE", hidden))
+        let mut command = checks(Backend::OpenClMock, &["graph"]);
+        report(command.env("MOCK_AS_GPU", "1").env("MOCK_HIDE", hidden))
     };
     let native = graph("");
     assert_eq!(native.calls.get("clEnqueueCommandBufferKHR"), Some(&3), "{native}");
@@ -92,41 +92,40 @@ fn the_queue_index_picks_an_engine() {
 
 #[test]
 fn a_device_with_one_engine_has_no_slices() {
-    let output = checks(Backend::OpenClStandIn, &["slices"]).env("STAND_IN_ENGINES", "1").fails();
+    let output = checks(Backend::OpenClMock, &["slices"]).env("MOCK_ENGINES", "1").fails();
     assert!(output.stdout.contains("does not support"), "{output}");
 }
 
 #[test]
 fn a_platform_without_spirv_is_listed_last_and_hidden_from_sycl() {
-    let listing = ferrule(&[Backend::OpenClStandIn]).arg("ls").env("STAND_IN_PLAIN_PLATFORM", "1").succeeds();
+    let listing = ferrule(&[Backend::OpenClMock]).arg("ls").env("MOCK_PLAIN_PLATFORM", "1").succeeds();
     let line = listing.stdout.lines().find(|line| line.contains("Plain OpenCL"));
     assert!(line.is_some_and(|line| line.contains("opencl:1")), "{listing}");
     assert!(listing.stdout.contains("cannot take SPIR-V"), "{listing}");
 
-    let mut sycl = checks(Backend::OpenClStandIn, &["platforms"]);
-    let seen = sycl.env("STAND_IN_PLAIN_PLATFORM", "1").env("SYCL_DEVICE_ALLOWLIST", "").succeeds();
+    let mut sycl = checks(Backend::OpenClMock, &["platforms"]);
+    let seen = sycl.env("MOCK_PLAIN_PLATFORM", "1").env("SYCL_DEVICE_ALLOWLIST", "").succeeds();
     assert_eq!(seen.stdout, "platform: Intel(R) OpenCL\nplatforms ok\n");
 }
 
 #[test]
 fn the_listing_says_why_there_is_no_device() {
     for (knob, value, reason) in [("FAIL_INIT", "1", "OCL_ICD_VENDORS"), ("DEVICES", "0", "has no device")] {
-        let listing =
-            ferrule(&[Backend::OpenClStandIn]).arg("ls").env(format!("STAND_IN_{knob}"), value).finish();
+        let listing = ferrule(&[Backend::OpenClMock]).arg("ls").env(format!("MOCK_{knob}"), value).finish();
         assert!(listing.stdout.contains(reason), "{listing}");
     }
 }
 
 #[test]
 fn listing_makes_no_context() {
-    let report = report(ferrule(&[Backend::OpenClStandIn]).arg("ls"));
+    let report = report(ferrule(&[Backend::OpenClMock]).arg("ls"));
     assert!(report.total_calls() > 0 && report.contexts_created() == 0, "{report}");
 }
 
 #[test]
 fn a_lost_device_is_reported_in_the_drivers_words() {
-    let mut command = checks(Backend::OpenClStandIn, &["queue_index"]);
-    command.env("STAND_IN_FAIL_ONLY", "clEnqueueNDRangeKernel").env("STAND_IN_LOSE_AT", "2");
+    let mut command = checks(Backend::OpenClMock, &["queue_index"]);
+    command.env("MOCK_FAIL_ONLY", "clEnqueueNDRangeKernel").env("MOCK_LOSE_AT", "2");
     let output = command.env("UR_LOG_OPENCL", "level:error").fails();
     assert!(output.stdout.contains("UR_RESULT_ERROR_DEVICE_LOST"), "{output}");
     assert!(output.stderr.contains("clEnqueueNDRangeKernel failed with CL_DEVICE_NOT_AVAILABLE"), "{output}");
@@ -139,10 +138,10 @@ fn pocl_works_with_its_usm_and_with_svm() {
     // PoCL has no device globals, and libsycl sets up a program's before any of its kernels.
     let program = build(program().flags(["-DNO_DEVICE_GLOBALS"]));
     for hidden in ["", "clDeviceMemAllocINTEL"] {
-        let mut command = ferrule_run(&[Backend::OpenClStandIn], &program);
+        let mut command = ferrule_run(&[Backend::OpenClMock], &program);
         command.args(PORTABLE);
         command.env("OCL_ICD_VENDORS", pocl.join("etc/OpenCL/vendors")).env("SYCL_DEVICE_ALLOWLIST", "");
-        let report = report(command.env("STAND_IN_HIDE", hidden));
+        let report = report(command.env("MOCK_HIDE", hidden));
         assert_eq!(report.calls.contains_key("clSVMAlloc"), !hidden.is_empty(), "{report}");
     }
 }

@@ -1,11 +1,11 @@
 //! The topology calls and `ferrule ls --tree`, on made-up machines.
 
-mod mock;
+mod mock_adapter;
 
 use std::fs;
 
 use ferrule_tests::*;
-use mock::*;
+use mock_adapter::*;
 use serde_json::json;
 
 const NODES: &str = "devices/system/node/online";

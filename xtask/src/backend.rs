@@ -14,19 +14,19 @@ use crate::software::{LEVEL_ZERO, ONEAPI};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 #[value(rename_all = "snake_case")]
 pub enum Backend {
-    /// On the stand-in, under the real loader with its validation layer on.
+    /// On the mock, under the real loader with its validation layer on.
     #[value(alias = "level-zero")]
     LevelZero,
-    /// On the stand-in.
+    /// On the mock.
     Cuda,
-    /// On the stand-in.
+    /// On the mock.
     Hip,
     /// On Intel's runtime for CPUs.
     #[value(name = "opencl")]
     OpenCl,
-    /// OpenCL on the stand-in, which has what Intel's GPU driver has and its CPU runtime lacks.
-    #[value(name = "opencl_stand_in")]
-    OpenClStandIn,
+    /// OpenCL on the mock, which has what Intel's GPU driver has and its CPU runtime lacks.
+    #[value(name = "opencl_mock")]
+    OpenClMock,
     #[value(alias = "native-cpu")]
     NativeCpu,
 }
@@ -41,7 +41,7 @@ impl Backend {
             Self::LevelZero => "level_zero",
             Self::Cuda => "cuda",
             Self::Hip => "hip",
-            Self::OpenCl | Self::OpenClStandIn => "opencl",
+            Self::OpenCl | Self::OpenClMock => "opencl",
             Self::NativeCpu => "native_cpu",
         }
     }
@@ -51,24 +51,24 @@ impl Backend {
             Self::LevelZero => Part::LevelZero,
             Self::Cuda => Part::Cuda,
             Self::Hip => Part::Hip,
-            Self::OpenCl | Self::OpenClStandIn => Part::OpenCl,
+            Self::OpenCl | Self::OpenClMock => Part::OpenCl,
             Self::NativeCpu => Part::NativeCpu,
         }
     }
 
-    pub fn stand_in(self) -> Option<Part> {
+    pub fn mock(self) -> Option<Part> {
         match self {
-            Self::LevelZero => Some(Part::StandInLevelZero),
-            Self::Cuda => Some(Part::StandInCuda),
-            Self::Hip => Some(Part::StandInHip),
-            Self::OpenClStandIn => Some(Part::StandInOpenCl),
+            Self::LevelZero => Some(Part::MockLevelZero),
+            Self::Cuda => Some(Part::MockCuda),
+            Self::Hip => Some(Part::MockHip),
+            Self::OpenClMock => Some(Part::MockOpenCl),
             Self::OpenCl | Self::NativeCpu => None,
         }
     }
 
-    /// The adapter and its stand-in.
+    /// The adapter and its mock.
     pub fn parts(self) -> impl Iterator<Item = Part> {
-        [self.adapter()].into_iter().chain(self.stand_in())
+        [self.adapter()].into_iter().chain(self.mock())
     }
 }
 
@@ -86,24 +86,24 @@ pub fn command(backends: &[Backend], program: impl AsRef<OsStr>) -> Result<Comma
     let mut libraries = Vec::new();
     for backend in backends {
         match backend {
-            Backend::Cuda => libraries.push(Part::StandInCuda.folder()),
-            Backend::Hip => libraries.push(Part::StandInHip.folder()),
+            Backend::Cuda => libraries.push(Part::MockCuda.folder()),
+            Backend::Hip => libraries.push(Part::MockHip.folder()),
             Backend::LevelZero => {
                 libraries.push(LEVEL_ZERO.prefix()?.join("lib"));
-                command.env("ZE_ENABLE_ALT_DRIVERS", Part::StandInLevelZero.path());
+                command.env("ZE_ENABLE_ALT_DRIVERS", Part::MockLevelZero.path());
                 command.env("ZE_ENABLE_VALIDATION_LAYER", "1").env("ZE_ENABLE_PARAMETER_VALIDATION", "1");
             }
-            Backend::OpenCl | Backend::OpenClStandIn | Backend::NativeCpu => {}
+            Backend::OpenCl | Backend::OpenClMock | Backend::NativeCpu => {}
         }
     }
-    let runs_on_opencl = [Backend::LevelZero, Backend::OpenCl, Backend::OpenClStandIn];
+    let runs_on_opencl = [Backend::LevelZero, Backend::OpenCl, Backend::OpenClMock];
     if backends.iter().any(|backend| runs_on_opencl.contains(backend)) {
         let oneapi = ONEAPI.prefix()?;
         libraries.push(oneapi.join("lib"));
         command.env("OCL_ICD_VENDORS", oneapi.join("etc/OpenCL/vendors"));
     }
-    if backends.contains(&Backend::OpenClStandIn) {
-        command.env("OPENCL_LAYERS", Part::StandInOpenCl.path());
+    if backends.contains(&Backend::OpenClMock) {
+        command.env("OPENCL_LAYERS", Part::MockOpenCl.path());
     }
     if !libraries.is_empty() {
         command.env("LD_LIBRARY_PATH", env::join_paths(libraries)?);

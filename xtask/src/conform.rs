@@ -32,16 +32,16 @@ pub fn run(backend: Backend, profile: Profile, arguments: &[String]) -> Result<(
         serde_json::from_str(&process::read(on_this_machine(Part::Cli).args(["ls", "--json"]))?)?;
     let devices: Vec<_> = listing.devices.into_iter().map(|device| device.name).collect();
 
-    let is_real = backend == Backend::NativeCpu || (backend != Backend::OpenClStandIn && !devices.is_empty());
+    let is_real = backend == Backend::NativeCpu || (backend != Backend::OpenClMock && !devices.is_empty());
     let mut suite = if is_real {
         let driver =
             if backend == Backend::NativeCpu { "which needs no driver" } else { "on the real driver" };
         eprintln!("Testing {name}, {driver}: {}", devices.join(", "));
         on_this_machine(Part::Conformance)
     } else {
-        if let Some(stand_in) = backend.stand_in() {
-            dist::stage(&[stand_in], Profile::Debug)?;
-            eprintln!("Testing {name} on the stand-in driver. This says nothing about hardware.");
+        if let Some(mock) = backend.mock() {
+            dist::stage(&[mock], Profile::Debug)?;
+            eprintln!("Testing {name} on the mock driver. This says nothing about hardware.");
         } else {
             eprintln!("Testing {name} on Intel's real driver for CPUs, from the cache.");
         }

@@ -25,11 +25,11 @@ pub enum Part {
     OpenCl,
     #[value(alias = "native_cpu")]
     NativeCpu,
-    StandInCuda,
-    StandInHip,
-    StandInLevelZero,
-    #[value(name = "stand-in-opencl")]
-    StandInOpenCl,
+    MockCuda,
+    MockHip,
+    MockLevelZero,
+    #[value(name = "mock-opencl")]
+    MockOpenCl,
     Broken,
 }
 
@@ -63,7 +63,7 @@ impl Part {
 
     /// What only tests use.
     pub const TEST_TOOLS: &[Self] =
-        &[Self::StandInCuda, Self::StandInHip, Self::StandInLevelZero, Self::StandInOpenCl, Self::Broken];
+        &[Self::MockCuda, Self::MockHip, Self::MockLevelZero, Self::MockOpenCl, Self::Broken];
 
     /// The package that builds this part, and the part's place in the layout.
     fn origin(self) -> (&'static str, &'static str) {
@@ -76,10 +76,10 @@ impl Part {
             Self::LevelZero => ("ferrule-level-zero", "lib/libur_adapter_level_zero.so.0"),
             Self::OpenCl => ("ferrule-opencl", "lib/libur_adapter_opencl.so.0"),
             Self::NativeCpu => ("ferrule-native-cpu", "lib/libur_adapter_native_cpu.so.0"),
-            Self::StandInCuda => ("stand-in-cuda", "cuda/libcuda.so.1"),
-            Self::StandInHip => ("stand-in-hip", "hip/libamdhip64.so.6"),
-            Self::StandInLevelZero => ("stand-in-level-zero", "level-zero/libze_stand_in.so"),
-            Self::StandInOpenCl => ("stand-in-opencl", "opencl/libstand_in_opencl.so"),
+            Self::MockCuda => ("mock-cuda", "cuda/libcuda.so.1"),
+            Self::MockHip => ("mock-hip", "hip/libamdhip64.so.6"),
+            Self::MockLevelZero => ("mock-level-zero", "level-zero/libze_mock.so"),
+            Self::MockOpenCl => ("mock-opencl", "opencl/libmock_opencl.so"),
             Self::Broken => ("ferrule-broken", "broken/libur_adapter_broken.so.0"),
         }
     }
@@ -100,11 +100,11 @@ impl Part {
 
     fn path_for(self, install: &Path) -> PathBuf {
         let place = self.origin().1;
-        if Self::PRODUCT.contains(&self) { install.join(place) } else { paths::stand_ins().join(place) }
+        if Self::PRODUCT.contains(&self) { install.join(place) } else { paths::mocks().join(place) }
     }
 }
 
-/// Builds the parts, and puts them in `target/dist` or `target/stand-ins`.
+/// Builds the parts, and puts them in `target/dist` or `target/mocks`.
 pub fn stage(parts: &[Part], profile: Profile) -> Result<()> {
     lay_out(&paths::dist(), parts, profile.build())
 }

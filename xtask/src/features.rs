@@ -36,7 +36,7 @@ const INTRODUCTION: &str = "\
 test fails when it is stale. \"yes\" means that every case of the feature passed. \"no\" means that the device
 denied the feature, and refused the call.
 
-A column marked as a stand-in comes from a [stand-in driver](stand-ins.md). It shows what the adapter offers
+A column marked as a mock comes from a [mock driver](mock-drivers.md). It shows what the adapter offers
 on a device of that kind, and is no evidence about hardware. For your own device, run `ferrule-conformance`.
 ";
 
@@ -57,7 +57,7 @@ fn heading(backend: Backend) -> String {
     let driver = match backend {
         Backend::NativeCpu => "no driver",
         Backend::OpenCl => "Intel's CPU runtime",
-        _ => "stand-in",
+        _ => "mock",
     };
     format!("`{}` ({driver})", backend.name())
 }
@@ -67,7 +67,7 @@ fn cell(backend: Backend, cases: &[Case], feature: Option<&str>) -> Result<&'sta
     for case in &cases {
         ensure!(["passed", "skipped"].contains(&&*case.outcome), "{} {}", case.name, case.outcome);
     }
-    let splits_the_host = backend.stand_in().is_none()
+    let splits_the_host = backend.mock().is_none()
         && feature.is_some_and(|name| name.starts_with("partitioning") && !name.ends_with("slice"));
     Ok(match cases.iter().all(|case| case.outcome == "passed") {
         _ if splits_the_host => "depends on the CPU",

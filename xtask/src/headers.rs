@@ -1,4 +1,4 @@
-//! Generates the C headers from `abi/` with cbindgen.
+//! Generates the C headers from `crates/abi/` with cbindgen.
 //!
 //! cbindgen sees no macro output and knows nothing of `Raw`, so it gets a flat copy of the sources,
 //! with the entry lists written out and each `Raw<E>` turned into `E`.
@@ -127,10 +127,10 @@ fn ferrule_adapter() -> Result<Header> {
     })
 }
 
-/// The text of the files in a folder of `abi/src` whose names end with `suffix`.
+/// The text of the files in a folder of `crates/abi/src` whose names end with `suffix`.
 fn sources(folder: &str, suffix: &str) -> Result<String> {
     let mut text = String::new();
-    for path in paths::entries(&paths::root().join("abi/src").join(folder))? {
+    for path in paths::entries(&paths::root().join("crates/abi/src").join(folder))? {
         if path.to_string_lossy().ends_with(suffix) && !path.ends_with("mod.rs") {
             let file = fs::read_to_string(path)?;
             text.extend(file.split_inclusive('\n').filter(|line| !line.starts_with("//!")));

@@ -25,7 +25,7 @@ const PROGRAMS: &[(&str, &[Target])] = &[
     ("bindless", &[Spir64, Nvptx64, Amdgcn]),
 ];
 
-/// The stand-in's comes first. A generic target serves a whole family, from ROCm 6.4 on.
+/// The mock's comes first. A generic target serves a whole family, from ROCm 6.4 on.
 const AMD_PROCESSORS: &[&str] =
     &["gfx90a", "gfx908", "gfx942", "gfx950", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"];
 const NO_TEXTURES: &[&str] = &["gfx942", "gfx950"];

@@ -23,7 +23,7 @@ enum Task {
     Dist {
         #[command(flatten)]
         build: Build,
-        /// Only these parts. Those that only tests use go to target/stand-ins
+        /// Only these parts. Those that only tests use go to target/mocks
         parts: Vec<Part>,
     },
     /// Run every test, and install the outside software that they need
@@ -34,7 +34,7 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Run the conformance suite on a backend: on its real driver if there is one, else on the stand-in
+    /// Run the conformance suite on a backend: on its real driver if there is one, else on the mock
     Conform {
         #[command(flatten)]
         build: Build,
@@ -52,7 +52,7 @@ enum Task {
     Costs,
     /// Make the tarball and the wheel in target/package
     Package(Build),
-    /// Regenerate include/ from abi/
+    /// Regenerate include/ from crates/abi/
     Headers,
     /// Record the current ABI in tests/frozen, as what later builds must serve
     Freeze,

@@ -20,9 +20,9 @@ pub fn dist() -> PathBuf {
     target().join("dist")
 }
 
-/// The stand-in drivers and the broken adapter, one folder each. They are never shipped.
-pub fn stand_ins() -> PathBuf {
-    target().join("stand-ins")
+/// The mock drivers and the broken adapter, one folder each. They are never shipped.
+pub fn mocks() -> PathBuf {
+    target().join("mocks")
 }
 
 /// Outside software, and the programs that its compiler has built.

@@ -1,4 +1,4 @@
-//! The driver's functions that HIP has no twin of. The rest are in [`ferrule_stream::api`].
+//! The driver's functions that HIP lacks. The rest are in [`ferrule_stream::api`].
 
 use std::ffi::{c_char, c_void};
 

@@ -34,7 +34,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("Resource", "CUdevResource"),
 ];
 
-/// Claims that each of our fields is where the header has its twin.
+/// Claims that each of our fields is where the header has its counterpart.
 macro_rules! fields {
     ($header:expr, $($type:ty { $($($ours:ident).+: $theirs:literal),+ $(,)? })+) => {$(
         layout!($header, $type);

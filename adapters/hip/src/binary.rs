@@ -193,8 +193,11 @@ mod tests {
     fn reads_the_parameters_that_the_caller_sets() {
         let code = CodeObject::select(programs::BASIC.image(Image::Amdgcn).unwrap(), MI200).unwrap();
         assert_eq!(code.parameter_sizes(b"_ZTS7Reverse_with_offset").unwrap(), [8, 4, 12]);
-        for twin in programs::BASIC.kernels {
-            assert_eq!(code.parameter_sizes(twin.name.to_bytes()).unwrap().len(), twin.params.len());
+        for host_kernel in programs::BASIC.kernels {
+            assert_eq!(
+                code.parameter_sizes(host_kernel.name.to_bytes()).unwrap().len(),
+                host_kernel.params.len()
+            );
         }
         assert_eq!(CodeObject::select(code.bytes, MI200).unwrap().kernel_names(), code.kernel_names());
     }

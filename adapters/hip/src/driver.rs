@@ -1,4 +1,4 @@
-//! The runtime's functions that CUDA has no twin of, or whose twin differs. The rest are in [`ferrule_stream::api`].
+//! The runtime's functions that CUDA lacks, or has in another form. The rest are in [`ferrule_stream::api`].
 
 use std::ffi::c_void;
 

@@ -4,7 +4,7 @@
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{BindlessImages, ImageDesc, ImageHandle, ImageMemory, ImageUse, SamplerDesc};
 use ferrule_kit::{Error, Result};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::LevelZero;
 use crate::context::Context;

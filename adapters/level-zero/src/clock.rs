@@ -1,7 +1,7 @@
 //! A device's counters, which wrap around, as one clock that does not.
 
 use ferrule_kit::{Result, host_clock};
-use ferrule_ze::*;
+use level_zero_sys::*;
 use parking_lot::Mutex;
 
 use crate::driver::call;

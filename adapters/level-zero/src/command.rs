@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 
 use ferrule_kit::backend::{Address, Command, Pitched};
 use ferrule_kit::{Error, Result};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::device::{Engine, Hardware};
 use crate::driver::{Owned, call, ze};

@@ -11,7 +11,7 @@ use ferrule_kit::backend::{
     ImportedModule, MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
 };
 use ferrule_kit::{Result, ensure};
-use ferrule_ze::*;
+use level_zero_sys::*;
 use parking_lot::Mutex;
 
 use crate::device::Device;

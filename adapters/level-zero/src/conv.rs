@@ -3,7 +3,7 @@
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Access, ImageFormat, MemoryKind, Priority};
 use ferrule_kit::{Result, error};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 pub fn result(result: ze_result_t) -> ur_result_t {
     match result {

@@ -6,7 +6,7 @@ use ferrule_kit::backend::{
 };
 use ferrule_kit::support::env;
 use ferrule_kit::{Result, ensure};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::clock::Clock;
 use crate::driver::{Driver, call, get, get_all, text};

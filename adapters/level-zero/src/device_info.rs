@@ -3,7 +3,7 @@
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Info;
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::conv::{float_capabilities, memory_capabilities};
 use crate::device::Hardware;

@@ -8,7 +8,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::Native;
 use ferrule_kit::support::library::Library;
 use ferrule_kit::{Error, Result, error};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::conv;
 
@@ -27,7 +27,7 @@ macro_rules! call {
     ($function:ident?($($argument:expr),* $(,)?)) => {
         $crate::driver::check(stringify!($function), match $crate::driver::ze().$function {
             Some(function) => function($($argument),*),
-            None => ferrule_ze::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            None => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
         })
     };
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self, Native, Object, Progress, Timestamps};
 use ferrule_kit::{Result, bail};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::clock::Clock;
 use crate::context::Shared;

@@ -2,7 +2,7 @@
 
 use ferrule_kit::backend::{self, Command, Node, Object};
 use ferrule_kit::{Error, Result};
-use ferrule_ze::*;
+use level_zero_sys::*;
 use parking_lot::Mutex;
 
 use crate::LevelZero;

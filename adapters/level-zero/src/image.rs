@@ -3,7 +3,7 @@
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self, Access, ImageDesc, ImagePlace, Native, Object, SamplerDesc};
 use ferrule_kit::{Error, Result, ensure, error};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::command::{Events, List};
 use crate::device::Device;

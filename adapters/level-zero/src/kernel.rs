@@ -8,7 +8,7 @@ use ferrule_kit::backend::{
     self, Argument, Device as _, KernelLimits, KernelMetadata, KernelSetting, Launch, Native, Object,
 };
 use ferrule_kit::{Result, ensure, error};
-use ferrule_ze::*;
+use level_zero_sys::*;
 use parking_lot::Mutex;
 
 use crate::command::{Events, List};
@@ -25,7 +25,7 @@ pub struct Kernel {
     offset: Mutex<[u32; 3]>,
     /// Where it came from, unless it was imported.
     origin: Option<(ze_module_handle_t, CString)>,
-    /// A twin that never has arguments, so that no earlier launch's local memory shows in its answers.
+    /// A second kernel object that never has arguments, so that no earlier launch's local memory shows in its answers.
     probe: Mutex<Option<Owned<ze_kernel_handle_t>>>,
 }
 

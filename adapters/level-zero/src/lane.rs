@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Command, Native};
-use ferrule_ze::*;
+use level_zero_sys::*;
 use smallvec::SmallVec;
 
 use crate::LevelZero;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, ImageDesc, MemoryKind};
 use ferrule_kit::{Error, Result, ensure};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::context::Shared;
 use crate::device::{Device, Hardware};

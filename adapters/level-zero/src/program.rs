@@ -9,7 +9,7 @@ use ferrule_kit::backend::{
     self, Address, Build, ImportedModule, Input, Native, Object, SpecializationConstant, Stage,
 };
 use ferrule_kit::{Result, bail, ensure};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::LevelZero;
 use crate::device::{Device, Hardware};

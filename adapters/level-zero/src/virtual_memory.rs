@@ -2,7 +2,7 @@
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Access, Address, VirtualMemory};
-use ferrule_ze::*;
+use level_zero_sys::*;
 
 use crate::context::Context;
 use crate::device::Device;

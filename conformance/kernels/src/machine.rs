@@ -1,9 +1,9 @@
-//! What a twin gets from the device that it stands in for, beyond its arguments.
+//! What a host kernel gets from the device that it stands in for, beyond its arguments.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-/// A stand-in driver implements this. The defaults describe the host, which `native_cpu` runs on.
+/// A mock driver implements this. The defaults describe the host, which `native_cpu` runs on.
 pub trait Machine {
     /// The multiprocessor that runs this group.
     fn multiprocessor(&self) -> u32 {
@@ -11,7 +11,7 @@ pub trait Machine {
         unsafe { libc::sched_getcpu() as u32 }
     }
 
-    /// The start of this group's dynamic local memory. With none, the twin takes its scratch
+    /// The start of this group's dynamic local memory. With none, the host kernel takes its scratch
     /// memory from one more local argument, as SPIR-V does.
     fn scratch(&self) -> Option<NonNull<u8>> {
         None
@@ -62,7 +62,7 @@ thread_local! {
     static CURRENT: Cell<*const dyn Machine> = const { Cell::new(&Host) };
 }
 
-/// Makes `machine` the one that twins see while `run` calls them on this thread.
+/// Makes `machine` the one that host kernels see while `run` calls them on this thread.
 pub fn on_machine<R>(machine: &dyn Machine, run: impl FnOnce() -> R) -> R {
     struct Restore(*const dyn Machine);
     impl Drop for Restore {

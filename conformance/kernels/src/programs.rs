@@ -2,8 +2,8 @@
 
 use std::ffi::CString;
 
-use crate::Twin;
-use crate::twins::*;
+use crate::HostKernel;
+use crate::host_kernels::*;
 
 /// The forms of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Metadata {
 #[derive(Debug)]
 pub struct Program {
     pub name: &'static str,
-    pub kernels: &'static [&'static Twin],
+    pub kernels: &'static [&'static HostKernel],
     images: &'static [(Image, &'static [u8])],
     /// As `sycl/dump.cpp` writes it.
     metadata: &'static str,
@@ -46,12 +46,13 @@ impl Program {
         self.metadata.lines().map(entry).collect()
     }
 
-    /// The metadata for a native CPU binary made of this program's twins.
-    pub fn twin_metadata(&self) -> Vec<(CString, Metadata)> {
-        let per_group = self.kernels.iter().filter(|twin| twin.is_per_group()).map(|twin| {
-            let name = [twin.name.to_bytes(), b"@per_work_group"].concat();
-            (CString::new(name).expect("a name has no NUL"), Metadata::Number(1))
-        });
+    /// The metadata for a native CPU binary made of this program's host kernels.
+    pub fn host_kernel_metadata(&self) -> Vec<(CString, Metadata)> {
+        let per_group =
+            self.kernels.iter().filter(|host_kernel| host_kernel.is_per_group()).map(|host_kernel| {
+                let name = [host_kernel.name.to_bytes(), b"@per_work_group"].concat();
+                (CString::new(name).expect("a name has no NUL"), Metadata::Number(1))
+            });
         self.metadata().into_iter().chain(per_group).collect()
     }
 }
@@ -75,13 +76,13 @@ struct Aligned<Bytes: ?Sized>(Bytes);
 macro_rules! programs {
     ($(
         $(#[$doc:meta])*
-        $program:ident = $name:literal in [$($form:ident),+] $(with $metadata:literal)?: $($twin:ident),*;
+        $program:ident = $name:literal in [$($form:ident),+] $(with $metadata:literal)?: $($host_kernel:ident),*;
     )+) => {
         $(
             $(#[$doc])*
             pub static $program: Program = Program {
                 name: $name,
-                kernels: &[$(&$twin),*],
+                kernels: &[$(&$host_kernel),*],
                 images: &[$((Image::$form, {
                     static BYTES: &Aligned<[u8]> =
                         &Aligned(*include_bytes!(concat!("../images/", $name, extension!($form))));
@@ -136,17 +137,17 @@ mod tests {
     }
 
     #[test]
-    fn twins_take_what_the_compiled_kernels_take() {
+    fn host_kernels_take_what_the_compiled_kernels_take() {
         for program in ALL {
             let Some(ptx) = program.image(Image::Ptx) else { continue };
             let ptx = str::from_utf8(ptx).unwrap();
-            for twin in program.kernels {
-                let sizes = twin.params.iter().map(|param| match param {
+            for host_kernel in program.kernels {
+                let sizes = host_kernel.params.iter().map(|param| match param {
                     Param::Pointer | Param::Image => 8,
                     Param::Local | Param::Sampler => 4,
                     Param::Value(size) => *size,
                 });
-                let name = twin.name.to_str().unwrap();
+                let name = host_kernel.name.to_str().unwrap();
                 assert_eq!(ptx_sizes(ptx, name), sizes.collect::<Vec<_>>(), "{name}");
             }
             let plain = |line: &&str| line.contains(".entry ") && !line.contains("_with_offset");
@@ -158,7 +159,7 @@ mod tests {
     fn every_image_names_every_kernel() {
         for program in ALL {
             for (form, bytes) in program.images {
-                for name in program.kernels.iter().map(|twin| twin.name.to_bytes()) {
+                for name in program.kernels.iter().map(|host_kernel| host_kernel.name.to_bytes()) {
                     assert!(
                         bytes.windows(name.len()).any(|window| window == name),
                         "{} {form:?}",

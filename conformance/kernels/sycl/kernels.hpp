@@ -1,7 +1,7 @@
 // The test kernels. Each is a function object whose members are its parameters, in order, so any
 // SYCL program can launch one: q.parallel_for(nd_range<1>{64, 8}, Iota{out, 5}).
 // Every member is used, because some targets drop dead parameters and others keep them.
-// The host twin of each kernel, in ../src/twins, must do the same.
+// The host kernel of each kernel, in ../src/host_kernels, must do the same.
 #pragma once
 
 #include <cstdint>

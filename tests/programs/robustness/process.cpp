@@ -11,7 +11,7 @@
 #define REQUIRE(condition) \
   ((condition) ? (void)0 : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::_Exit(1)))
 
-// The stand-in drivers know this kernel by its name.
+// The mock drivers know this kernel by its name.
 struct Iota {
   uint32_t *out;
   uint32_t base;

@@ -2,7 +2,7 @@
 //
 //   scenarios NAME once            runs one, and prints "done", "recovered" or "no device"
 //   scenarios NAME lose            the same, or "lost" if the device is
-//   scenarios NAME sweep STAND_IN  runs one again and again, with that driver's next call failed each time
+//   scenarios NAME sweep MOCK  runs one again and again, with that driver's next call failed each time
 #include <dlfcn.h>
 
 #include "../../../examples/c/split.h"
@@ -272,10 +272,10 @@ static void run(void) {
   release_down_to(mark);
 }
 
-static void sweep(const char *stand_in) {
+static void sweep(const char *mock) {
   REQUIRE(find_device());
-  void *driver = dlopen(stand_in, RTLD_NOW | RTLD_NOLOAD);
-  bool (*fail_in)(uint64_t) = driver ? dlsym(driver, "stand_in_fail_in") : NULL;
+  void *driver = dlopen(mock, RTLD_NOW | RTLD_NOLOAD);
+  bool (*fail_in)(uint64_t) = driver ? dlsym(driver, "mock_fail_in") : NULL;
   REQUIRE(fail_in);
   prepare();
   for (uint64_t call = 1;; call++) {

@@ -8,7 +8,7 @@ const EVERYWHERE: [&str; 8] =
 fn scenarios(backend: Backend) -> Vec<&'static str> {
     let optional: &[&str] = match backend {
         Backend::Hip => &["bindless", "two_devices", "virtual_memory"],
-        Backend::OpenClStandIn => &["images", "partitions"],
+        Backend::OpenClMock => &["images", "partitions"],
         Backend::LevelZero => &["images", "two_devices", "virtual_memory", "partitions"],
         _ => &["images", "bindless", "two_devices", "virtual_memory", "partitions"],
     };
@@ -20,8 +20,8 @@ fn run(backend: Backend, arguments: &[&str], knob: Option<(&str, u64)>) -> (Vec<
     let mut command = c_program("scenarios", backend);
     command.args(arguments).envs(knob.map(|(name, call)| (name, call.to_string())));
     match arguments[0] {
-        "two_devices" => command.env("STAND_IN_DEVICES", "2"),
-        "graphs" => command.env("STAND_IN_OPENCL_AS_GPU", "1"),
+        "two_devices" => command.env("MOCK_DEVICES", "2"),
+        "graphs" => command.env("MOCK_OPENCL_AS_GPU", "1"),
         _ => &mut command,
     };
     let (run, report) = observe(&mut command);
@@ -39,8 +39,8 @@ fn sweep_by_process(backend: Backend, scenario: &str, mode: &str, knob: &str) ->
 
 /// Leaks add up here. It is also quick on the drivers that take long to start or to build a kernel.
 fn sweep_in_one_process(backend: Backend, scenario: &str) -> Vec<String> {
-    let stand_in = backend.stand_in().unwrap().path();
-    run(backend, &[scenario, "sweep", stand_in.to_str().unwrap()], None).0
+    let mock = backend.mock().unwrap().path();
+    run(backend, &[scenario, "sweep", mock.to_str().unwrap()], None).0
 }
 
 /// A sweep in which no fault reached the program would show nothing.
@@ -55,29 +55,29 @@ fn after_any_failed_call_the_next_works(backend: Backend) {
     for scenario in scenarios(backend) {
         let mut outcomes = sweep_in_one_process(backend, scenario);
         if is_cuda_or_hip(backend) {
-            outcomes.extend(sweep_by_process(backend, scenario, "once", "STAND_IN_FAIL_CALL"));
+            outcomes.extend(sweep_by_process(backend, scenario, "once", "MOCK_FAIL_CALL"));
         }
         tally(backend, scenario, &outcomes, "recovered");
     }
 }
 on_each!(after_any_failed_call_the_next_works:
-    level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+    level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClMock);
 
 // Level Zero's start and loss are swept in `level_zero_faults.rs`.
 
 fn a_failed_start_leaves_no_device(backend: Backend) {
-    let outcomes = sweep_by_process(backend, "start", "once", "STAND_IN_FAIL_CALL");
+    let outcomes = sweep_by_process(backend, "start", "once", "MOCK_FAIL_CALL");
     tally(backend, "start", &outcomes, "no device");
 }
-on_each!(a_failed_start_leaves_no_device: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+on_each!(a_failed_start_leaves_no_device: cuda = Cuda, hip = Hip, opencl = OpenClMock);
 
 fn a_device_lost_at_any_call_is_reported_and_released(backend: Backend) {
     // Each process on the OpenCL runtime has to build its kernels.
     for scenario in if is_cuda_or_hip(backend) { scenarios(backend) } else { vec!["buffers"] } {
-        tally(backend, scenario, &sweep_by_process(backend, scenario, "lose", "STAND_IN_LOSE_AT"), "lost");
+        tally(backend, scenario, &sweep_by_process(backend, scenario, "lose", "MOCK_LOSE_AT"), "lost");
     }
 }
-on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClStandIn);
+on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClMock);
 
 fn a_kernel_that_faults_fails_the_next_wait(backend: Backend) {
     c_program("process", backend).arg("fault").succeeds();

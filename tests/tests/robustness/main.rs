@@ -8,7 +8,7 @@ mod soak;
 use std::process::Command;
 
 use ferrule_tests::*;
-use stand_in_core::Report;
+use mock_core::Report;
 
 /// One test of `$check` on each backend, in a module of its name.
 macro_rules! on_each {
@@ -19,7 +19,7 @@ macro_rules! on_each {
     };
     ($check:ident) => {
         on_each!($check:
-            level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClStandIn, native_cpu = NativeCpu);
+            level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenClMock, native_cpu = NativeCpu);
     };
 }
 use on_each;
@@ -42,11 +42,11 @@ fn sycl_program(backend: Backend, arguments: &[&str]) -> Command {
 }
 
 /// Runs to success, with no use of the driver that a real one leaves undefined. `native_cpu` has no
-/// stand-in, and so an empty report.
+/// mock, and so an empty report.
 #[track_caller]
 fn observe(command: &mut Command) -> (Finished, Report) {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let run = command.env("STAND_IN_REPORT", file.path()).finish();
+    let run = command.env("MOCK_REPORT", file.path()).finish();
     let report = Report::read(file.path()).unwrap();
     assert!(run.status.success() && report.violations.is_empty(), "{run}\n{:?}", report.failed);
     (run, report)

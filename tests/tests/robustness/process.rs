@@ -23,7 +23,7 @@ fn exit_is_quiet(backend: Backend) {
         };
         quietly(&mut exit());
         if is_cuda_or_hip(backend) {
-            quietly(exit().env("STAND_IN_EXIT_EARLY", "1"));
+            quietly(exit().env("MOCK_EXIT_EARLY", "1"));
         }
     }
 }
@@ -44,13 +44,13 @@ fn sycl_exits_and_forks_quietly(backend: Backend) {
         quietly(&mut sycl_program(backend, &[mode]));
     }
     if is_cuda_or_hip(backend) {
-        quietly(sycl_program(backend, &["exit"]).env("STAND_IN_EXIT_EARLY", "1"));
+        quietly(sycl_program(backend, &["exit"]).env("MOCK_EXIT_EARLY", "1"));
     }
 }
 on_each!(sycl_exits_and_forks_quietly: level_zero = LevelZero, cuda = Cuda, hip = Hip, opencl = OpenCl);
 
 /// The knob does nothing on OpenCL and `native_cpu`, whose times are 64-bit nanoseconds from the start.
 fn times_stay_fine_after_a_day(backend: Backend) {
-    quietly(c_program("process", backend).arg("times").env("STAND_IN_CLOCK_OFFSET", "86400"));
+    quietly(c_program("process", backend).arg("times").env("MOCK_CLOCK_OFFSET", "86400"));
 }
 on_each!(times_stay_fine_after_a_day);

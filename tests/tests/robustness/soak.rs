@@ -1,8 +1,8 @@
-//! Memory levels off. The programs watch the host's memory, and the stand-ins the driver's.
+//! Memory levels off. The programs watch the host's memory, and the mocks the driver's.
 
 use crate::*;
 
-/// Each kind of work, its count on a stand-in in CI, and its count in the long run.
+/// Each kind of work, its count on a mock in CI, and its count in the long run.
 const WORK: [(&str, u32, u32); 4] = [
     ("launches", 50_000, 10_000_000),
     ("graphs", 2_000, 10_000),
@@ -36,8 +36,7 @@ on_each!(sycl_launches_leave_nothing: level_zero = LevelZero, cuda = Cuda, hip =
 #[test]
 #[ignore = "takes minutes, and needs release builds"]
 fn in_the_long_run() {
-    for backend in
-        [Backend::NativeCpu, Backend::Cuda, Backend::Hip, Backend::LevelZero, Backend::OpenClStandIn]
+    for backend in [Backend::NativeCpu, Backend::Cuda, Backend::Hip, Backend::LevelZero, Backend::OpenClMock]
     {
         for (work, _, count) in WORK {
             soak(backend, work, count);

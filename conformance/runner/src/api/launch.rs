@@ -5,8 +5,8 @@ use std::ptr;
 
 use bytemuck::Pod;
 use ferrule_abi::*;
-use ferrule_kernels::Twin;
-use ferrule_kernels::twins::{IOTA, MIX, SLOW_WRITE};
+use ferrule_kernels::HostKernel;
+use ferrule_kernels::host_kernels::{IOTA, MIX, SLOW_WRITE};
 
 use super::*;
 
@@ -186,8 +186,8 @@ impl Command for &Launch {
 impl Test {
     /// A launch of a new kernel object.
     #[track_caller]
-    pub fn launch(&self, twin: &Twin, args: &[Arg], global: &[usize]) -> Launch {
-        Launch::new(self.kernel(twin), args, global)
+    pub fn launch(&self, host_kernel: &HostKernel, args: &[Arg], global: &[usize]) -> Launch {
+        Launch::new(self.kernel(host_kernel), args, global)
     }
 
     /// `out[i] = base + i`

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::sync::{LazyLock, Mutex};
 
 use ferrule_abi::*;
-use ferrule_kernels::{self as kernels, Image, Metadata, Twin, programs};
+use ferrule_kernels::{self as kernels, HostKernel, Image, Metadata, programs};
 
 use super::codes::*;
 use super::*;
@@ -34,7 +34,8 @@ impl Target {
     pub fn image(self, program: &kernels::Program) -> Option<&'static [u8]> {
         /// A native CPU binary is a table of names and functions.
         static TABLES: LazyLock<HashMap<&str, Vec<[usize; 2]>>> = LazyLock::new(|| {
-            let row = |twin: &&Twin| [twin.name.as_ptr() as usize, twin.entry as usize];
+            let row =
+                |host_kernel: &&HostKernel| [host_kernel.name.as_ptr() as usize, host_kernel.entry as usize];
             let end = [c"__nativecpu_end".as_ptr() as usize, 0];
             programs::ALL.iter().map(|p| (p.name, p.kernels.iter().map(row).chain([end]).collect())).collect()
         });
@@ -182,8 +183,11 @@ impl Test {
 
     /// A new program of this code, with the metadata of `program`, for all the context's devices.
     pub fn try_load_binary(&self, program: &kernels::Program, image: &[u8]) -> Result<Program, Status> {
-        let entries =
-            if self.target == Target::NativeCpu { program.twin_metadata() } else { program.metadata() };
+        let entries = if self.target == Target::NativeCpu {
+            program.host_kernel_metadata()
+        } else {
+            program.metadata()
+        };
         let metadata: Vec<_> = entries.iter().map(|(name, value)| metadata_entry(name, value)).collect();
         let properties = call!(ur_program_properties_t {
             stype: UR_STRUCTURE_TYPE_PROGRAM_PROPERTIES,
@@ -221,17 +225,20 @@ impl Test {
     }
 
     /// A new kernel object.
-    pub fn kernel(&self, twin: &Twin) -> Kernel {
-        let has_twin =
-            |program: &&&kernels::Program| program.kernels.iter().any(|other| other.name == twin.name);
-        self.program(programs::ALL.iter().find(has_twin).expect("each twin is in a program")).kernel(twin)
+    pub fn kernel(&self, host_kernel: &HostKernel) -> Kernel {
+        let has_host_kernel =
+            |program: &&&kernels::Program| program.kernels.iter().any(|other| other.name == host_kernel.name);
+        self.program(programs::ALL.iter().find(has_host_kernel).expect("each host kernel is in a program"))
+            .kernel(host_kernel)
     }
 }
 
 impl Program {
     #[track_caller]
-    pub fn kernel(&self, twin: &Twin) -> Kernel {
-        Kernel::new(|out| call!(urKernelCreate { hProgram: self, pKernelName: twin.name, phKernel: out }))
+    pub fn kernel(&self, host_kernel: &HostKernel) -> Kernel {
+        Kernel::new(|out| {
+            call!(urKernelCreate { hProgram: self, pKernelName: host_kernel.name, phKernel: out })
+        })
     }
 }
 

@@ -199,13 +199,13 @@ fn takes_only_formats_that_a_kernel_reads_right(t: &Test) {
             create.fails(if is_required { UR_RESULT_SUCCESS } else { UNSUPPORTED_IMAGE_FORMAT });
             continue;
         }
-        let (twin, decode): (_, fn(u32) -> f64) = match format!("{kind:?}") {
+        let (kernel, decode): (_, fn(u32) -> f64) = match format!("{kind:?}") {
             name if name.contains("UNSIGNED") => (&READ_UINT_IMAGE, f64::from),
             name if name.contains("SIGNED") => (&READ_INT_IMAGE, |bits| (bits as i32).into()),
             _ => (&READ_FLOAT_IMAGE, |bits| f32::from_bits(bits).into()),
         };
         let image: Mem = Owned(image.get());
-        queue.push(&t.launch(twin, &[(&out).into(), (&image).into()], &[SIDE, SIDE]));
+        queue.push(&t.launch(kernel, &[(&out).into(), (&image).into()], &[SIDE, SIDE]));
         let got: Vec<_> = queue.read(&out).into_iter().map(|texel| texel.map(decode)).collect();
         assert_close(&got, &wanted, 0.001, (order, kind));
     }

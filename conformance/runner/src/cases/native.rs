@@ -155,7 +155,7 @@ fn context_is_shared(t: &Test) {
 }
 
 /// Another queue object on a queue's own stream.
-fn twin_of(t: &Test, queue: &Queue) -> Queue {
+fn reimport(t: &Test, queue: &Queue) -> Queue {
     // On Level Zero this says whether the handle is an immediate command list.
     let is_immediate = Cell::new(0_i32);
     let stype = UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC;
@@ -175,8 +175,8 @@ fn native_work(t: &Test, data: &Usm) -> [Launch; 2] {
 fn queue_keeps_one_ordered_stream(t: &Test) {
     for flags in [IN_ORDER, OUT_OF_ORDER] {
         let queue = t.queue_with(flags);
-        let (stream, twin) = (native_queue(queue.0), twin_of(t, &queue));
-        query(&twin, UR_QUEUE_INFO_DEVICE).is(t.device);
+        let (stream, imported) = (native_queue(queue.0), reimport(t, &queue));
+        query(&imported, UR_QUEUE_INFO_DEVICE).is(t.device);
         for _ in 0..3 {
             let data = t.zeros::<u32>(3);
             queue.push(&t.slow_write(&data, 7));
@@ -184,11 +184,11 @@ fn queue_keeps_one_ordered_stream(t: &Test) {
                 queue.push(barrier());
             }
             assert_eq!(native_queue(queue.0), stream, "the stream wandered");
-            native_work(t, &data).iter().for_each(|launch| twin.push(launch));
+            native_work(t, &data).iter().for_each(|launch| imported.push(launch));
             queue.finish();
             assert_eq!(t.read(&data), [7, 21, 5], "with queue flags {flags}");
         }
-        drop(twin);
+        drop(imported);
         t.check_usable(&queue);
     }
 }
@@ -199,12 +199,12 @@ fn event_is_shared(t: &Test) {
         import(t.at(call!(urEventCreateWithNativeHandle { hNativeEvent: native })))
     };
     let event = writer.submit(&t.slow_write(&data, 7), &[]);
-    let twin = import(native_event(&event).unwrap());
-    query(&twin, UR_EVENT_INFO_CONTEXT).is(t.context.0);
-    reader.submit(copy(data.at(1), &data, 4), &[&twin]);
+    let imported = import(native_event(&event).unwrap());
+    query(&imported, UR_EVENT_INFO_CONTEXT).is(t.context.0);
+    reader.submit(copy(data.at(1), &data, 4), &[&imported]);
     assert_eq!(reader.read(&data), [7, 7]);
-    assert!(twin.is_complete());
-    drop(twin);
+    assert!(imported.is_complete());
+    drop(imported);
     event.wait();
 
     // This is what libsycl does for a default-constructed event.
@@ -221,11 +221,11 @@ fn buffer_is_shared(t: &Test) {
         assert_eq!(queue.read_at::<u32>(address, 64), counting(0, 64), "the handle is a device pointer");
     }
     let create = t.at(call!(urMemBufferCreateWithNativeHandle { hNativeMem: native }));
-    if let Some(twin) = try_import::<ur_mem_handle_t>(t, create) {
-        query(&twin, UR_MEM_INFO_SIZE).is(256_usize);
-        query(&twin, UR_MEM_INFO_CONTEXT).is(t.context.0);
-        queue.run(&t.iota(&twin, 5, 64));
-        drop(twin);
+    if let Some(imported) = try_import::<ur_mem_handle_t>(t, create) {
+        query(&imported, UR_MEM_INFO_SIZE).is(256_usize);
+        query(&imported, UR_MEM_INFO_CONTEXT).is(t.context.0);
+        queue.run(&t.iota(&imported, 5, 64));
+        drop(imported);
         assert_eq!(queue.read_buffer::<u32>(&buffer), counting(5, 64));
     }
 }
@@ -238,9 +238,9 @@ fn check_iota(t: &Test, kernel: Kernel) {
 
 fn program_is_shared(t: &Test) {
     let create = t.at(call!(urProgramCreateWithNativeHandle { hNativeProgram: native_program(t).unwrap() }));
-    if let Some(twin) = try_import::<ur_program_handle_t>(t, create) {
-        query(&twin, UR_PROGRAM_INFO_DEVICES).is(t.device);
-        check_iota(t, twin.kernel(&IOTA));
+    if let Some(imported) = try_import::<ur_program_handle_t>(t, create) {
+        query(&imported, UR_PROGRAM_INFO_DEVICES).is(t.device);
+        check_iota(t, imported.kernel(&IOTA));
     }
     check_iota(t, t.kernel(&IOTA));
 }
@@ -251,11 +251,11 @@ fn kernel_is_shared(t: &Test) {
     // libsycl names no program on OpenCL.
     let program = if t.backend == UR_BACKEND_OPENCL { std::ptr::null_mut() } else { program.0 };
     let create = t.at(call!(urKernelCreateWithNativeHandle { hNativeKernel: native, hProgram: program }));
-    if let Some(twin) = try_import::<ur_kernel_handle_t>(t, create) {
-        query(&twin, UR_KERNEL_INFO_CONTEXT).is(t.context.0);
-        assert!(!query(&twin, UR_KERNEL_INFO_PROGRAM).value::<ur_program_handle_t>().is_null());
-        assert_eq!(query(&twin, UR_KERNEL_INFO_FUNCTION_NAME).text(), IOTA.name.to_str().unwrap());
-        check_iota(t, twin);
+    if let Some(imported) = try_import::<ur_kernel_handle_t>(t, create) {
+        query(&imported, UR_KERNEL_INFO_CONTEXT).is(t.context.0);
+        assert!(!query(&imported, UR_KERNEL_INFO_PROGRAM).value::<ur_program_handle_t>().is_null());
+        assert_eq!(query(&imported, UR_KERNEL_INFO_FUNCTION_NAME).text(), IOTA.name.to_str().unwrap());
+        check_iota(t, imported);
     }
     check_iota(t, kernel);
 }
@@ -269,20 +269,20 @@ fn image_and_sampler_are_shared(t: &Test) {
         pImageFormat: &FLOATS,
         pImageDesc: &desc
     });
-    if let Some(twin) = try_import(t, t.at(create)) {
-        assert_same(&image::read(&t.queue(), &twin, [4, 4, 1]), &texels(16), "the imported image");
+    if let Some(imported) = try_import(t, t.at(create)) {
+        assert_same(&image::read(&t.queue(), &imported, [4, 4, 1]), &texels(16), "the imported image");
     }
 
     let desc = Sampling::all()[1].desc;
-    let (sampler, twin) = (image::sampler(t, &desc), slot());
+    let (sampler, imported) = (image::sampler(t, &desc), slot());
     let Some(native) = export(call!(urSamplerGetNativeHandle { hSampler: &sampler })) else { return };
     // Only OpenCL can ask a sampler what it is.
-    if t.at(call!(urSamplerCreateWithNativeHandle { hNativeSampler: native, phSampler: &twin }))
+    if t.at(call!(urSamplerCreateWithNativeHandle { hNativeSampler: native, phSampler: &imported }))
         .strict()
         .ok_if_supported()
     {
-        let twin: Sampler = Owned(twin.get());
-        query(&twin, UR_SAMPLER_INFO_FILTER_MODE).is(desc.filterMode);
+        let imported: Sampler = Owned(imported.get());
+        query(&imported, UR_SAMPLER_INFO_FILTER_MODE).is(desc.filterMode);
     }
 }
 
@@ -297,11 +297,12 @@ fn command<F: Fn(ur_queue_handle_t)>(work: &F) -> urEnqueueNativeCommandExp {
 fn command_runs_in_its_place(t: &Test) {
     for flags in [IN_ORDER, OUT_OF_ORDER] {
         let (writer, queue, data, calls) = (t.queue(), t.queue_with(flags), t.zeros::<u32>(3), Cell::new(0));
-        let (stream, twin, launches) = (native_queue(queue.0), twin_of(t, &queue), native_work(t, &data));
+        let (stream, imported, launches) =
+            (native_queue(queue.0), reimport(t, &queue), native_work(t, &data));
         let work = |queue| {
             calls.set(calls.get() + 1);
             assert_eq!(native_queue(queue), stream, "the stream wandered");
-            launches.iter().for_each(|launch| twin.push(launch));
+            launches.iter().for_each(|launch| imported.push(launch));
         };
         queue.on(command(&work)).strict();
         let done = queue.submit(command(&work), &[&writer.submit(&t.slow_write(&data, 7), &[])]);

@@ -6,8 +6,8 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub use ferrule_abi::*;
+pub use ferrule_kernels::host_kernels::*;
 pub use ferrule_kernels::programs;
-pub use ferrule_kernels::twins::*;
 
 pub use super::Case;
 pub use super::features::*;

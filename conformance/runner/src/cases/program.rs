@@ -89,7 +89,7 @@ fn describes_itself(t: &Test) {
         let mut names: Vec<_> = names.split(';').collect();
         query(&program, UR_PROGRAM_INFO_NUM_KERNELS).is(names.len());
         let mut wanted: Vec<_> =
-            programs::BASIC.kernels.iter().map(|twin| twin.name.to_str().unwrap()).collect();
+            programs::BASIC.kernels.iter().map(|host_kernel| host_kernel.name.to_str().unwrap()).collect();
         names.sort_unstable();
         wanted.sort_unstable();
         assert_eq!(names, wanted);
