@@ -1,0 +1,1 @@
+//! Runs SPIR-V where a driver cannot: the compilers for translated kernels, and the cache of their output.
