@@ -3,10 +3,12 @@
 //! Under Intel's loader each of Ferrule's adapters has its own copy of this crate, and this is how
 //! the copies find each other.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+pub use ferrule_support::library::loaded_objects;
 
 /// What the dynamic linker knows of an address. It is valid while that library stays loaded.
 pub struct Place(libc::Dl_info);
@@ -60,19 +62,6 @@ pub fn stay_loaded() {
         // SAFETY: with RTLD_NOLOAD no code runs.
         unsafe { libc::dlopen(own.0.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
     }
-}
-
-/// The files of the loaded objects, earliest first. The program's own name is empty.
-pub fn loaded_objects() -> Vec<CString> {
-    unsafe extern "C" fn collect(object: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
-        // SAFETY: the linker passes a named object, and the list that it was given below.
-        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).to_owned()) };
-        0
-    }
-    let mut names = Vec::<CString>::new();
-    // SAFETY: `collect` gets the list that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
-    names
 }
 
 /// The address of `symbol` in the earliest loaded library that has it. That library stays loaded.

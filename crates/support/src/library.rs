@@ -1,6 +1,6 @@
 //! Shared libraries, opened at run time.
 
-use std::ffi::{CStr, CString, OsStr, c_int};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::os::unix::fs::FileExt;
@@ -9,7 +9,7 @@ use std::path::Path;
 use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
 use crate::search_path;
-pub use crate::search_path::own_directory;
+pub use crate::search_path::{on_search_path, own_directory};
 
 /// An open library. It is never closed: a driver's threads and exit handlers outlive any one user.
 #[derive(Clone, Copy)]
@@ -110,6 +110,19 @@ fn check_file(path: &Path) -> Result<(), String> {
 pub fn is_loaded(soname: &CStr) -> bool {
     // SAFETY: with RTLD_NOLOAD no code runs.
     !unsafe { libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
+}
+
+/// The files of the loaded objects, earliest first. The program's own name is empty.
+pub fn loaded_objects() -> Vec<CString> {
+    unsafe extern "C" fn collect(object: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
+        // SAFETY: the linker passes a named object, and the list that it was given below.
+        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).to_owned()) };
+        0
+    }
+    let mut names = Vec::<CString>::new();
+    // SAFETY: `collect` gets the list that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
+    names
 }
 
 /// Whether the caller is a SYCL program, whose compiler limits what some devices can run.

@@ -29,16 +29,24 @@ struct SearchEntry {
 /// The files called `name` that the linker would try, in its order, less those in relative
 /// directories. `None` if it searches no relative directory, and so can be left to it.
 pub fn without_current_directory(name: &str) -> Option<Vec<PathBuf>> {
-    let mut directories = directories()?;
-    let last_relative = directories.iter().rposition(|directory| directory.is_relative())?;
+    let directories = directories()?;
+    directories.iter().any(|directory| directory.is_relative()).then(|| files_in(directories, name))
+}
+
+/// The files called `name` that the linker would try, in its order, less those in relative directories.
+pub fn on_search_path(name: &str) -> Vec<PathBuf> {
+    files_in(directories().unwrap_or_default(), name)
+}
+
+fn files_in(mut directories: Vec<PathBuf>, name: &str) -> Vec<PathBuf> {
     // The cache is consulted just before the system's directories, which end the list.
-    let system = directories.split_off(last_relative + 1);
-    let (system, later): (Vec<_>, Vec<_>) = system.into_iter().partition(|directory| is_system(directory));
+    let own = directories.iter().rposition(|directory| directory.is_relative() || !is_system(directory));
+    let system = directories.split_off(own.map_or(0, |last| last + 1));
     let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
-    let files = (directories.iter().chain(&later).map(|directory| directory.join(name)))
+    let files = (directories.iter().map(|directory| directory.join(name)))
         .chain(cached(&cache, name).unwrap_or_default())
         .chain(system.iter().map(|directory| directory.join(name)));
-    Some(files.filter(|file| file.is_absolute() && file.is_file()).collect())
+    files.filter(|file| file.is_absolute() && file.is_file()).collect()
 }
 
 fn is_system(directory: &Path) -> bool {
