@@ -1,0 +1,74 @@
+//! The system's C++ compiler, which makes a shared library for this processor.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use ferrule_support::env;
+
+use super::{Compiler, identify, search};
+
+const VARIABLE: &str = "FERRULE_CXX";
+
+pub struct Cxx {
+    file: PathBuf,
+    flags: Vec<String>,
+    identity: String,
+}
+
+impl Cxx {
+    /// The error says what to install.
+    pub fn find() -> Result<Self, String> {
+        let file = match env::trusted(VARIABLE) {
+            Some(name) => {
+                search::program(&name).ok_or_else(|| format!("{VARIABLE} names no program: {name:?}"))
+            }
+            None => ["c++", "g++", "clang++"].into_iter().find_map(search::program).ok_or_else(|| {
+                format!("no C++ compiler was found. Install g++ or clang++, or set {VARIABLE} to one")
+            }),
+        }?;
+        let fixed = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pipe", "-w"];
+        let flags: Vec<_> = fixed.into_iter().map(String::from).chain(instruction_sets()).collect();
+        Ok(Self { identity: identify(&file, &flags), file, flags })
+    }
+
+    fn run(&self, source: &str, flags: &[String]) -> io::Result<Result<Vec<u8>, String>> {
+        let folder = tempfile::Builder::new().prefix("ferrule-").tempdir()?;
+        let [input, output] = ["kernel.cpp", "kernel.so"].map(|name| folder.path().join(name));
+        fs::write(&input, source)?;
+        let mut command = Command::new(&self.file);
+        command.args(&self.flags).arg(input).args(flags).arg("-o").arg(&output).env_remove("LD_PRELOAD");
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        let mut messages = Vec::new();
+        let read = child.stderr.take().map(|mut pipe| pipe.read_to_end(&mut messages));
+        // A program that ignores SIGCHLD, or reaps every child itself, leaves no status. The file then tells.
+        let failed = child.wait().is_ok_and(|status| !status.success());
+        read.transpose()?;
+        Ok(fs::read(output).ok().filter(|_| !failed).ok_or_else(|| String::from_utf8_lossy(&messages).into()))
+    }
+}
+
+/// Each is named, so that machines which share a cache never get code for another processor.
+fn instruction_sets() -> Vec<String> {
+    #[cfg(target_arch = "x86_64")]
+    let sets = {
+        macro_rules! detect {
+            ($($name:tt),+) => { [$(($name, is_x86_feature_detected!($name))),+] };
+        }
+        detect!("sse4.2", "popcnt", "avx2", "fma", "f16c", "bmi2", "lzcnt")
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let sets: [(&str, bool); 0] = [];
+    sets.into_iter().filter(|(_, has)| *has).map(|(name, _)| format!("-m{name}")).collect()
+}
+
+impl Compiler for Cxx {
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String> {
+        self.run(source, flags).map_err(|error| format!("cannot run {}: {error}", self.file.display()))?
+    }
+}

@@ -1,0 +1,76 @@
+//! Where compilers are installed. Nothing is ever taken from a folder that is relative to the current one.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ferrule_support::{env, library};
+
+/// The full paths in a variable such as `PATH`.
+pub fn listed_in(variable: &str) -> Vec<PathBuf> {
+    let list = env::trusted(variable).unwrap_or_default();
+    std::env::split_paths(&list).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// The first program of this name on `PATH`.
+pub fn program(name: impl AsRef<Path>) -> Option<PathBuf> {
+    let folders = listed_in("PATH").into_iter().chain(["/usr/bin".into()]);
+    folders.map(|folder| folder.join(&name)).find(|file| file.is_file())
+}
+
+/// The loaded library whose file name starts with `stem`.
+pub fn loaded(stem: &str) -> Option<PathBuf> {
+    let has_stem = |name: &OsStr| name.as_bytes().starts_with(stem.as_bytes());
+    let mut files =
+        library::loaded_objects().into_iter().map(|name| PathBuf::from(OsStr::from_bytes(name.as_bytes())));
+    files.find(|file| file.is_absolute() && file.file_name().is_some_and(has_stem))
+}
+
+/// The `site-packages` folders that this process may belong to, likeliest first.
+pub fn python_packages() -> Vec<PathBuf> {
+    // Ferrule's wheel, and the wheel with libsycl, each lie in the environment that they were installed into.
+    let mut members: Vec<_> = library::own_directory().into_iter().chain(loaded("libsycl.so")).collect();
+    // An environment that was never activated shows only in the path by which its Python was started.
+    let started_as = std::env::args_os().next().filter(|_| !env::is_privileged()).map(PathBuf::from);
+    members.extend(started_as.filter(|path| path.is_absolute()));
+
+    let near = members.iter().flat_map(|member| member.ancestors().skip(1).take(4)).map(Path::to_owned);
+    let mut folders = listed_in("PYTHONPATH");
+    for prefix in near.chain(listed_in("VIRTUAL_ENV")).chain(listed_in("CONDA_PREFIX")) {
+        if prefix.ends_with("site-packages") || prefix.ends_with("dist-packages") {
+            folders.push(prefix);
+        } else {
+            folders.extend(packages_of(&prefix));
+        }
+    }
+    folders
+}
+
+fn packages_of(prefix: &Path) -> Vec<PathBuf> {
+    // A system's own `lib` is large, so its listing is worth avoiding.
+    let entries = prefix.join("bin/python3").exists().then(|| prefix.join("lib").read_dir().ok()).flatten();
+    let versions = entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().as_bytes().starts_with(b"python3"));
+    versions
+        .flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.path().join(name)))
+        .collect()
+}
+
+/// The first file with one of `names` in the earliest of `folders` that has any, else on the library path.
+pub fn library(folders: &[PathBuf], names: &[String]) -> Option<PathBuf> {
+    let in_folders = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    in_folders.chain(names.iter().flat_map(|name| library::on_search_path(name))).find(|file| file.is_file())
+}
+
+/// The file that a variable names, if it is set.
+pub fn chosen(variable: &str) -> Option<Result<PathBuf, String>> {
+    let file = PathBuf::from(env::trusted(variable)?);
+    Some(if file.is_absolute() && file.is_file() {
+        Ok(file)
+    } else {
+        Err(format!("{variable} must be the full path of a file, and {file:?} is not"))
+    })
+}
