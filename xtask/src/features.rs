@@ -32,21 +32,22 @@ struct Case {
 const INTRODUCTION: &str = "\
 # Features by backend
 
-`cargo xtask features` makes this page from the results of [the conformance suite](conformance.md), and a
-test fails when it is stale. \"yes\" means that every case of the feature passed. \"no\" means that the device
-denied the feature, and refused the call.
+This table shows what each backend supports. \"yes\" means that every [conformance](conformance.md) case for
+the feature passed. \"no\" means that the device reports that it lacks the feature, and refuses the call.
 
-A column marked as a mock comes from a [mock driver](mock-drivers.md). It shows what the adapter offers
-on a device of that kind, and is no evidence about hardware. For your own device, run `ferrule-conformance`.
+A column marked \"mock\" comes from a [mock driver](mock-drivers.md). It shows what the adapter offers on that
+kind of device, and is not evidence about hardware. To check your own device, run `ferrule-conformance`.
 ";
 
 const CONCLUSION: &str = "
-How a CPU can be partitioned depends on its cores, caches and NUMA nodes. Without SPIR-V, libsycl emulates
-specialization constants; with it, scratch memory is a local argument. OpenCL runs a cooperative launch of one
-group, and no more.
+- The ways in which a CPU can be partitioned depend on its cores, caches and NUMA nodes.
+- Where a backend has no specialization constants, libsycl emulates them.
+- With SPIR-V, libsycl passes scratch memory as a local argument, so it needs no launch property.
+- OpenCL can run a cooperative launch of one work-group, and no more.
 
-Left out on every backend: FPGA host pipes, import of external memory and semaphores, memory export, and the
-sanitizer layers.
+[Memory and queues](runtime.md#unsupported-features) lists the features that no backend supports.
+
+`cargo xtask features` generates this page, and a test fails if it is out of date.
 ";
 
 pub fn page() -> PathBuf {
