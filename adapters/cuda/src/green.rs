@@ -1,4 +1,4 @@
-//! Sub-devices, as green contexts: shares of a GPU's multiprocessors.
+//! Sub-devices, as green contexts: partitions of a GPU's multiprocessors.
 //!
 //! A green context is never made current. It only makes streams, which take the primary context's modules,
 //! memory and events.
@@ -10,7 +10,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::Partition;
 use ferrule_kit::{Error, Result, bail};
 use ferrule_stream::api::*;
-use ferrule_stream::{Driver, Share};
+use ferrule_stream::{ComputePartition, Driver};
 
 use crate::driver::*;
 use crate::{Cuda, call};
@@ -43,7 +43,7 @@ impl Green {
     }
 }
 
-impl Share for Green {
+impl ComputePartition for Green {
     fn compute_units(&self) -> u32 {
         self.groups.iter().map(|group| group.units).sum()
     }
@@ -56,7 +56,7 @@ impl Share for Green {
         })?)
     }
 
-    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
         let (cuda, green) = (self.cuda, self.context()?);
         // SAFETY: the context is never destroyed, and the call writes one resource.
         let whole =
@@ -66,7 +66,7 @@ impl Share for Green {
 }
 
 /// The sizes that the driver documents. Asking it would cost every start-up a split.
-pub fn smallest_share(cuda: &Cuda, device: i32) -> Option<u32> {
+pub fn smallest_partition(cuda: &Cuda, device: i32) -> Option<u32> {
     cuda.functions.cuGreenCtxStreamCreate.and(cuda.functions.cuDevSmResourceSplitByCount)?;
     match cuda.capability(device).ok()? {
         (..6, _) => None,
@@ -75,7 +75,7 @@ pub fn smallest_share(cuda: &Cuda, device: i32) -> Option<u32> {
     }
 }
 
-pub fn split_device(cuda: &Cuda, device: i32, how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+pub fn split_device(cuda: &Cuda, device: i32, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
     // Holding the primary context first spares the driver starting and stopping it for each green one.
     cuda.make_current(cuda.open(device)?)?;
     // SAFETY: the call writes one resource.
@@ -91,13 +91,13 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
         let counts = match how {
             &Partition::Equally(units) => vec![units; (self.whole.units / units) as usize],
             Partition::ByCounts(counts) => counts.clone(),
             _ => return Err(Error::unsupported("this way of partitioning")),
         };
-        // Shares are disjoint only if they come from one split, so each is made of groups of one common size.
+        // Partitions are disjoint only if they come from one split, so each is made of groups of one common size.
         let smallest = counts.iter().copied().min().unwrap_or(0);
         let step =
             (1..=smallest).rev().find(|step| counts.iter().all(|count| count % step == 0)).unwrap_or(1);
@@ -108,7 +108,7 @@ impl Splitter {
                 let mut groups = groups.into_iter();
                 return Ok(counts
                     .iter()
-                    .map(|count| self.share(groups.by_ref().take((count / step) as usize)))
+                    .map(|count| self.partition(groups.by_ref().take((count / step) as usize)))
                     .collect());
             }
         }
@@ -152,7 +152,7 @@ impl Splitter {
         Ok(groups)
     }
 
-    fn share(&self, groups: impl Iterator<Item = Resource>) -> Box<dyn Share> {
+    fn partition(&self, groups: impl Iterator<Item = Resource>) -> Box<dyn ComputePartition> {
         Box::new(Green {
             cuda: self.cuda,
             device: self.device,

@@ -15,7 +15,11 @@ impl Cuda {
     /// # Safety
     /// As for [`Api::launch`].
     #[inline(always)]
-    pub(crate) unsafe fn launch_with(&self, launch: &RawLaunch, attributes: &[LaunchAttribute]) -> Outcome {
+    pub(crate) unsafe fn launch_with(
+        &self,
+        launch: &RawLaunch,
+        attributes: &[LaunchAttribute],
+    ) -> DriverResult {
         let &RawLaunch { function, groups, local, local_bytes, stream, parameters, .. } = launch;
         let attribute_count = attributes.len() as u32;
         let attributes = attributes.first().map_or(std::ptr::null(), |_| attributes.as_ptr());
@@ -27,7 +31,7 @@ impl Cuda {
     /// # Safety
     /// As for [`Api::launch`].
     #[cold]
-    pub(crate) unsafe fn launch_clusters(&self, launch: &RawLaunch, cluster: [u32; 3]) -> Outcome {
+    pub(crate) unsafe fn launch_clusters(&self, launch: &RawLaunch, cluster: [u32; 3]) -> DriverResult {
         let attribute = |id, numbers: &[u32]| {
             let mut value = [0; 16];
             value[..numbers.len()].copy_from_slice(numbers);

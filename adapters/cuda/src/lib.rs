@@ -20,7 +20,7 @@ use ferrule_kit::support::BackendName;
 use ferrule_kit::support::library::Library;
 use ferrule_kit::{Result, bail, ensure, error};
 use ferrule_stream::api::*;
-use ferrule_stream::{Attribute, Driver, Engine, Facts, RawLaunch, Share, Vendor};
+use ferrule_stream::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Vendor};
 
 use crate::driver::*;
 
@@ -41,7 +41,7 @@ pub struct Cuda {
     facts: &'static Facts,
 }
 
-/// Calls one of [`Functions`], with its result as an [`Outcome`].
+/// Calls one of [`Functions`], with its result as an [`DriverResult`].
 macro_rules! call {
     ($cuda:expr, $name:ident($($argument:expr),*)) => {
         $cuda.api.check(($cuda.functions.$name)($($argument),*), stringify!($name))
@@ -216,7 +216,7 @@ impl Driver for Cuda {
     }
 
     /// `cuLaunchKernelEx` serves plain launches too, as it is a little quicker than `cuLaunchKernel`.
-    unsafe fn launch(&self, launch: &RawLaunch) -> Outcome {
+    unsafe fn launch(&self, launch: &RawLaunch) -> DriverResult {
         // SAFETY: the caller vouches for the launch.
         unsafe {
             match launch.cluster {
@@ -229,11 +229,11 @@ impl Driver for Cuda {
         }
     }
 
-    fn smallest_share(&self, device: i32) -> Option<u32> {
-        green::smallest_share(self, device)
+    fn smallest_partition(&self, device: i32) -> Option<u32> {
+        green::smallest_partition(self, device)
     }
 
-    fn split(&self, device: i32, how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+    fn split(&self, device: i32, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
         green::split_device(self, device, how)
     }
 }

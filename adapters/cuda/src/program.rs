@@ -39,7 +39,7 @@ impl Jit {
     }
 
     /// Adds the driver's words to the build log.
-    fn report<T>(self, outcome: Outcome<T>, log: &mut String) -> Result<T> {
+    fn report<T>(self, outcome: DriverResult<T>, log: &mut String) -> Result<T> {
         let texts = self.logs.iter().filter_map(|log| CStr::from_bytes_until_nul(log).ok());
         for text in texts.filter(|text| !text.is_empty()) {
             log.extend([text.to_string_lossy().trim_end(), "\n"]);

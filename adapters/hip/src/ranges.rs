@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use ferrule_kit::backend::Address;
+use ferrule_kit::support::sync::Mutex;
 use ferrule_stream::api::{AccessDesc, code};
-use parking_lot::Mutex;
 
 use crate::shims::hip;
 

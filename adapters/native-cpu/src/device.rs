@@ -6,8 +6,8 @@ use std::thread;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self, Description, Features, Fill, Info, Object, Partition, Partitioning};
+use ferrule_kit::support::sync::Mutex;
 use ferrule_kit::{Error, Result, error, no_thread};
-use parking_lot::Mutex;
 use rayon::ThreadPool;
 
 use crate::{NativeCpu, cpus, device_info, program};

@@ -9,8 +9,9 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self, Address, Command, Event as _, Fill, HostTask, Object, Order, Progress, QueueOptions,
 };
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Error, Result, error, no_thread};
-use parking_lot::Mutex;
 
 use crate::NativeCpu;
 use crate::device::Device;
@@ -40,7 +41,7 @@ pub struct Queue {
     device: &'static Device,
     pool: Arc<rayon::ThreadPool>,
     profiling: bool,
-    tail: Mutex<Tail>,
+    tail: Mutex<Tail, rank::BackendQueue>,
     /// A failure that no `finish` has reported yet.
     failure: Arc<Mutex<Option<Error>>>,
 }

@@ -8,8 +8,8 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Access, Address, VirtualMemory};
+use ferrule_kit::support::sync::Mutex;
 use ferrule_kit::{Error, Result, ensure, error};
-use parking_lot::Mutex;
 
 use crate::NativeCpu;
 use crate::device::Device;

@@ -1,4 +1,4 @@
-//! The adapter's log, and the host's clock and threads.
+//! The adapter's log, and the host's clock, threads and memory.
 
 use std::fmt::Display;
 use std::sync::OnceLock;
@@ -31,4 +31,16 @@ pub fn host_clock() -> u64 {
     // SAFETY: `now` is writable, and every Linux has this clock.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// `size` zeroes. The size is the caller's, so running out of memory is an error and not an abort.
+pub fn host_vector(size: usize) -> crate::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    crate::ensure!(
+        bytes.try_reserve_exact(size).is_ok(),
+        ferrule_abi::UR_RESULT_ERROR_OUT_OF_HOST_MEMORY,
+        "the host has no room for {size} bytes"
+    );
+    bytes.resize(size, 0);
+    Ok(bytes)
 }

@@ -5,11 +5,12 @@
 
 use std::sync::Arc;
 
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Result, host_clock};
-use parking_lot::Mutex;
 
 use crate::api::*;
-use crate::event::Mark;
+use crate::event::LazyEvent;
 use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;
 
@@ -23,13 +24,13 @@ const PATIENCE: u64 = 5_000_000;
 
 /// One moment on both clocks.
 pub struct Anchor {
-    mark: Mark,
+    lazy: LazyEvent,
     device: u64,
     host: u64,
 }
 
 #[derive(Default)]
-pub struct Clock(Mutex<State>);
+pub struct Clock(Mutex<State, rank::DeviceClock>);
 
 #[derive(Default)]
 struct State {
@@ -62,14 +63,14 @@ impl Clock {
 
     /// The time of a complete event that was recorded while `anchor` was recent.
     pub fn time_of(&self, gpu: &'static Gpu, event: RawEvent, anchor: &Anchor) -> Result<u64> {
-        let mut nearest = (elapsed(gpu, anchor.mark.raw(), event)?, anchor.device);
+        let mut nearest = (elapsed(gpu, anchor.lazy.raw(), event)?, anchor.device);
         if nearest.0 > ANCHOR_REACH {
             // The work waited long for its turn, so the present may be nearer.
             let newest = self.now(gpu)?.0;
-            let mut later = (elapsed(gpu, newest.mark.raw(), event)?, newest.device);
+            let mut later = (elapsed(gpu, newest.lazy.raw(), event)?, newest.device);
             if later.0 > ANCHOR_REACH {
                 let fresh = self.0.lock().renew(gpu)?;
-                later = (elapsed(gpu, fresh.mark.raw(), event)?, fresh.device);
+                later = (elapsed(gpu, fresh.lazy.raw(), event)?, fresh.device);
             }
             nearest = std::cmp::min_by_key(nearest, later, |(distance, _)| distance.abs());
         }
@@ -88,11 +89,11 @@ impl State {
                 .stream
                 .insert(output(|stream| unsafe { api.stream_create(stream, STREAM_NON_BLOCKING, 0) })?),
         };
-        let (mark, asked) = (Mark::new(gpu, 0), host_clock());
-        mark.record(Stream::new(stream, None))?;
+        let (lazy, asked) = (LazyEvent::new(gpu, 0), host_clock());
+        lazy.record(Stream::new(stream, None))?;
         self.due = asked + ANCHOR_LIFE;
-        // SAFETY: the mark keeps the event.
-        while !is_ready(unsafe { api.event_query(mark.raw()) })? {
+        // SAFETY: the lazy event keeps its driver event.
+        while !is_ready(unsafe { api.event_query(lazy.raw()) })? {
             match &self.anchor {
                 Some(old) if host_clock() - asked > PATIENCE => return Ok(old.clone()),
                 _ => std::hint::spin_loop(),
@@ -101,16 +102,16 @@ impl State {
         let host = host_clock();
         // Each anchor is measured from the last, so that times on either side of it stay in order.
         let device = match &self.anchor {
-            Some(old) => old.device.saturating_add_signed(elapsed(gpu, old.mark.raw(), mark.raw())?),
+            Some(old) => old.device.saturating_add_signed(elapsed(gpu, old.lazy.raw(), lazy.raw())?),
             None => host,
         };
-        Ok(self.anchor.insert(Arc::new(Anchor { mark, device, host })).clone())
+        Ok(self.anchor.insert(Arc::new(Anchor { lazy, device, host })).clone())
     }
 }
 
 /// The nanoseconds from one complete event to another.
 pub fn elapsed(gpu: &Gpu, from: RawEvent, to: RawEvent) -> Result<i64> {
-    // SAFETY: the call writes one number, and the callers' marks keep the events.
+    // SAFETY: the call writes one number, and the callers' lazy events keep the events.
     let milliseconds = output(|time| unsafe { gpu.api.event_elapsed(time, from, to) })?;
     Ok((f64::from(milliseconds) * 1e6).round() as i64)
 }

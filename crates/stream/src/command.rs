@@ -12,8 +12,8 @@ use crate::api::*;
 use crate::context::hint;
 use crate::device::Device;
 use crate::gpu::Gpu;
-use crate::lane::Issued;
 use crate::stream::Stream;
+use crate::tracked_stream::Issued;
 use crate::{Engine, Vendor, copy, fill, image, kernel};
 
 /// The device must be current.
@@ -36,7 +36,7 @@ pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: S
         Command::CopyImage { dst, src, extent } => image::copy(gpu, dst, src, *extent, stream)?,
         &Command::Prefetch { address, size } if is_shared(gpu, address)? => {
             // SAFETY: the driver checks the range, and the caller holds the stream.
-            hint(unsafe { gpu.api.prefetch(address, size, gpu.device, *stream.turn()) })?
+            hint(unsafe { gpu.api.prefetch(address, size, gpu.device, *stream.lock()) })?
         }
         &Command::Advise { address, size, advice } if is_shared(gpu, address)? => {
             advise(gpu, address, size, advice)?
@@ -105,6 +105,6 @@ fn host_task(gpu: &Gpu, task: HostTask, stream: Stream) -> Result {
     let pending = Box::into_raw(Box::new(Pending(task)));
     // SAFETY: the box goes to `run`, or is still ours after a failure.
     Ok(unsafe {
-        gpu.api.launch_host(*stream.turn(), run, pending.cast()).inspect_err(|_| drop(Box::from_raw(pending)))
+        gpu.api.launch_host(*stream.lock(), run, pending.cast()).inspect_err(|_| drop(Box::from_raw(pending)))
     }?)
 }

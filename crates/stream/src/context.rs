@@ -191,7 +191,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
 }
 
 /// The outcome of a hint. The driver is free to decline one, but a broken device must still show.
-pub fn hint(outcome: Outcome) -> Result {
+pub fn hint(outcome: DriverResult) -> Result {
     match outcome {
         Err(failure) if failure.is_fault() || failure.code == code::OUT_OF_MEMORY => Err(failure.into()),
         _ => Ok(()),

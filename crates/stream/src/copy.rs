@@ -8,9 +8,9 @@ use ferrule_kit::backend::{Address, MemoryKind, Pitched};
 use crate::api::*;
 use crate::command::host_tasks_are_pending;
 use crate::gpu::Gpu;
-use crate::lane::Issued;
 use crate::staging;
 use crate::stream::Stream;
+use crate::tracked_stream::Issued;
 
 /// The widest pitch that the drivers take.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -60,7 +60,7 @@ pub fn bytes(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream:
         return Ok(Issued::Complete);
     }
     // SAFETY: the kit's caller keeps both ranges until the copy is complete.
-    unsafe { gpu.driver.copy(dst, src, size, *stream.turn()) }?;
+    unsafe { gpu.driver.copy(dst, src, size, *stream.lock()) }?;
     Ok(Issued::Pending)
 }
 
@@ -88,7 +88,7 @@ pub fn rectangle(
     let copy =
         BoxCopy { src: source_side(gpu, src, extent, stream)?, dst: side(gpu, dst, extent)?.0, extent };
     // SAFETY: the kit's caller keeps both boxes until the copy is complete.
-    Ok(unsafe { gpu.api.copy_box(&copy, *stream.turn()) }?)
+    Ok(unsafe { gpu.api.copy_box(&copy, *stream.lock()) }?)
 }
 
 /// A box that a copy on `stream` is about to read.

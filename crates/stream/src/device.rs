@@ -7,17 +7,18 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self as kit, Description, Features, Fill, Info, Partition, Partitioning, Peer, Priority,
 };
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Error, Result};
-use parking_lot::Mutex;
 
 use crate::api::*;
 use crate::gpu::Gpu;
-use crate::lane::Lane;
-use crate::stream::{LockedShare, Stream};
-use crate::{Attribute, Engine, Share, Vendor, fill};
+use crate::stream::{LockedPartition, Stream};
+use crate::tracked_stream::TrackedStream;
+use crate::{Attribute, ComputePartition, Engine, Vendor, fill};
 
 /// Streams kept for later queues.
-const SPARE_LANES: usize = 32;
+const SPARE_STREAMS: usize = 32;
 
 /// The most that a kernel's parameters take, unless it was compiled for more.
 const ARGUMENT_BYTES: usize = 4096;
@@ -27,8 +28,8 @@ pub struct Device {
     pub description: Description,
     /// The most work-items along one axis of a launch.
     pub max_items: usize,
-    share: Option<LockedShare>,
-    spare_lanes: Mutex<Vec<(Priority, Arc<Lane>)>>,
+    partition: Option<LockedPartition>,
+    spare_streams: Mutex<Vec<(Priority, Arc<TrackedStream>)>, rank::BackendCache>,
 }
 
 impl Device {
@@ -61,18 +62,28 @@ impl Device {
         Ok(Self::new(gpu, description, None))
     }
 
-    fn new(gpu: &'static Gpu, description: Description, share: Option<Box<dyn Share>>) -> Self {
+    fn new(
+        gpu: &'static Gpu,
+        description: Description,
+        partition: Option<Box<dyn ComputePartition>>,
+    ) -> Self {
         let max_items = gpu.driver.facts().max_items;
-        Self { gpu, description, max_items, share: share.map(Mutex::new), spare_lanes: Mutex::default() }
+        Self {
+            gpu,
+            description,
+            max_items,
+            partition: partition.map(Mutex::new),
+            spare_streams: Mutex::default(),
+        }
     }
 
     pub fn is_whole(&self) -> bool {
-        self.share.is_none()
+        self.partition.is_none()
     }
 
     /// One of this device's streams.
     pub fn stream(&'static self, raw: RawStream) -> Stream {
-        Stream::new(raw, self.share.as_ref())
+        Stream::new(raw, self.partition.as_ref())
     }
 
     pub fn create_stream(&'static self, flags: u32, priority: Priority) -> Result<Stream> {
@@ -83,26 +94,26 @@ impl Device {
             unsafe { api.stream_priorities(&mut least, &mut greatest) }?;
         }
         let priority = if priority == Priority::High { greatest } else { least };
-        Ok(self.stream(match &self.share {
-            Some(share) => share.lock().create_stream(priority)?,
+        Ok(self.stream(match &self.partition {
+            Some(partition) => partition.lock().create_stream(priority)?,
             // SAFETY: the call writes one handle.
             None => output(|stream| unsafe { api.stream_create(stream, flags, priority) })?,
         }))
     }
 
-    pub fn take_lane(&'static self, priority: Priority) -> Result<Arc<Lane>> {
-        let mut spare = self.spare_lanes.lock();
+    pub fn take_stream(&'static self, priority: Priority) -> Result<Arc<TrackedStream>> {
+        let mut spare = self.spare_streams.lock();
         if let Some(index) = spare.iter().rposition(|(kept, _)| *kept == priority) {
             return Ok(spare.swap_remove(index).1);
         }
         drop(spare);
-        Ok(Lane::new(self.gpu, self.create_stream(STREAM_NON_BLOCKING, priority)?))
+        Ok(TrackedStream::new(self.gpu, self.create_stream(STREAM_NON_BLOCKING, priority)?))
     }
 
-    pub fn keep_lane(&self, priority: Priority, lane: Arc<Lane>) {
-        let mut spare = self.spare_lanes.lock();
-        if spare.len() < SPARE_LANES && !lane.may_be_busy() {
-            spare.push((priority, lane));
+    pub fn keep_stream(&self, priority: Priority, tracked: Arc<TrackedStream>) {
+        let mut spare = self.spare_streams.lock();
+        if spare.len() < SPARE_STREAMS && !tracked.may_be_busy() {
+            spare.push((priority, tracked));
         }
     }
 }
@@ -130,7 +141,7 @@ fn features(gpu: &Gpu) -> Result<Features> {
 }
 
 fn partitioning(gpu: &Gpu, compute_units: u32) -> Partitioning {
-    match gpu.driver.smallest_share(gpu.device).map(|smallest| compute_units / smallest) {
+    match gpu.driver.smallest_partition(gpu.device).map(|smallest| compute_units / smallest) {
         Some(max_sub_devices @ 2..) => Partitioning {
             kinds: vec![UR_DEVICE_PARTITION_EQUALLY, UR_DEVICE_PARTITION_BY_COUNTS],
             max_sub_devices,
@@ -141,7 +152,7 @@ fn partitioning(gpu: &Gpu, compute_units: u32) -> Partitioning {
 }
 
 /// The text that a call writes into a buffer of the given length.
-pub fn text(call: impl FnOnce(*mut c_char, i32) -> Outcome) -> Result<String> {
+pub fn text(call: impl FnOnce(*mut c_char, i32) -> DriverResult) -> Result<String> {
     let mut bytes = [0u8; 256];
     call(bytes.as_mut_ptr().cast(), bytes.len() as i32 - 1)?;
     Ok(CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned())
@@ -179,22 +190,22 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
 
     fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {
         let gpu = self.gpu;
-        let shares = match &self.share {
-            Some(share) => gpu.enter().and_then(|_| share.lock().split(how))?,
+        let partitions = match &self.partition {
+            Some(partition) => gpu.enter().and_then(|_| partition.lock().split(how))?,
             None => gpu.driver.split(gpu.device, how)?,
         };
-        let sub_device = |share: Box<dyn Share>| {
-            let compute_units = share.compute_units();
+        let sub_device = |partition: Box<dyn ComputePartition>| {
+            let compute_units = partition.compute_units();
             let description = Description {
                 compute_units,
                 partitioning: partitioning(gpu, compute_units),
-                // A share's units need not lie together, as those of a cluster must.
+                // A partition's units need not lie together, as those of a cluster must.
                 features: self.description.features - Features::CLUSTERS,
                 ..self.description.clone()
             };
-            Self::new(gpu, description, Some(share))
+            Self::new(gpu, description, Some(partition))
         };
-        Ok(shares.into_iter().map(sub_device).collect())
+        Ok(partitions.into_iter().map(sub_device).collect())
     }
 
     fn peer(&self, other: &Self) -> Result<Peer> {

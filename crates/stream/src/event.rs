@@ -1,4 +1,4 @@
-//! Events: a place in a lane, and the driver event that marks it once somebody needs that.
+//! Events: a place in a stream, and the driver event that marks it once somebody needs that.
 
 use std::sync::Arc;
 
@@ -6,26 +6,27 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
+use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Result, bail};
 
 use crate::api::*;
 use crate::clock::{Anchor, elapsed};
 use crate::gpu::{Gpu, is_ready};
-use crate::lane::Lane;
 use crate::stream::Stream;
 use crate::sync::{AtomicBool, Mutex};
+use crate::tracked_stream::TrackedStream;
 
 /// A driver event, made when it is first recorded.
-pub struct Mark {
+pub struct LazyEvent {
     gpu: &'static Gpu,
     flags: u32,
     owned: bool,
-    raw: Mutex<Option<RawEvent>>,
+    raw: Mutex<Option<RawEvent>, rank::BackendEvent>,
     /// It stands for the end of its stream, and has yet to be recorded there. It is cleared under the lock.
     is_due: AtomicBool,
 }
 
-impl Mark {
+impl LazyEvent {
     pub fn new(gpu: &'static Gpu, flags: u32) -> Self {
         Self { gpu, flags, owned: true, raw: Mutex::new(None), is_due: AtomicBool::new(true) }
     }
@@ -46,13 +47,13 @@ impl Mark {
 
     /// Records it if that is due. Its device must be current.
     ///
-    /// A lane calls this before it takes more work, so the lock keeps that work behind the record.
+    /// A stream calls this before it takes more work, so the lock keeps that work behind the record.
     pub fn record(&self, stream: Stream) -> Result<Option<RawEvent>> {
         let mut slot = self.raw.lock();
         if self.is_due() {
             let raw = self.create(&mut slot)?;
-            // SAFETY: the event is ours, and the caller holds the stream's lane.
-            unsafe { self.gpu.api.event_record(raw, *stream.turn()) }?;
+            // SAFETY: the event is ours, and the caller holds the stream's stream.
+            unsafe { self.gpu.api.event_record(raw, *stream.lock()) }?;
             self.is_due.store(false, Relaxed);
         }
         Ok(*slot)
@@ -71,7 +72,7 @@ impl Mark {
     }
 }
 
-impl Drop for Mark {
+impl Drop for LazyEvent {
     fn drop(&mut self) {
         if let Some(raw) = self.raw.get_mut().filter(|_| self.owned) {
             // SAFETY: the event is ours, and the driver allows this while it is pending.
@@ -80,45 +81,50 @@ impl Drop for Mark {
     }
 }
 
-/// What a profiled event has beside its own mark, which is the end.
+/// What a profiled event has beside its own lazy event, which is the end.
 #[derive(Clone)]
 pub struct Timing {
     pub anchor: Arc<Anchor>,
     pub queued: u64,
-    pub start: Arc<Mark>,
+    pub start: Arc<LazyEvent>,
 }
 
 #[derive(Clone)]
 pub struct Event {
-    /// The lane and the ticket there. An imported event has neither.
-    place: Option<(Arc<Lane>, u64)>,
-    mark: Arc<Mark>,
+    /// The stream and the submission index there. An imported event has neither.
+    place: Option<(Arc<TrackedStream>, u64)>,
+    lazy: Arc<LazyEvent>,
     timing: Option<Timing>,
 }
 
 impl Event {
     #[inline]
-    pub fn new(lane: &Arc<Lane>, ticket: u64, mark: Arc<Mark>, timing: Option<Timing>) -> Self {
-        Self { place: Some((lane.clone(), ticket)), mark, timing }
+    pub fn new(
+        tracked: &Arc<TrackedStream>,
+        index: u64,
+        lazy: Arc<LazyEvent>,
+        timing: Option<Timing>,
+    ) -> Self {
+        Self { place: Some((tracked.clone(), index)), lazy, timing }
     }
 
     pub fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
         let (raw, is_due) = (Mutex::new((handle != 0).then_some(RawEvent(handle))), AtomicBool::new(false));
-        let mark = Mark { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, raw, is_due };
-        Self { place: None, mark: Arc::new(mark), timing: None }
+        let lazy = LazyEvent { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, raw, is_due };
+        Self { place: None, lazy: Arc::new(lazy), timing: None }
     }
 
-    pub fn place(&self) -> Option<(&Arc<Lane>, u64)> {
-        self.place.as_ref().map(|(lane, ticket)| (lane, *ticket))
+    pub fn place(&self) -> Option<(&Arc<TrackedStream>, u64)> {
+        self.place.as_ref().map(|(tracked, index)| (tracked, *index))
     }
 
     pub fn is_known_complete(&self) -> bool {
-        self.place().is_some_and(|(lane, ticket)| lane.has_reached(ticket))
+        self.place().is_some_and(|(tracked, index)| tracked.has_reached(index))
     }
 
-    /// Whether new work on `lane` comes after this without a wait.
-    pub fn precedes(&self, lane: &Lane) -> bool {
-        self.place().is_some_and(|(own, ticket)| std::ptr::eq(&**own, lane) || own.has_reached(ticket))
+    /// Whether new work on `tracked` comes after this without a wait.
+    pub fn precedes(&self, tracked: &TrackedStream) -> bool {
+        self.place().is_some_and(|(own, index)| std::ptr::eq(&**own, tracked) || own.has_reached(index))
     }
 
     /// The driver's event, or none if there is nothing to wait for. It makes the event's device current.
@@ -126,13 +132,13 @@ impl Event {
         if self.is_known_complete() {
             return Ok(None);
         }
-        self.mark.gpu.enter()?;
-        self.mark.record(self.place().map(|(lane, _)| lane.stream).unwrap_or_default())
+        self.lazy.gpu.enter()?;
+        self.lazy.record(self.place().map(|(tracked, _)| tracked.stream).unwrap_or_default())
     }
 
     fn note_complete(&self) {
-        if let Some((lane, ticket)) = self.place() {
-            lane.reach(ticket);
+        if let Some((tracked, index)) = self.place() {
+            tracked.reach(index);
         }
     }
 }
@@ -142,17 +148,17 @@ impl kit::Object for Event {
         if let Some(raw) = self.recorded()? {
             return Ok(raw.0);
         }
-        // An event that was never recorded counts as complete, and so does an earlier record on this lane.
-        self.mark.gpu.enter()?;
-        Ok(self.mark.create(&mut self.mark.raw.lock())?.0)
+        // An event that was never recorded counts as complete, and so does an earlier record on this stream.
+        self.lazy.gpu.enter()?;
+        Ok(self.lazy.create(&mut self.lazy.raw.lock())?.0)
     }
 }
 
 impl kit::Event for Event {
     fn progress(&self) -> Result<Progress> {
         let Some(raw) = self.recorded()? else { return Ok(Progress::Complete) };
-        // SAFETY: the mark keeps the event.
-        if !is_ready(unsafe { self.mark.gpu.api.event_query(raw) })? {
+        // SAFETY: the lazy event keeps its driver event.
+        if !is_ready(unsafe { self.lazy.gpu.api.event_query(raw) })? {
             return Ok(Progress::Submitted);
         }
         self.note_complete();
@@ -161,8 +167,8 @@ impl kit::Event for Event {
 
     fn wait(&self) -> Result {
         if let Some(raw) = self.recorded()? {
-            // SAFETY: the mark keeps the event.
-            unsafe { self.mark.gpu.api.event_synchronize(raw) }?;
+            // SAFETY: the lazy event keeps its driver event.
+            unsafe { self.lazy.gpu.api.event_synchronize(raw) }?;
             self.note_complete();
         }
         Ok(())
@@ -172,10 +178,10 @@ impl kit::Event for Event {
         let Some(Timing { anchor, queued, start }) = &self.timing else {
             bail!(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, "the event's queue does not profile");
         };
-        let gpu = self.mark.gpu;
+        let gpu = self.lazy.gpu;
         gpu.enter()?;
         let started = gpu.clock.time_of(gpu, start.raw(), anchor)?;
-        let ended = started.saturating_add_signed(elapsed(gpu, start.raw(), self.mark.raw())?);
+        let ended = started.saturating_add_signed(elapsed(gpu, start.raw(), self.lazy.raw())?);
         Ok(Timestamps { queued: *queued, submitted: *queued, started, ended })
     }
 

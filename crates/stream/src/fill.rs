@@ -41,9 +41,9 @@ pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Resu
     // SAFETY: the driver checks the range, and the caller holds the stream.
     Ok(unsafe {
         match *fill.pattern {
-            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, *stream.turn()),
-            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, *stream.turn()),
-            _ => api.set_8(dst, fill.pattern[0], count, *stream.turn()),
+            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, *stream.lock()),
+            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, *stream.lock()),
+            _ => api.set_8(dst, fill.pattern[0], count, *stream.lock()),
         }
     }?)
 }
@@ -85,11 +85,11 @@ fn launch(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Result 
         place(&period),
         place(&pattern),
     ];
-    let turn = stream.turn();
+    let lock = stream.lock();
     // SAFETY: these are the kernel's parameters, and the kit has checked the rows against their allocation.
     Ok(unsafe {
         let (across, down, size) = (across as u32, down as u32, GROUP_SIZE as u32);
-        api.launch(function, across, down, 1, size, 1, 1, 0, *turn, parameters.as_mut_ptr(), null_mut())
+        api.launch(function, across, down, 1, size, 1, 1, 0, *lock, parameters.as_mut_ptr(), null_mut())
     }?)
 }
 

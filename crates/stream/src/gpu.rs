@@ -5,7 +5,7 @@ use once_cell::sync::OnceCell;
 
 use crate::api::*;
 use crate::clock::Clock;
-use crate::staging::Stages;
+use crate::staging::StagingPool;
 use crate::{Attribute, Driver};
 
 pub struct Gpu {
@@ -15,7 +15,7 @@ pub struct Gpu {
     pub device: i32,
     context: OnceCell<RawContext>,
     pub clock: Clock,
-    pub stages: Stages,
+    pub staging: StagingPool,
     pub fill_kernel: OnceCell<RawFunction>,
 }
 
@@ -29,7 +29,7 @@ impl Gpu {
             device: output(|device| unsafe { api.device_get(device, ordinal) })?,
             context: OnceCell::new(),
             clock: Clock::default(),
-            stages: Stages::default(),
+            staging: StagingPool::default(),
             fill_kernel: OnceCell::new(),
         })
     }
@@ -52,7 +52,7 @@ impl Gpu {
     }
 
     /// Destroys a driver object. Nobody could act on a failure, and at exit the driver may be gone.
-    pub fn release(&self, destroy: impl FnOnce(&'static Api) -> Outcome) {
+    pub fn release(&self, destroy: impl FnOnce(&'static Api) -> DriverResult) {
         let _ = destroy(self.enter_to_release());
     }
 
@@ -78,7 +78,7 @@ impl Gpu {
 }
 
 /// Turns a query's "not ready" into `false`.
-pub fn is_ready(query: Outcome) -> Result<bool> {
+pub fn is_ready(query: DriverResult) -> Result<bool> {
     match query {
         Ok(()) => Ok(true),
         Err(failure) if failure.code == code::NOT_READY => Ok(false),

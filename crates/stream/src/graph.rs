@@ -5,19 +5,20 @@ use std::ptr::null_mut;
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Command, ImagePlace, Node, Priority};
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 
 use crate::api::*;
 use crate::device::Device;
 use crate::gpu::Gpu;
-use crate::lane::Lane;
 use crate::stream::Stream;
+use crate::tracked_stream::TrackedStream;
 use crate::{Engine, Vendor, command, copy};
 
 pub struct Graph {
     device: &'static Device,
-    template: Mutex<Template>,
+    template: Mutex<Template, rank::BackendGraph>,
     executable: OnceCell<RawExecutable>,
 }
 
@@ -68,7 +69,7 @@ impl Graph {
     pub fn launch(&self, stream: Stream) -> Result {
         let executable = self.executable()?;
         // SAFETY: the kit keeps what the nodes use, and the caller holds the stream.
-        Ok(unsafe { self.device.gpu.api.graph_launch(executable, *stream.turn()) }?)
+        Ok(unsafe { self.device.gpu.api.graph_launch(executable, *stream.lock()) }?)
     }
 }
 
@@ -96,20 +97,20 @@ fn capture<V: Vendor>(device: &'static Device, nodes: &[Node<Engine<V>>]) -> Res
             return Ok(None);
         }
     }
-    // Events may still refer to a lane that a queue has left, so this one is new.
-    let lane = Lane::new(gpu, device.create_stream(STREAM_NON_BLOCKING, Priority::Normal)?);
+    // Events may still refer to a stream that a queue has left, so this one is new.
+    let tracked = TrackedStream::new(gpu, device.create_stream(STREAM_NON_BLOCKING, Priority::Normal)?);
     // SAFETY: the stream is ours alone. A relaxed capture leaves other threads free to use the driver.
-    unsafe { api.capture_begin(*lane.stream.turn(), CAPTURE_RELAXED) }?;
+    unsafe { api.capture_begin(*tracked.stream.lock(), CAPTURE_RELAXED) }?;
 
     let mut ends: Vec<Vec<RawNode>> = Vec::with_capacity(nodes.len());
     let captured = nodes.iter().try_for_each(|node| {
         let mut after: Vec<_> = node.after.iter().flat_map(|&earlier| &ends[earlier]).copied().collect();
         after.sort_unstable();
         after.dedup();
-        capture_node(device, &node.command, after, lane.stream).map(|end| ends.push(end))
+        capture_node(device, &node.command, after, tracked.stream).map(|end| ends.push(end))
     });
     // SAFETY: the stream is capturing, and the call writes one handle.
-    let template = output(|graph| unsafe { api.capture_end(*lane.stream.turn(), graph) })
+    let template = output(|graph| unsafe { api.capture_end(*tracked.stream.lock(), graph) })
         .map(|graph| Template(gpu, graph));
     captured?;
     Ok(Some(template?))
@@ -140,7 +141,7 @@ fn capture_node<V: Vendor>(
         }
         _ => {
             // SAFETY: the nodes are this capture's.
-            unsafe { api.capture_after(*stream.turn(), first, count, CAPTURE_SET_DEPENDENCIES) }?;
+            unsafe { api.capture_after(*stream.lock(), first, count, CAPTURE_SET_DEPENDENCIES) }?;
             command::issue(device, command, stream)?;
             Ok(capture_state(api, stream)?.1)
         }
@@ -152,7 +153,7 @@ fn capture_state(api: &'static Api, stream: Stream) -> Result<(RawGraph, Vec<Raw
     let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
     // SAFETY: the call fills each place, and the list is valid until the stream's next call.
     unsafe {
-        api.capture_info(*stream.turn(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)?;
+        api.capture_info(*stream.lock(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)?;
         Ok((graph, (0..count).map(|index| *nodes.add(index)).collect()))
     }
 }

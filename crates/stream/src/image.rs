@@ -204,7 +204,7 @@ pub fn copy<V: Vendor>(
         };
         let copy = BoxCopy { src: side(src, true)?, dst: side(dst, false)?, extent };
         // SAFETY: the kit keeps the images, and its caller the memory, until the copy is complete.
-        unsafe { gpu.api.copy_box(&copy, *stream.turn()) }?;
+        unsafe { gpu.api.copy_box(&copy, *stream.lock()) }?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A model check of lanes and their lazily recorded marks, over a driver that only keeps positions.
+//! A model check of streams and their lazily recorded lazy events, over a driver that only keeps positions.
 
 use std::ffi::CStr;
 use std::sync::{Arc, LazyLock};
@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use crate::api::*;
 use crate::event::Event;
 use crate::gpu::Gpu;
-use crate::lane::{Issued, Lane, Report};
 use crate::stream::Stream;
+use crate::tracked_stream::{Issued, Report, TrackedStream};
 use crate::{Attribute, Driver, Facts};
 
 /// A stream, and a number of its commands.
@@ -165,17 +165,17 @@ impl Driver for Model {
 }
 
 /// Submits a command, and checks that the driver has been told of its dependency.
-fn submit(lane: &Arc<Lane>, after: Option<&(Event, Position)>) -> (Event, Position) {
+fn submit(tracked: &Arc<TrackedStream>, after: Option<&(Event, Position)>) -> (Event, Position) {
     let mut position = (0, 0);
     let issue = |stream: Stream| {
-        let RawStream(stream) = *stream.turn();
+        let RawStream(stream) = *stream.lock();
         position = call(|device| {
             device.submitted[stream] += 1;
             (stream, device.submitted[stream])
         });
         Ok(Issued::Pending)
     };
-    let event = lane.submit(after.map(|(event, _)| event), Report::Completion, issue).unwrap().unwrap();
+    let event = tracked.submit(after.map(|(event, _)| event), Report::Completion, issue).unwrap().unwrap();
     if let Some(&(_, (other, count))) = after {
         assert!(other == position.0 || is_done((other, count)) || DEVICE.lock().behind[position.0] >= count);
     }
@@ -187,14 +187,14 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
     let gpu: &'static Gpu = Box::leak(Box::new(Gpu::new(&Model, 0).unwrap()));
     checked_sync::check(move || {
         *DEVICE.lock() = Device::default();
-        let lanes = [0, 1].map(|stream| Lane::new(gpu, Stream::new(RawStream(stream), None)));
+        let streams = [0, 1].map(|stream| TrackedStream::new(gpu, Stream::new(RawStream(stream), None)));
         let latest = Arc::new(Mutex::new(None));
         let users = [0, 0, 1].map(|stream| {
-            let (lane, latest) = (lanes[stream].clone(), latest.clone());
+            let (tracked, latest) = (streams[stream].clone(), latest.clone());
             thread::spawn(move || {
                 for _ in 0..3 {
                     let after = latest.lock().take();
-                    let (event, position) = submit(&lane, after.as_ref());
+                    let (event, position) = submit(&tracked, after.as_ref());
                     drop(after);
                     if sometimes() {
                         assert!(event.recorded().unwrap().is_none_or(|raw| place_of(raw).1 <= position.1));
@@ -203,7 +203,7 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
                     } else if sometimes() {
                         assert!(event.progress().unwrap() != Progress::Complete || is_done(position));
                     } else if sometimes() {
-                        lane.finish().unwrap();
+                        tracked.finish().unwrap();
                         assert!(is_done(position));
                     }
                     if !sometimes() {

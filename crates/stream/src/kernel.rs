@@ -182,7 +182,7 @@ pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: St
     if geometry.offset != [0; 3] || kernel.parameter_sizes.is_none() {
         entry = kernel.complete(geometry, &mut offset, &mut parameters)?;
     }
-    let (function, turn) = (entry.for_local_bytes(device, local_bytes)?, stream.turn());
+    let (function, lock) = (entry.for_local_bytes(device, local_bytes)?, stream.lock());
     let raw = RawLaunch {
         function,
         groups: geometry.groups.map(|count| count as u32),
@@ -190,7 +190,7 @@ pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: St
         local_bytes: local_bytes as u32,
         cooperative,
         cluster,
-        stream: *turn,
+        stream: *lock,
         parameters: parameters.as_mut_ptr(),
     };
     // SAFETY: each parameter has a value that is long enough, which the driver copies during the call.
@@ -263,7 +263,7 @@ impl<V: Vendor> kit::Kernel<Engine<V>> for Kernel {
 
     fn configure(&self, setting: KernelSetting) -> Result {
         // The share of the first-level cache that becomes local memory, in percent.
-        let share = match setting {
+        let partition = match setting {
             KernelSetting::Cache(UR_KERNEL_CACHE_CONFIG_LARGE_SLM) => 100,
             KernelSetting::Cache(UR_KERNEL_CACHE_CONFIG_LARGE_DATA) => 0,
             KernelSetting::Cache(_) => -1,
@@ -271,6 +271,6 @@ impl<V: Vendor> kit::Kernel<Engine<V>> for Kernel {
         };
         let api = self.gpu.enter()?;
         // SAFETY: the module outlives its kernels.
-        hint(unsafe { api.function_set_attribute(self.plain.function, FUNCTION_SHARED_CARVEOUT, share) })
+        hint(unsafe { api.function_set_attribute(self.plain.function, FUNCTION_SHARED_CARVEOUT, partition) })
     }
 }

@@ -1,6 +1,6 @@
 //! One engine for CUDA and HIP. An adapter implements [`Driver`] and [`Vendor`], and exports an [`Engine`].
 //!
-//! A launch goes from `queue.rs`, which picks a stream, through `lane.rs`, which orders it there, to
+//! A launch goes from `queue.rs`, which picks a stream, through `tracked_stream.rs`, which orders it there, to
 //! `kernel.rs`, which calls the driver. Other commands take the last step through `command.rs`.
 
 pub mod api;
@@ -18,16 +18,15 @@ mod image;
 #[cfg(test)]
 mod interleavings;
 mod kernel;
-mod lane;
 mod program;
 mod queue;
 mod staging;
 mod stream;
 mod sync;
+mod tracked_stream;
 mod vendor;
 mod virtual_memory;
 
-use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use ferrule_kit::abi::*;
@@ -41,9 +40,6 @@ use crate::api::{RawContext, output};
 use crate::context::Context;
 use crate::device::Device;
 use crate::gpu::Gpu;
-
-/// The backend over one vendor's driver.
-pub struct Engine<V>(PhantomData<V>);
 
 static GPUS: OnceLock<Vec<Gpu>> = OnceLock::new();
 

@@ -1,4 +1,4 @@
-//! Queues. An in-order queue is one lane; an out-of-order queue spreads independent work over several.
+//! Queues. An in-order queue is one stream; an out-of-order queue spreads independent work over several.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -6,33 +6,34 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Command, DefaultStream, Order, QueueOptions};
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Result, ensure};
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::api::*;
 use crate::device::Device;
 use crate::event::Event;
-use crate::lane::{Issued, Lane, Report};
 use crate::stream::Stream;
+use crate::tracked_stream::{Issued, Report, TrackedStream};
 use crate::{Engine, Vendor, command, kernel};
 
 /// As many as the driver has hardware queues by default.
-const LANES: usize = 8;
+const STREAMS: usize = 8;
 
 pub struct Queue {
     device: &'static Device,
     options: QueueOptions,
     /// Each is taken on first need. The first has the barriers, and is the native handle.
-    lanes: [OnceCell<Arc<Lane>>; LANES],
-    /// Where [`kit::Queue::try_mark`] joins the lanes. It never gets work.
-    spare: OnceCell<Arc<Lane>>,
-    /// Whether it uses more lanes than the first.
+    streams: [OnceCell<Arc<TrackedStream>>; STREAMS],
+    /// Where [`kit::Queue::try_mark`] joins the streams. It never gets work.
+    spare: OnceCell<Arc<TrackedStream>>,
+    /// Whether it uses more streams than the first.
     spreads: bool,
-    turn: AtomicUsize,
+    next: AtomicUsize,
     /// The last barrier, until it is known to be complete.
-    barrier: Mutex<Option<Event>>,
+    barrier: Mutex<Option<Event>, rank::BackendQueue>,
 }
 
 impl Queue {
@@ -45,10 +46,10 @@ impl Queue {
         Ok(Self {
             device,
             options,
-            lanes: Default::default(),
+            streams: Default::default(),
             spare: OnceCell::new(),
             spreads: options.out_of_order && options.default_stream != DefaultStream::Used,
-            turn: AtomicUsize::new(0),
+            next: AtomicUsize::new(0),
             barrier: Mutex::new(None),
         })
     }
@@ -61,7 +62,7 @@ impl Queue {
     ) -> Result<(Self, QueueOptions)> {
         let api = device.gpu.enter()?;
         // SAFETY: the caller vouches for the stream, and the call writes one integer.
-        let flags = output(|flags| unsafe { api.stream_flags(*device.stream(stream).turn(), flags) })?;
+        let flags = output(|flags| unsafe { api.stream_flags(*device.stream(stream).lock(), flags) })?;
         let default_stream = match (stream.0, flags & STREAM_NON_BLOCKING) {
             (0, _) => DefaultStream::Used,
             (_, 0) => DefaultStream::Synchronized,
@@ -69,39 +70,43 @@ impl Queue {
         };
         let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
         let mut queue = Self::new(device, options)?;
-        queue.lanes[0] = Lane::exposed(device.gpu, device.stream(stream), owned && stream.0 != 0).into();
+        queue.streams[0] =
+            TrackedStream::exposed(device.gpu, device.stream(stream), owned && stream.0 != 0).into();
         Ok((queue, options))
     }
 
     #[inline]
-    fn lane(&self, index: usize) -> Result<&Arc<Lane>> {
+    fn tracked(&self, index: usize) -> Result<&Arc<TrackedStream>> {
         let (device, priority) = (self.device, self.options.priority);
-        self.lanes[index].get_or_try_init(|| match self.options.default_stream {
-            DefaultStream::Independent => device.take_lane(priority),
+        self.streams[index].get_or_try_init(|| match self.options.default_stream {
+            DefaultStream::Independent => device.take_stream(priority),
             DefaultStream::Synchronized => {
-                Ok(Lane::exposed(device.gpu, device.create_stream(0, priority)?, true))
+                Ok(TrackedStream::exposed(device.gpu, device.create_stream(0, priority)?, true))
             }
-            DefaultStream::Used => Ok(Lane::exposed(device.gpu, Stream::default(), false)),
+            DefaultStream::Used => Ok(TrackedStream::exposed(device.gpu, Stream::default(), false)),
         })
     }
 
-    fn lanes_in_use(&self) -> impl Iterator<Item = &Arc<Lane>> {
-        self.lanes.iter().filter_map(OnceCell::get)
+    fn streams_in_use(&self) -> impl Iterator<Item = &Arc<TrackedStream>> {
+        self.streams.iter().filter_map(OnceCell::get)
     }
 
-    /// The lane that ends with one of `after`, so that a chain needs no waits; else an idle one; else each in turn.
-    fn choose_lane(&self, after: &[&Event]) -> Result<&Arc<Lane>> {
+    /// The stream that ends with one of `after`, so that a chain needs no waits; else an idle one; else each in turn.
+    fn choose_stream(&self, after: &[&Event]) -> Result<&Arc<TrackedStream>> {
         let ends = after
             .iter()
             .filter_map(|event| event.place())
-            .filter(|(lane, ticket)| lane.last_ticket() == *ticket);
+            .filter(|(tracked, index)| tracked.last_index() == *index);
         if let Some(chain) =
-            ends.filter_map(|(end, _)| self.lanes_in_use().find(|own| Arc::ptr_eq(own, end))).next()
+            ends.filter_map(|(end, _)| self.streams_in_use().find(|own| Arc::ptr_eq(own, end))).next()
         {
             return Ok(chain);
         }
-        let idle = self.lanes.iter().position(|lane| lane.get().is_none_or(|lane| !lane.may_be_busy()));
-        self.lane(idle.unwrap_or_else(|| self.turn.fetch_add(1, Relaxed) % LANES))
+        let idle = self
+            .streams
+            .iter()
+            .position(|tracked| tracked.get().is_none_or(|tracked| !tracked.may_be_busy()));
+        self.tracked(idle.unwrap_or_else(|| self.next.fetch_add(1, Relaxed) % STREAMS))
     }
 
     #[inline(never)]
@@ -126,7 +131,7 @@ impl Queue {
         }
     }
 
-    /// Submits to the lane that suits the command, behind the last barrier.
+    /// Submits to the stream that suits the command, behind the last barrier.
     #[inline(never)]
     fn route(
         &self,
@@ -134,21 +139,21 @@ impl Queue {
         report: Report,
         issue: impl FnOnce(Stream) -> Result<Issued>,
     ) -> Result<Option<Event>> {
-        let (lane, barrier) = if self.spreads {
+        let (tracked, barrier) = if self.spreads {
             let mut barrier = self.barrier.lock();
             barrier.take_if(|barrier| barrier.is_known_complete());
-            (self.choose_lane(after)?, barrier.clone())
+            (self.choose_stream(after)?, barrier.clone())
         } else {
-            (self.lane(0)?, None)
+            (self.tracked(0)?, None)
         };
-        lane.submit(after.iter().copied().chain(&barrier), report, issue)
+        tracked.submit(after.iter().copied().chain(&barrier), report, issue)
     }
 
-    /// An event on the first lane, after `after` and all earlier work of the queue.
+    /// An event on the first stream, after `after` and all earlier work of the queue.
     fn join(&self, after: &[&Event], report: Report) -> Result<Option<Event>> {
-        let first = self.lane(0)?;
-        let others = self.lanes_in_use().skip(1).filter(|lane| lane.may_be_busy());
-        let ends: SmallVec<[Event; LANES]> = others.map(Lane::fence).collect::<Result<_>>()?;
+        let first = self.tracked(0)?;
+        let others = self.streams_in_use().skip(1).filter(|tracked| tracked.may_be_busy());
+        let ends: SmallVec<[Event; STREAMS]> = others.map(TrackedStream::fence).collect::<Result<_>>()?;
         let after = after.iter().copied().chain(&ends);
         match (report, after.clone().all(|event| event.precedes(first))) {
             (Report::Nothing, true) => Ok(None),
@@ -166,7 +171,7 @@ impl Queue {
 
 impl kit::Object for Queue {
     fn native(&self) -> Result<usize> {
-        Ok(self.lane(0)?.expose()?.0)
+        Ok(self.tracked(0)?.expose()?.0)
     }
 }
 
@@ -182,38 +187,40 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
         if self.spreads || !order.after.is_empty() {
             return self.route(order.after, report, issue);
         }
-        self.lane(0)?.submit([], report, issue)
+        self.tracked(0)?.submit([], report, issue)
     }
 
     fn try_mark(&self) -> Result<Option<Event>> {
-        let first = self.lane(0)?;
-        let mut ends = SmallVec::<[Event; LANES]>::new();
-        for lane in self.lanes_in_use().filter(|lane| Arc::ptr_eq(lane, first) || lane.may_be_busy()) {
-            let Some(end) = lane.try_fence()? else { return Ok(None) };
+        let first = self.tracked(0)?;
+        let mut ends = SmallVec::<[Event; STREAMS]>::new();
+        for tracked in
+            self.streams_in_use().filter(|tracked| Arc::ptr_eq(tracked, first) || tracked.may_be_busy())
+        {
+            let Some(end) = tracked.try_fence()? else { return Ok(None) };
             ends.push(end);
         }
         if ends.len() == 1 {
             return Ok(ends.pop());
         }
-        // Joining them on one of the queue's own lanes would hold up its later work.
-        let lane = self.spare.get_or_try_init(|| self.device.take_lane(self.options.priority))?;
-        lane.submit(&ends, Report::Completion, |_| Ok(Issued::Pending))
+        // Joining them on one of the queue's own streams would hold up its later work.
+        let tracked = self.spare.get_or_try_init(|| self.device.take_stream(self.options.priority))?;
+        tracked.submit(&ends, Report::Completion, |_| Ok(Issued::Pending))
     }
 
     fn finish(&self) -> Result {
-        // Every lane is waited for, even after one has failed.
-        self.lanes_in_use().map(|lane| lane.finish()).fold(Ok(()), Result::and)
+        // Every stream is waited for, even after one has failed.
+        self.streams_in_use().map(|tracked| tracked.finish()).fold(Ok(()), Result::and)
     }
 
     fn is_idle(&self) -> Result<bool> {
-        self.lanes_in_use().try_fold(true, |idle, lane| Ok(idle && lane.is_idle()?))
+        self.streams_in_use().try_fold(true, |idle, tracked| Ok(idle && tracked.is_idle()?))
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        for lane in self.lanes.iter_mut().chain([&mut self.spare]).filter_map(OnceCell::take) {
-            self.device.keep_lane(self.options.priority, lane);
+        for tracked in self.streams.iter_mut().chain([&mut self.spare]).filter_map(OnceCell::take) {
+            self.device.keep_stream(self.options.priority, tracked);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Copies between device memory and pageable memory, through pinned buffers of our own.
 //!
-//! The driver stages such copies on one thread, which fills a tenth of the bus, and takes a detour for small
+//! The driver staging buffers such copies on one thread, which fills a tenth of the bus, and takes a detour for small
 //! reads. Like the driver's, these copies are complete when their call returns.
 
 use std::sync::OnceLock;
@@ -10,10 +10,11 @@ use std::thread;
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::Address;
-use parking_lot::Mutex;
+use ferrule_kit::support::sync::Mutex;
+use ferrule_kit::support::sync::rank;
 
 use crate::api::*;
-use crate::event::Mark;
+use crate::event::LazyEvent;
 use crate::gpu::Gpu;
 use crate::stream::Stream;
 
@@ -24,7 +25,7 @@ const BYTES_PER_THREAD: usize = 4 * CHUNK;
 
 const MAX_THREADS: usize = 12;
 
-/// Stages are never freed, since freeing pinned memory waits for the whole device.
+/// Staging buffers are never freed, since freeing pinned memory waits for the whole device.
 const MAX_STAGES: usize = 16;
 
 pub fn suits_upload(size: usize) -> bool {
@@ -46,37 +47,37 @@ fn threads_for(size: usize) -> usize {
 }
 
 /// Two chunks of pinned memory: the host works on one while the device works on the other.
-struct Stage {
+struct StagingBuffer {
     memory: Address,
-    marks: [Mark; 2],
+    events: [LazyEvent; 2],
 }
 
-impl Stage {
+impl StagingBuffer {
     fn chunk(&self, half: usize) -> Address {
         self.memory + half * CHUNK
     }
 
     /// Queues a copy that uses one half.
     fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
-        // SAFETY: the stage is kept until the stream has finished, and so is the caller's memory.
-        unsafe { job.gpu.driver.copy(dst, src, size, *job.stream.turn()) }?;
-        self.marks[half].renew();
-        self.marks[half].record(job.stream).map(drop)
+        // SAFETY: the staging buffer is kept until the stream has finished, and so is the caller's memory.
+        unsafe { job.gpu.driver.copy(dst, src, size, *job.stream.lock()) }?;
+        self.events[half].renew();
+        self.events[half].record(job.stream).map(drop)
     }
 
     fn await_half(&self, job: &Job, half: usize) -> Result {
-        // SAFETY: the mark keeps the event, which `send` has made.
-        Ok(unsafe { job.gpu.api.event_synchronize(self.marks[half].raw()) }?)
+        // SAFETY: the lazy event keeps its driver event, which `send` has made.
+        Ok(unsafe { job.gpu.api.event_synchronize(self.events[half].raw()) }?)
     }
 }
 
-/// A device's idle stages, and how many it has in all.
+/// A device's idle staging buffers, and how many it has in all.
 #[derive(Default)]
-pub struct Stages(Mutex<(Vec<Stage>, usize)>);
+pub struct StagingPool(Mutex<(Vec<StagingBuffer>, usize), rank::BackendCache>);
 
-impl Stages {
+impl StagingPool {
     /// With `None` all are in use, or there is no memory for another.
-    fn take(&self, gpu: &'static Gpu) -> Option<Stage> {
+    fn take(&self, gpu: &'static Gpu) -> Option<StagingBuffer> {
         let (idle, count) = &mut *self.0.lock();
         if !idle.is_empty() || *count == MAX_STAGES {
             return idle.pop();
@@ -85,11 +86,11 @@ impl Stages {
         let memory =
             output(|memory| unsafe { gpu.api.allocate_host(memory, 2 * CHUNK, HOST_ALLOC_PORTABLE) }).ok()?;
         *count += 1;
-        Some(Stage { memory, marks: [(); 2].map(|()| Mark::new(gpu, EVENT_DISABLE_TIMING)) })
+        Some(StagingBuffer { memory, events: [(); 2].map(|()| LazyEvent::new(gpu, EVENT_DISABLE_TIMING)) })
     }
 
-    fn give_back(&self, stages: impl IntoIterator<Item = Stage>) {
-        self.0.lock().0.extend(stages);
+    fn give_back(&self, staging: impl IntoIterator<Item = StagingBuffer>) {
+        self.0.lock().0.extend(staging);
     }
 }
 
@@ -112,43 +113,43 @@ impl Job {
         })
     }
 
-    fn upload(&self, stage: &mut Stage) -> Result {
+    fn upload(&self, buffer: &mut StagingBuffer) -> Result {
         for (round, (half, offset, size)) in self.chunks().enumerate() {
             if round >= 2 {
-                stage.await_half(self, half)?;
+                buffer.await_half(self, half)?;
             }
             // SAFETY: the device has finished with this half, and the source is the caller's.
-            unsafe { host_copy(stage.chunk(half), self.src + offset, size) };
-            stage.send(self, half, self.dst + offset, stage.chunk(half), size)?;
+            unsafe { host_copy(buffer.chunk(half), self.src + offset, size) };
+            buffer.send(self, half, self.dst + offset, buffer.chunk(half), size)?;
         }
         Ok(())
     }
 
-    fn download(&self, stage: &mut Stage) -> Result {
+    fn download(&self, buffer: &mut StagingBuffer) -> Result {
         let mut previous = None;
         for next in self.chunks().map(Some).chain([None]) {
             if let Some((half, offset, size)) = next {
-                stage.send(self, half, stage.chunk(half), self.src + offset, size)?;
+                buffer.send(self, half, buffer.chunk(half), self.src + offset, size)?;
             }
             if let Some((half, offset, size)) = std::mem::replace(&mut previous, next) {
-                stage.await_half(self, half)?;
+                buffer.await_half(self, half)?;
                 // SAFETY: the device has filled this half, and the destination is the caller's.
-                unsafe { host_copy(self.dst + offset, stage.chunk(half), size) };
+                unsafe { host_copy(self.dst + offset, buffer.chunk(half), size) };
             }
         }
         Ok(())
     }
 
-    /// Runs `work` on this thread and on others. With `false` there was no stage, and nothing was done.
-    fn run(&self, work: fn(&Self, &mut Stage) -> Result) -> Result<bool> {
+    /// Runs `work` on this thread and on others. With `false` there was no staging buffer, and nothing was done.
+    fn run(&self, work: fn(&Self, &mut StagingBuffer) -> Result) -> Result<bool> {
         let gpu = self.gpu;
-        let mut stages: Vec<_> = (0..threads_for(self.size)).map_while(|_| gpu.stages.take(gpu)).collect();
-        let Some((own, others)) = stages.split_first_mut() else { return Ok(false) };
+        let mut staging: Vec<_> = (0..threads_for(self.size)).map_while(|_| gpu.staging.take(gpu)).collect();
+        let Some((own, others)) = staging.split_first_mut() else { return Ok(false) };
         let outcome = thread::scope(|scope| {
             // A thread that cannot be started leaves its chunks to the others.
-            let start = |stage| {
+            let start = |buffer| {
                 let helper = thread::Builder::new().name("ferrule-copy".into());
-                helper.spawn_scoped(scope, move || gpu.enter().and_then(|_| work(self, stage))).ok()
+                helper.spawn_scoped(scope, move || gpu.enter().and_then(|_| work(self, buffer))).ok()
             };
             let helpers: Vec<_> = others.iter_mut().map_while(start).collect();
             let joined = |helper: thread::ScopedJoinHandle<_>| {
@@ -157,7 +158,7 @@ impl Job {
             helpers.into_iter().map(joined).fold(work(self, own), Result::and)
         });
         let finished = self.stream.finish(gpu);
-        gpu.stages.give_back(stages);
+        gpu.staging.give_back(staging);
         outcome?;
         finished.map(|()| true)
     }
@@ -175,23 +176,23 @@ pub fn download(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stre
     if size > CHUNK {
         return Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::download);
     }
-    let Some(stage) = gpu.stages.take(gpu) else { return Ok(false) };
-    // SAFETY: the stage is ours until the stream has finished, and the other ranges are the caller's.
+    let Some(buffer) = gpu.staging.take(gpu) else { return Ok(false) };
+    // SAFETY: the staging buffer is ours until the stream has finished, and the other ranges are the caller's.
     let outcome = unsafe {
-        let queued = gpu.driver.copy(stage.memory, src, size, *stream.turn());
+        let queued = gpu.driver.copy(buffer.memory, src, size, *stream.lock());
         queued.and_then(|()| {
             stream.finish(gpu)?;
-            host_copy(dst, stage.memory, size);
+            host_copy(dst, buffer.memory, size);
             Ok(true)
         })
     };
-    gpu.stages.give_back([stage]);
+    gpu.staging.give_back([buffer]);
     outcome
 }
 
 /// # Safety
 /// Both ranges must be host memory that nothing else is using.
 unsafe fn host_copy(dst: Address, src: Address, size: usize) {
-    // SAFETY: the caller vouches for the ranges, one of which is a stage's own.
+    // SAFETY: the caller vouches for the ranges, one of which is a staging buffer's own.
     unsafe { std::ptr::copy_nonoverlapping::<u8>(src.as_ptr(), dst.as_ptr(), size) }
 }

@@ -3,29 +3,29 @@
 use std::ops::Deref;
 
 use ferrule_kit::Result;
-use parking_lot::{Mutex, MutexGuard};
+use ferrule_kit::support::sync::{Mutex, MutexGuard};
 
-use crate::Share;
+use crate::ComputePartition;
 use crate::api::*;
-use crate::event::Mark;
+use crate::event::LazyEvent;
 use crate::gpu::Gpu;
 
-/// The driver has no lock of its own around a share.
-pub type LockedShare = Mutex<Box<dyn Share>>;
+/// The driver has no lock of its own around a partition.
+pub type LockedPartition = Mutex<Box<dyn ComputePartition>>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Stream {
     raw: RawStream,
-    share: Option<&'static LockedShare>,
+    partition: Option<&'static LockedPartition>,
 }
 
 /// A stream's handle, for one driver call. Nothing else is locked under it, so it cannot deadlock.
-pub struct Turn {
+pub struct StreamGuard {
     raw: RawStream,
-    _share: Option<MutexGuard<'static, Box<dyn Share>>>,
+    _partition: Option<MutexGuard<'static, Box<dyn ComputePartition>>>,
 }
 
-impl Deref for Turn {
+impl Deref for StreamGuard {
     type Target = RawStream;
 
     #[inline(always)]
@@ -35,25 +35,25 @@ impl Deref for Turn {
 }
 
 impl Stream {
-    pub fn new(raw: RawStream, share: Option<&'static LockedShare>) -> Self {
-        Self { raw, share }
+    pub fn new(raw: RawStream, partition: Option<&'static LockedPartition>) -> Self {
+        Self { raw, partition }
     }
 
     #[inline(always)]
-    pub fn turn(self) -> Turn {
-        Turn { raw: self.raw, _share: self.share.map(Mutex::lock) }
+    pub fn lock(self) -> StreamGuard {
+        StreamGuard { raw: self.raw, _partition: self.partition.map(Mutex::lock) }
     }
 
     /// Waits for the stream's work. Its device must be current.
     pub fn finish(self, gpu: &'static Gpu) -> Result {
-        if self.share.is_none() {
+        if self.partition.is_none() {
             // SAFETY: the caller holds the stream.
             return Ok(unsafe { gpu.api.stream_synchronize(self.raw) }?);
         }
-        // An event belongs to the whole device, so a wait for one keeps no other thread from the share.
-        let end = Mark::new(gpu, EVENT_DISABLE_TIMING);
+        // An event belongs to the whole device, so a wait for one keeps no other thread from the partition.
+        let end = LazyEvent::new(gpu, EVENT_DISABLE_TIMING);
         end.record(self)?;
-        // SAFETY: the mark keeps the event.
+        // SAFETY: the lazy event keeps its driver event.
         Ok(unsafe { gpu.api.event_synchronize(end.raw()) }?)
     }
 }

@@ -1,6 +1,7 @@
 //! What CUDA and HIP do differently, beyond the names in [`Api`].
 
 use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
 
 use ferrule_kit::abi::ur_device_info_t;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
@@ -16,6 +17,9 @@ pub trait Vendor: 'static {
     /// Opens and starts the driver, once. The error says why there is none, and what to do about it.
     fn load() -> Result<&'static dyn Driver>;
 }
+
+/// The backend over one vendor's driver.
+pub struct Engine<V>(PhantomData<V>);
 
 /// The constant facts about a driver.
 pub struct Facts {
@@ -100,7 +104,7 @@ impl RawLaunch {
     ///
     /// # Safety
     /// As for [`Api::launch`].
-    pub unsafe fn without_clusters(&self, api: &'static Api) -> Outcome {
+    pub unsafe fn without_clusters(&self, api: &'static Api) -> DriverResult {
         let Self {
             function, groups: [gx, gy, gz], local: [x, y, z], local_bytes, stream, parameters, ..
         } = *self;
@@ -128,13 +132,13 @@ impl RawLaunch {
 }
 
 /// Some of a device's compute units. It lives for ever, and the engine never calls it twice at once.
-pub trait Share: Send + Sync {
+pub trait ComputePartition: Send + Sync {
     fn compute_units(&self) -> u32;
 
     /// A non-blocking stream whose work runs on these units alone.
     fn create_stream(&self, priority: i32) -> Result<RawStream>;
 
-    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn Share>>>;
+    fn split(&self, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>>;
 }
 
 /// A `device` is the driver's number for one. Methods without it run with the right device current.
@@ -221,18 +225,18 @@ pub trait Driver: Sync {
 
     /// # Safety
     /// As for [`Api::launch`].
-    unsafe fn launch(&self, launch: &RawLaunch) -> Outcome {
+    unsafe fn launch(&self, launch: &RawLaunch) -> DriverResult {
         // SAFETY: as the caller promises.
         unsafe { launch.without_clusters(self.api()) }
     }
 
     /// The fewest compute units that a sub-device can have, if the device can be split.
-    fn smallest_share(&self, _device: i32) -> Option<u32> {
+    fn smallest_partition(&self, _device: i32) -> Option<u32> {
         None
     }
 
     /// Splits a whole device equally or by counts, exactly as asked.
-    fn split(&self, _device: i32, _how: &Partition) -> Result<Vec<Box<dyn Share>>> {
+    fn split(&self, _device: i32, _how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
         Err(Error::unsupported("partitioning"))
     }
 }

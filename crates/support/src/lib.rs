@@ -9,6 +9,7 @@ pub mod log;
 pub mod query;
 mod search_path;
 pub mod selector;
+pub mod sync;
 
 use std::ffi::{c_int, c_void};
 

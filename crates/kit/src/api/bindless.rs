@@ -1,5 +1,6 @@
 //! Bindless images.
 
+use super::image::image_info;
 use crate::prelude::*;
 
 fn check<B: Backend>(context: &Context<B>, device: DeviceRef<B>) -> Result {
@@ -19,7 +20,9 @@ pub fn urBindlessImagesImageAllocateExp<B: Backend>(
     out: Out<ur_exp_image_mem_native_handle_t>,
 ) -> Result {
     check(context, device)?;
-    out.set(context.bindless.allocate(context, device, describe(&desc, format)?)?)
+    let desc = describe(&desc, format)?;
+    let raw = make_image(context, device, &desc, HostData::default())?;
+    out.set(context.bindless.add(Retiring::new(raw, &context.timeline), desc))
 }
 
 pub fn urBindlessImagesImageFreeExp<B: Backend>(
@@ -41,7 +44,7 @@ pub fn urBindlessImagesMipmapGetLevelExp<B: Backend>(
     out: Out<ur_exp_image_mem_native_handle_t>,
 ) -> Result {
     check(context, device)?;
-    out.set(context.bindless.mip_level(context, mipmap, level)?)
+    out.set(context.bindless.mip_level(&context.timeline, mipmap, level)?)
 }
 
 pub fn urBindlessImagesImageGetInfoExp<B: Backend>(
@@ -51,7 +54,30 @@ pub fn urBindlessImagesImageGetInfoExp<B: Backend>(
     reply: Reply,
 ) -> Result {
     context.device_with(Features::BINDLESS_IMAGES, "bindless images")?;
-    context.bindless.get(memory)?.desc.answer(query, reply)
+    image_info(&context.bindless.get(memory)?.desc, query, reply)
+}
+
+fn create_handle<B: Backend>(
+    context: &Context<B>,
+    device: DeviceRef<B>,
+    key: usize,
+    desc: &ImageDesc,
+    sampler: Option<&SamplerDesc>,
+) -> Result<usize> {
+    let memory = context.bindless.find(key);
+    let source = match &memory {
+        Some(memory) => ImageMemory::Image(&*memory.raw),
+        None if context.heap.find(context, Address(key))?.is_some() => {
+            let layout = Layout { origin: [0; 3], row_pitch: desc.row_pitch, slice_pitch: desc.slice_pitch };
+            context.heap.check_range(Address(key), desc.linear(Address(key), layout, desc.extent)?.1)?;
+            ImageMemory::Linear(Address(key))
+        }
+        None => {
+            bail!(UR_RESULT_ERROR_INVALID_VALUE, "{key:#x} is neither image memory nor USM of this context")
+        }
+    };
+    let raw = context.raw.bindless_images()?.create_handle(&device.raw, source, desc, sampler)?;
+    Ok(context.bindless.add_handle(device, Retiring::new(raw, &context.timeline), memory, sampler.is_some()))
 }
 
 pub fn urBindlessImagesUnsampledImageCreateExp<B: Backend>(
@@ -63,7 +89,7 @@ pub fn urBindlessImagesUnsampledImageCreateExp<B: Backend>(
     out: Out<ur_exp_image_native_handle_t>,
 ) -> Result {
     check(context, device)?;
-    out.set(context.bindless.create_handle(context, device, memory, &describe(&desc, format)?, None)?)
+    out.set(create_handle(context, device, memory, &describe(&desc, format)?, None)?)
 }
 
 pub fn urBindlessImagesSampledImageCreateExp<B: Backend>(
@@ -76,13 +102,7 @@ pub fn urBindlessImagesSampledImageCreateExp<B: Backend>(
     out: Out<ur_exp_image_native_handle_t>,
 ) -> Result {
     check(context, device)?;
-    out.set(context.bindless.create_handle(
-        context,
-        device,
-        memory,
-        &describe(&desc, format)?,
-        Some(&sampler),
-    )?)
+    out.set(create_handle(context, device, memory, &describe(&desc, format)?, Some(&sampler))?)
 }
 
 pub fn urBindlessImagesUnsampledImageHandleDestroyExp<B: Backend>(

@@ -8,7 +8,7 @@ pub fn urMemBufferCreate<B: Backend>(
     context: &Handle<Context<B>>,
     flags: MemoryFlags,
     size: usize,
-    bytes: Option<HostBytes>,
+    host: Option<Address>,
     out: Out<ur_mem_handle_t>,
 ) -> Result {
     let largest = context.max_allocation();
@@ -17,13 +17,13 @@ pub fn urMemBufferCreate<B: Backend>(
         UR_RESULT_ERROR_INVALID_BUFFER_SIZE,
         "a buffer has 1 to {largest} bytes here, not {size}"
     );
-    let host = flags.host_data(bytes.map(HostBytes::address))?;
+    let host = flags.host_data(host)?;
     let buffer = if B::OBJECTS_SPAN_DEVICES {
-        Buffer::Driver(Arc::new(Adapter::<B>::with_memory_back(|| {
+        Buffer::Driver(Arc::new(Adapter::<B>::retry_after_trim(|| {
             context.raw.create_buffer(size, flags.access(), host)
         })?))
     } else {
-        Buffer::Usm(Arc::new(Mirror::new(context, size, host, bytes)?), 0)
+        Buffer::Usm(Arc::new(UsmBuffer::new(context, size, host)?), 0)
     };
     out.set(Memory::new(context, Contents::Buffer(buffer), size, flags.access()).into_raw())
 }
@@ -56,7 +56,7 @@ pub fn urMemGetNativeHandle<B: Backend>(
     out.set(match &memory.contents {
         Contents::Image(image) => image.native()?,
         Contents::Buffer(Buffer::Driver(buffer)) => buffer.native()?,
-        Contents::Buffer(Buffer::Usm(mirror, origin)) => {
+        Contents::Buffer(Buffer::Usm(usm, origin)) => {
             let only = context.has_one_memory.then_some(context.devices[0]);
             let Some(device) = device.or(only) else {
                 bail!(
@@ -67,13 +67,13 @@ pub fn urMemGetNativeHandle<B: Backend>(
             context.check_device(device)?;
             // The caller may read and write through the pointer.
             if !context.has_one_memory {
-                context.run_now(device, |chain| {
-                    mirror.acquire(chain, Access::ReadWrite)?;
+                context.run_now(device, |submission| {
+                    usm.acquire(submission, Access::ReadWrite)?;
                     // A migration that another command started may still be under way.
-                    chain.step(&Command::Marker)
+                    submission.step(&Command::Marker)
                 })?;
             }
-            mirror.address(device)?.0 + origin
+            usm.address(device)?.0 + origin
         }
     })
 }
@@ -88,8 +88,8 @@ pub fn urMemBufferCreateWithNativeHandle<B: Backend>(
         let (buffer, size) = context.raw.import_buffer(owned.of(native))?;
         (size, Buffer::Driver(Arc::new(buffer)))
     } else {
-        let mirror = Mirror::import(context, owned.of(native))?;
-        (mirror.size(), Buffer::Usm(Arc::new(mirror), 0))
+        let usm = UsmBuffer::import(context, owned.of(native))?;
+        (usm.size(), Buffer::Usm(Arc::new(usm), 0))
     };
     out.set(Memory::new(context, Contents::Buffer(buffer), size, Access::ReadWrite).into_raw())
 }
@@ -116,11 +116,11 @@ pub fn urEnqueueMemBufferMap<B: Backend>(
         (false, _, true) => Access::Write,
         _ => Access::ReadWrite,
     };
-    let (chain, outcome) = enqueue.on(queue, UR_COMMAND_MEM_BUFFER_MAP, blocking);
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_BUFFER_MAP, blocking);
     let address = match buffer.buffer()? {
-        Buffer::Driver(buffer) => chain.finish_with_map(buffer, range, access, outcome)?,
-        Buffer::Usm(mirror, origin) => {
-            mirror.map(chain, origin + range.start..origin + range.end, access, outcome)?
+        Buffer::Driver(buffer) => submission.finish_with_map(buffer, range, access, completion)?,
+        Buffer::Usm(usm, origin) => {
+            usm.map(submission, origin + range.start..origin + range.end, access, completion)?
         }
     };
     out.set(address.as_ptr())
@@ -133,9 +133,9 @@ pub fn urEnqueueMemUnmap<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.check_context(&buffer.context, "buffer")?;
-    let (chain, outcome) = enqueue.on(queue, UR_COMMAND_MEM_UNMAP, false);
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_UNMAP, false);
     match buffer.buffer()? {
-        Buffer::Driver(buffer) => chain.finish(&Command::Unmap { buffer, address }, outcome),
-        Buffer::Usm(mirror, _) => mirror.unmap(chain, address, outcome),
+        Buffer::Driver(buffer) => submission.finish(&Command::Unmap { buffer, address }, completion),
+        Buffer::Usm(usm, _) => usm.unmap(submission, address, completion),
     }
 }

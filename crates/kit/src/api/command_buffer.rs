@@ -27,8 +27,8 @@ pub fn urEnqueueCommandBufferExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.check_context(&commands.context, "command buffer")?;
-    let (chain, outcome) = enqueue.on(queue, UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP, false);
-    commands.run(chain, outcome)
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP, false);
+    commands.run(submission, completion)
 }
 
 pub fn urCommandBufferGetInfoExp<B: Backend>(
@@ -68,7 +68,8 @@ fn append_launch<B: Backend>(
         "a launch has a handle only in a command buffer that was made updatable"
     );
     let choices = alternatives.into_iter().chain([kernel]).map(Handle::share).collect();
-    let launch = RecordedLaunch::new(commands, kernel.share(), choices, arguments, range)?;
+    let launch =
+        RecordedLaunch::new(&commands.context, commands.device, kernel.share(), choices, arguments, range)?;
     commands.append(UR_COMMAND_KERNEL_LAUNCH, Operation::Launch(Box::new(launch)), append)
 }
 
@@ -87,12 +88,12 @@ pub fn ferruleCommandBufferAppendKernelLaunchWithArgs<B: Backend>(
     commands: &Commands<B>,
     kernel: &Handle<Kernel<B>>,
     range: WorkRange,
-    carried: Carried,
+    args: LaunchArgs,
     alternatives: Alternatives<B>,
     append: Append<B>,
 ) -> Result {
     let mut arguments = Arguments::default();
-    arguments.replace(kernel, &carried)?;
+    arguments.replace(&kernel.signature, args.iter())?;
     append_launch(commands, kernel, arguments, range, alternatives, append)
 }
 
@@ -115,7 +116,7 @@ pub fn urCommandBufferAppendUSMFillExp<B: Backend>(
 ) -> Result {
     commands.append(
         UR_COMMAND_USM_FILL,
-        linear_fill(&commands.context, commands.device, (End::Memory(dst), 0), pattern, size)?,
+        linear_fill(&commands.context, commands.device, (Endpoint::Memory(dst), 0), pattern, size)?,
         append,
     )
 }
@@ -159,8 +160,8 @@ pub fn urCommandBufferAppendMemBufferCopyExp<B: Backend>(
 ) -> Result {
     let copy = Operation::copy(
         &commands.context,
-        (End::Buffer(dst), dst_offset),
-        (End::Buffer(src), src_offset),
+        (Endpoint::Buffer(dst), dst_offset),
+        (Endpoint::Buffer(src), src_offset),
         size,
     )?;
     commands.append(UR_COMMAND_MEM_BUFFER_COPY, copy, append)
@@ -174,8 +175,12 @@ pub fn urCommandBufferAppendMemBufferWriteExp<B: Backend>(
     src: Address,
     append: Append<B>,
 ) -> Result {
-    let copy =
-        Operation::copy(&commands.context, (End::Buffer(buffer), offset), (End::Memory(src), 0), size)?;
+    let copy = Operation::copy(
+        &commands.context,
+        (Endpoint::Buffer(buffer), offset),
+        (Endpoint::Memory(src), 0),
+        size,
+    )?;
     commands.append(UR_COMMAND_MEM_BUFFER_WRITE, copy, append)
 }
 
@@ -187,8 +192,12 @@ pub fn urCommandBufferAppendMemBufferReadExp<B: Backend>(
     dst: Address,
     append: Append<B>,
 ) -> Result {
-    let copy =
-        Operation::copy(&commands.context, (End::Memory(dst), 0), (End::Buffer(buffer), offset), size)?;
+    let copy = Operation::copy(
+        &commands.context,
+        (Endpoint::Memory(dst), 0),
+        (Endpoint::Buffer(buffer), offset),
+        size,
+    )?;
     commands.append(UR_COMMAND_MEM_BUFFER_READ, copy, append)
 }
 
@@ -201,7 +210,7 @@ pub fn urCommandBufferAppendMemBufferCopyRectExp<B: Backend>(
 ) -> Result {
     commands.append(
         UR_COMMAND_MEM_BUFFER_COPY_RECT,
-        rect.forward(&commands.context, End::Buffer(src), End::Buffer(dst))?,
+        rect.forward(&commands.context, Endpoint::Buffer(src), Endpoint::Buffer(dst))?,
         append,
     )
 }
@@ -215,7 +224,7 @@ pub fn urCommandBufferAppendMemBufferWriteRectExp<B: Backend>(
 ) -> Result {
     commands.append(
         UR_COMMAND_MEM_BUFFER_WRITE_RECT,
-        rect.backward(&commands.context, End::Buffer(buffer), End::Memory(host))?,
+        rect.backward(&commands.context, Endpoint::Buffer(buffer), Endpoint::Memory(host))?,
         append,
     )
 }
@@ -229,7 +238,7 @@ pub fn urCommandBufferAppendMemBufferReadRectExp<B: Backend>(
 ) -> Result {
     commands.append(
         UR_COMMAND_MEM_BUFFER_READ_RECT,
-        rect.forward(&commands.context, End::Buffer(buffer), End::Memory(host))?,
+        rect.forward(&commands.context, Endpoint::Buffer(buffer), Endpoint::Memory(host))?,
         append,
     )
 }
@@ -242,7 +251,8 @@ pub fn urCommandBufferAppendMemBufferFillExp<B: Backend>(
     size: usize,
     append: Append<B>,
 ) -> Result {
-    let fill = linear_fill(&commands.context, commands.device, (End::Buffer(buffer), offset), pattern, size)?;
+    let fill =
+        linear_fill(&commands.context, commands.device, (Endpoint::Buffer(buffer), offset), pattern, size)?;
     commands.append(UR_COMMAND_MEM_BUFFER_FILL, fill, append)
 }
 
@@ -256,7 +266,7 @@ pub fn urCommandBufferGetNativeHandleExp<B: Backend>(
 /// The caller's function adds its work to the native graph of `child`, which becomes one command here.
 pub fn urCommandBufferAppendNativeCommandExp<B: Backend>(
     commands: &Commands<B>,
-    command: Procedure,
+    command: HostTask,
     child: Option<&Commands<B>>,
     points: SyncPoints,
     point: Option<Out<ur_exp_command_buffer_sync_point_t>>,
@@ -272,7 +282,7 @@ pub fn urCommandBufferAppendNativeCommandExp<B: Backend>(
 
 pub fn urCommandBufferUpdateKernelLaunchExp<B: Backend>(
     commands: &Commands<B>,
-    updates: Vec<LaunchUpdate<B>>,
+    updates: Vec<CommandUpdate<B>>,
 ) -> Result {
     commands.update(updates)
 }

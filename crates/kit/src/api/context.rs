@@ -11,7 +11,7 @@ pub fn urContextCreate<B: Backend>(
     _: Flags<UR_CONTEXT_FLAGS_MASK>,
     out: Out<ur_context_handle_t>,
 ) -> Result {
-    out.set(Context::new(&devices, B::create_context)?.into_raw())
+    out.set(Adapter::<B>::get().create_context(&devices, B::create_context)?.into_raw())
 }
 
 pub fn urContextGetInfo<B: Backend>(
@@ -58,10 +58,14 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
             .map(|device| adapter.device_by_native(device))
             .collect::<Result<_>>()?;
     }
-    out.set(Context::new(&devices, |devices| B::import_context(owned.of(native), devices))?.into_raw())
+    out.set(
+        Adapter::<B>::get()
+            .create_context(&devices, |devices| B::import_context(owned.of(native), devices))?
+            .into_raw(),
+    )
 }
 
-pub fn urContextSetExtendedDeleter<B: Backend>(context: &Handle<Context<B>>, deleter: Procedure) -> Result {
+pub fn urContextSetExtendedDeleter<B: Backend>(context: &Handle<Context<B>>, deleter: HostTask) -> Result {
     context.deleters.lock().push(deleter);
     Ok(())
 }

@@ -18,7 +18,7 @@ pub fn urEventRelease<B: Backend>(event: Ref<Event<B>>) -> Result {
 pub fn urEventWait<B: Backend>(Awaited(events): Awaited<B>) -> Result {
     let mut outcome = Ok(());
     for event in events {
-        outcome = outcome.and(event.wait());
+        outcome = outcome.and(event.work.wait());
         event.context().callbacks.deliver();
     }
     outcome
@@ -30,7 +30,7 @@ pub fn urEventGetInfo<B: Backend>(event: &Handle<Event<B>>, query: ur_event_info
         UR_EVENT_INFO_CONTEXT => reply.value(event.context().as_raw()),
         UR_EVENT_INFO_COMMAND_TYPE => reply.value(event.command),
         UR_EVENT_INFO_COMMAND_EXECUTION_STATUS => {
-            reply.value(match event.progress().inspect_err(note_error) {
+            reply.value(match event.work.progress().inspect_err(note_error) {
                 Ok(Progress::Submitted) => UR_EVENT_STATUS_SUBMITTED,
                 Ok(Progress::Running) => UR_EVENT_STATUS_RUNNING,
                 Ok(Progress::Complete) => UR_EVENT_STATUS_COMPLETE,
@@ -64,7 +64,7 @@ pub fn urEventGetProfilingInfo<B: Backend>(
 
 pub fn urEventGetNativeHandle<B: Backend>(event: &Handle<Event<B>>, out: Out<ur_native_handle_t>) -> Result {
     let never_run = || Err(error!(UR_RESULT_ERROR_INVALID_EVENT, "the event's command has never run"));
-    out.set(event.with_end(B::Event::native).unwrap_or_else(never_run)?)
+    out.set(event.work.with_end(B::Event::native).unwrap_or_else(never_run)?)
 }
 
 pub fn urEventCreateWithNativeHandle<B: Backend>(
@@ -92,5 +92,27 @@ pub fn urEventSetCallback<B: Backend>(
         UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION,
         "an event is queued from the start"
     );
-    event.context().callbacks.add(event.share(), state, callback)
+    event.context().callbacks.add(Box::new(Pending { event: event.share(), state, callback }))
+}
+
+struct Pending<B: Backend> {
+    event: Ref<Event<B>>,
+    state: ur_execution_info_t,
+    callback: EventCallback,
+}
+
+impl<B: Backend> PendingCallback for Pending<B> {
+    /// Work that failed will get no further, so that makes every callback due.
+    fn is_due(&self) -> bool {
+        let needed = match self.state {
+            UR_EXECUTION_INFO_SUBMITTED => Progress::Submitted,
+            UR_EXECUTION_INFO_RUNNING => Progress::Running,
+            _ => Progress::Complete,
+        };
+        self.event.work.progress().unwrap_or(Progress::Complete) >= needed
+    }
+
+    fn run(self: Box<Self>) {
+        self.callback.call(&self.event, self.state);
+    }
 }

@@ -41,7 +41,7 @@ pub fn urMemImageGetInfo<B: Backend>(
     query: ur_image_info_t,
     reply: Reply,
 ) -> Result {
-    memory.image()?.desc.answer(query, reply)
+    image_info(&memory.image()?.desc, query, reply)
 }
 
 /// A checked region of an image on a queue's device.
@@ -181,4 +181,31 @@ pub fn urSamplerCreateWithNativeHandle<B: Backend>(
     out: Out<ur_sampler_handle_t>,
 ) -> Result {
     out.set(Sampler::new(context, |_| context.raw.import_sampler(owned.of(native)))?.into_raw())
+}
+
+pub fn image_info(desc: &ImageDesc, query: ur_image_info_t, reply: Reply) -> Result {
+    let [width, height, depth] = desc.extent;
+    let (height, depth, layers) = match desc.kind {
+        UR_MEM_TYPE_IMAGE1D => (0, 0, 0),
+        UR_MEM_TYPE_IMAGE1D_ARRAY => (0, 0, height),
+        UR_MEM_TYPE_IMAGE2D | UR_MEM_TYPE_IMAGE_GATHER_EXP => (height, 0, 0),
+        UR_MEM_TYPE_IMAGE3D => (height, depth, 0),
+        _ => (height, 0, depth),
+    };
+    match query {
+        UR_IMAGE_INFO_FORMAT => reply.value(ur_image_format_t {
+            channelOrder: desc.format.order.into(),
+            channelType: desc.format.channel.into(),
+        }),
+        UR_IMAGE_INFO_ELEMENT_SIZE => reply.value(desc.format.pixel_bytes()),
+        UR_IMAGE_INFO_ROW_PITCH => reply.value(desc.row_pitch),
+        UR_IMAGE_INFO_SLICE_PITCH if desc.kind == UR_MEM_TYPE_IMAGE1D_ARRAY => reply.value(desc.row_pitch),
+        UR_IMAGE_INFO_SLICE_PITCH => reply.value(if depth + layers > 0 { desc.slice_pitch } else { 0 }),
+        UR_IMAGE_INFO_WIDTH => reply.value(width),
+        UR_IMAGE_INFO_HEIGHT => reply.value(height),
+        UR_IMAGE_INFO_DEPTH => reply.value(depth),
+        UR_IMAGE_INFO_ARRAY_SIZE => reply.value(layers),
+        UR_IMAGE_INFO_NUM_MIP_LEVELS => reply.value(if desc.mip_levels > 1 { desc.mip_levels } else { 0 }),
+        _ => reply.value(0u32),
+    }
 }

@@ -20,12 +20,12 @@ pub fn ferruleEnqueueKernelLaunchWithArgs<B: Backend>(
     queue: &Handle<Queue<B>>,
     kernel: &Handle<Kernel<B>>,
     range: WorkRange,
-    carried: Carried,
+    args: LaunchArgs,
     options: LaunchOptions,
     enqueue: Enqueue<B>,
 ) -> Result {
     let mut arguments = queue.scratch_arguments.lock();
-    arguments.replace(kernel, &carried)?;
+    arguments.replace(&kernel.signature, args.iter())?;
     kernel.launch(queue, &mut arguments, &range, options, enqueue)
 }
 
@@ -38,8 +38,8 @@ pub fn urKernelCreate<B: Backend>(
 }
 
 #[inline(always)]
-pub fn urKernelSetArgValue<B: Backend>(kernel: &Handle<Kernel<B>>, index: u32, value: Given<B>) -> Result {
-    kernel.arguments.lock().set(kernel, index, value)
+pub fn urKernelSetArgValue<B: Backend>(kernel: &Handle<Kernel<B>>, index: u32, value: ArgValue<B>) -> Result {
+    kernel.arguments.lock().set(&kernel.signature, index, value)
 }
 
 pub fn urKernelSetArgLocal<B: Backend>(
@@ -48,7 +48,7 @@ pub fn urKernelSetArgLocal<B: Backend>(
     size: usize,
     _: Ignored,
 ) -> Result {
-    urKernelSetArgValue(kernel, index, Given::Local(size))
+    urKernelSetArgValue(kernel, index, ArgValue::Local(size))
 }
 
 pub fn urKernelSetArgPointer<B: Backend>(
@@ -57,7 +57,7 @@ pub fn urKernelSetArgPointer<B: Backend>(
     _: Ignored,
     address: Option<Address>,
 ) -> Result {
-    urKernelSetArgValue(kernel, index, Given::Pointer(address.unwrap_or_default()))
+    urKernelSetArgValue(kernel, index, ArgValue::Pointer(address.unwrap_or_default()))
 }
 
 pub fn urKernelSetArgSampler<B: Backend>(
@@ -66,7 +66,7 @@ pub fn urKernelSetArgSampler<B: Backend>(
     _: Ignored,
     sampler: &Handle<Sampler<B>>,
 ) -> Result {
-    urKernelSetArgValue(kernel, index, Given::Sampler(sampler))
+    urKernelSetArgValue(kernel, index, ArgValue::Sampler(sampler))
 }
 
 pub fn urKernelSetArgMemObj<B: Backend>(
@@ -75,7 +75,7 @@ pub fn urKernelSetArgMemObj<B: Backend>(
     access: MemoryFlags,
     memory: Option<&Handle<Memory<B>>>,
 ) -> Result {
-    urKernelSetArgValue(kernel, index, Given::memory(memory, access))
+    urKernelSetArgValue(kernel, index, ArgValue::memory(memory, access))
 }
 
 pub fn urKernelSetExecInfo<B: Backend>(
@@ -118,8 +118,8 @@ pub fn urKernelGetInfo<B: Backend>(
     let spills =
         || kernel.instances().iter().map(|instance| instance.limits.spill_bytes).collect::<Option<Vec<_>>>();
     match query {
-        UR_KERNEL_INFO_FUNCTION_NAME => reply.text(kernel.name.as_bytes()),
-        UR_KERNEL_INFO_NUM_ARGS if let Some(count) = kernel.argument_count => reply.value(count),
+        UR_KERNEL_INFO_FUNCTION_NAME => reply.text(kernel.signature.name.as_bytes()),
+        UR_KERNEL_INFO_NUM_ARGS if let Some(count) = kernel.signature.argument_count => reply.value(count),
         UR_KERNEL_INFO_REFERENCE_COUNT => reply.value(kernel.reference_count()),
         UR_KERNEL_INFO_CONTEXT => reply.value(kernel.program.context.as_raw()),
         UR_KERNEL_INFO_PROGRAM => reply.value(kernel.program.as_raw()),
@@ -136,7 +136,7 @@ pub fn urKernelGetGroupInfo<B: Backend>(
     query: ur_kernel_group_info_t,
     reply: Reply,
 ) -> Result {
-    let Instance { limits, groups, .. } = kernel.on(device)?;
+    let DeviceKernel { limits, groups, .. } = kernel.on(device)?;
     let Description { max_groups, max_item_sizes, .. } = device.description();
     match query {
         UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE => {
@@ -165,7 +165,7 @@ pub fn urKernelGetSubGroupInfo<B: Backend>(
     query: ur_kernel_sub_group_info_t,
     reply: Reply,
 ) -> Result {
-    let Instance { limits, groups, .. } = kernel.on(device)?;
+    let DeviceKernel { limits, groups, .. } = kernel.on(device)?;
     let width = limits.max_sub_group_size.max(1);
     match query {
         UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE => reply.value(width),

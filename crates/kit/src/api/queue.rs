@@ -62,7 +62,7 @@ pub fn urQueueCreate<B: Backend>(
     let raw = if flags.has(UR_QUEUE_FLAG_ON_DEVICE) || is_default {
         context.raw.create_queue_on_device(&device.raw, options, is_default)?
     } else {
-        Adapter::<B>::with_memory_back(|| context.raw.create_queue(&device.raw, options))?
+        Adapter::<B>::retry_after_trim(|| context.raw.create_queue(&device.raw, options))?
     };
     warn_of_missing_target::<B>();
     out.set(Queue::new(context, device, raw, options, flags).into_raw())
@@ -85,25 +85,25 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info
         UR_QUEUE_INFO_FLAGS => reply.value(queue.flags.0),
         UR_QUEUE_INFO_REFERENCE_COUNT => reply.value(queue.reference_count()),
         UR_QUEUE_INFO_SIZE if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE) => {
-            reply.value(queue.track.raw.size_on_device()?)
+            reply.value(queue.tracked.raw.size_on_device()?)
         }
         UR_QUEUE_INFO_DEVICE_DEFAULT if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE_DEFAULT) => {
             reply.value(queue.as_raw())
         }
-        UR_QUEUE_INFO_EMPTY => reply.flag(queue.track.raw.is_idle()?),
+        UR_QUEUE_INFO_EMPTY => reply.flag(queue.tracked.raw.is_idle()?),
         _ => reply.unsupported(query),
     }
 }
 
 pub fn urQueueGetNativeHandle<B: Backend>(
     queue: &Handle<Queue<B>>,
-    mark: ImmediateMark,
+    mark: ImmediateFlag,
     out: Out<ur_native_handle_t>,
 ) -> Result {
-    out.set(queue.track.export()?)?;
+    out.set(queue.tracked.export()?)?;
     // Other backends define no native data, so the pointer may be to anything.
     let mark = mark.0.filter(|_| B::NAME == BackendName::LevelZero);
-    mark.map_or(Ok(()), |mark| mark.set(queue.track.raw.is_immediate().into()))
+    mark.map_or(Ok(()), |mark| mark.set(queue.tracked.raw.is_immediate().into()))
 }
 
 pub fn urQueueCreateWithNativeHandle<B: Backend>(
@@ -114,7 +114,7 @@ pub fn urQueueCreateWithNativeHandle<B: Backend>(
     out: Out<ur_queue_handle_t>,
 ) -> Result {
     let queue = import_queue(native, context, device, import)?;
-    queue.track.export()?;
+    queue.tracked.export()?;
     out.set(queue.into_raw())
 }
 
@@ -143,7 +143,7 @@ pub fn urQueueFinish<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
 }
 
 pub fn urQueueFlush<B: Backend>(queue: &Handle<Queue<B>>) -> Result {
-    queue.track.raw.flush()
+    queue.tracked.raw.flush()
 }
 
 pub fn urEnqueueEventsWait<B: Backend>(queue: &Handle<Queue<B>>, enqueue: Enqueue<B>) -> Result {
@@ -177,11 +177,11 @@ pub fn urEnqueueTimestampRecordingExp<B: Backend>(
 
 pub fn ferruleEnqueueHostTask<B: Backend>(
     queue: &Handle<Queue<B>>,
-    task: Procedure,
+    task: HostTask,
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.device().require(Features::HOST_TASKS, "host tasks")?;
-    enqueue.submit(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, &Command::HostTask(task.into_task()))
+    enqueue.submit(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, &Command::HostTask(task))
 }
 
 /// The caller's driver calls go to the native queue between two barriers.
@@ -193,13 +193,13 @@ pub fn urEnqueueNativeCommandExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.device().require(Features::NATIVE_COMMANDS, "native commands")?;
-    queue.track.export()?;
-    let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false);
+    queue.tracked.export()?;
+    let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false);
     for buffer in buffers {
         queue.check_context(&buffer.context, "buffer")?;
-        buffer.acquire(&mut chain, Access::ReadWrite)?;
+        buffer.acquire(&mut submission, Access::ReadWrite)?;
     }
-    chain.step(&Command::Barrier)?;
+    submission.step(&Command::Barrier)?;
     command.call(queue);
-    chain.finish(&Command::Barrier, outcome)
+    submission.finish(&Command::Barrier, completion)
 }

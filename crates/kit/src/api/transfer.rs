@@ -11,18 +11,18 @@ pub(super) fn usm_copy<B: Backend>(
     size: usize,
 ) -> Result<Operation<B>> {
     ensure!(size > 0, UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
-    Operation::copy(context, (End::Memory(dst), 0), (End::Memory(src), 0), size)
+    Operation::copy(context, (Endpoint::Memory(dst), 0), (Endpoint::Memory(src), 0), size)
 }
 
 pub(super) fn linear_fill<B: Backend>(
     context: &Handle<Context<B>>,
     device: DeviceRef<B>,
-    (dst, offset): (End<B>, usize),
+    (dst, offset): (Endpoint<B>, usize),
     Pattern(pattern): Pattern,
     size: usize,
 ) -> Result<Operations<B>> {
     check_fill_size(pattern, size)?;
-    fill_operations(context, device, dst.spot(context, offset, size)?, pattern, [size, 1], size)
+    fill_operations(context, device, dst.operand(context, offset, size)?, pattern, [size, 1], size)
 }
 
 /// Only shared memory moves, so for other memory a hint is just an event.
@@ -78,7 +78,7 @@ pub fn urUSMContextMemcpyExp<B: Backend>(
     let copy = usm_copy(context, dst, src, size)?;
     let owner = |address| context.heap.find(context, address).map(|allocation| allocation?.device);
     let device = owner(dst)?.or(owner(src)?).unwrap_or(context.devices[0]);
-    context.run_now(device, |chain| copy.step(chain))
+    context.run_now(device, |submission| copy.step(submission))
 }
 
 pub fn urEnqueueUSMMemcpy2D<B: Backend>(
@@ -98,7 +98,7 @@ pub fn urEnqueueUSMMemcpy2D<B: Backend>(
         "a pitch, the width or the height is zero"
     );
     let (dst, src) =
-        ((End::Memory(dst), Layout::rows(dst_pitch)), (End::Memory(src), Layout::rows(src_pitch)));
+        ((Endpoint::Memory(dst), Layout::rows(dst_pitch)), (Endpoint::Memory(src), Layout::rows(src_pitch)));
     enqueue.run(
         queue,
         UR_COMMAND_USM_MEMCPY_2D,
@@ -114,7 +114,7 @@ pub fn urEnqueueUSMFill<B: Backend>(
     size: usize,
     enqueue: Enqueue<B>,
 ) -> Result {
-    let fill = linear_fill(&queue.context, queue.device(), (End::Memory(dst), 0), pattern, size)?;
+    let fill = linear_fill(&queue.context, queue.device(), (Endpoint::Memory(dst), 0), pattern, size)?;
     enqueue.run(queue, UR_COMMAND_USM_FILL, false, fill)
 }
 
@@ -135,7 +135,7 @@ pub fn urEnqueueUSMFill2D<B: Backend>(
     let (_, span) = Layout::rows(pitch).locate([width, height, 1])?;
     check_power_of_two(&pattern)?;
     check_fill_size(pattern.0, width * height)?;
-    let dst = Spot::memory(&queue.context, dst, span)?;
+    let dst = Operand::memory(&queue.context, dst, span)?;
     let fill = fill_operations(&queue.context, queue.device(), dst, pattern.0, [width, height], pitch)?;
     enqueue.run(queue, UR_COMMAND_USM_FILL_2D, false, fill)
 }
@@ -175,7 +175,12 @@ pub fn urEnqueueMemBufferRead<B: Backend>(
     dst: Address,
     enqueue: Enqueue<B>,
 ) -> Result {
-    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Buffer(buffer), offset), size)?;
+    let copy = Operation::copy(
+        &queue.context,
+        (Endpoint::Memory(dst), 0),
+        (Endpoint::Buffer(buffer), offset),
+        size,
+    )?;
     enqueue.run(queue, UR_COMMAND_MEM_BUFFER_READ, blocking, copy)
 }
 
@@ -188,7 +193,12 @@ pub fn urEnqueueMemBufferWrite<B: Backend>(
     src: Address,
     enqueue: Enqueue<B>,
 ) -> Result {
-    let copy = Operation::copy(&queue.context, (End::Buffer(buffer), offset), (End::Memory(src), 0), size)?;
+    let copy = Operation::copy(
+        &queue.context,
+        (Endpoint::Buffer(buffer), offset),
+        (Endpoint::Memory(src), 0),
+        size,
+    )?;
     enqueue.run(queue, UR_COMMAND_MEM_BUFFER_WRITE, blocking, copy)
 }
 
@@ -202,10 +212,15 @@ pub fn urEnqueueMemBufferCopy<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     let copy = if src.context == dst.context {
-        Operation::copy(&queue.context, (End::Buffer(dst), dst_offset), (End::Buffer(src), src_offset), size)?
+        Operation::copy(
+            &queue.context,
+            (Endpoint::Buffer(dst), dst_offset),
+            (Endpoint::Buffer(src), src_offset),
+            size,
+        )?
     } else {
         src.range(src_offset, size).and(dst.range(dst_offset, size))?;
-        enqueue.after.0.iter().try_for_each(|event| event.wait())?;
+        enqueue.after.0.iter().try_for_each(|event| event.work.wait())?;
         queue.finish()?;
         copy_between_contexts((dst, dst_offset), (src, src_offset), size)?;
         Operation::Nothing
@@ -221,11 +236,21 @@ fn copy_between_contexts<B: Backend>(
 ) -> Result {
     let mut bytes = host_vector(size)?;
     let host = Address::of(bytes.as_mut_ptr());
-    let read = Operation::copy(&src.context, (End::Memory(host), 0), (End::Buffer(src), src_offset), size)?;
-    let write = Operation::copy(&dst.context, (End::Buffer(dst), dst_offset), (End::Memory(host), 0), size)?;
-    [(&src.context, read), (&dst.context, write)]
-        .iter()
-        .try_for_each(|(context, copy)| context.run_now(context.devices[0], |chain| copy.step(chain)))
+    let read = Operation::copy(
+        &src.context,
+        (Endpoint::Memory(host), 0),
+        (Endpoint::Buffer(src), src_offset),
+        size,
+    )?;
+    let write = Operation::copy(
+        &dst.context,
+        (Endpoint::Buffer(dst), dst_offset),
+        (Endpoint::Memory(host), 0),
+        size,
+    )?;
+    [(&src.context, read), (&dst.context, write)].iter().try_for_each(|(context, copy)| {
+        context.run_now(context.devices[0], |submission| copy.step(submission))
+    })
 }
 
 pub fn urEnqueueMemBufferReadRect<B: Backend>(
@@ -240,7 +265,7 @@ pub fn urEnqueueMemBufferReadRect<B: Backend>(
         queue,
         UR_COMMAND_MEM_BUFFER_READ_RECT,
         blocking,
-        rect.forward(&queue.context, End::Buffer(buffer), End::Memory(host))?,
+        rect.forward(&queue.context, Endpoint::Buffer(buffer), Endpoint::Memory(host))?,
     )
 }
 
@@ -256,7 +281,7 @@ pub fn urEnqueueMemBufferWriteRect<B: Backend>(
         queue,
         UR_COMMAND_MEM_BUFFER_WRITE_RECT,
         blocking,
-        rect.backward(&queue.context, End::Buffer(buffer), End::Memory(host))?,
+        rect.backward(&queue.context, Endpoint::Buffer(buffer), Endpoint::Memory(host))?,
     )
 }
 
@@ -271,7 +296,7 @@ pub fn urEnqueueMemBufferCopyRect<B: Backend>(
         queue,
         UR_COMMAND_MEM_BUFFER_COPY_RECT,
         false,
-        rect.forward(&queue.context, End::Buffer(src), End::Buffer(dst))?,
+        rect.forward(&queue.context, Endpoint::Buffer(src), Endpoint::Buffer(dst))?,
     )
 }
 
@@ -289,7 +314,8 @@ pub fn urEnqueueMemBufferFill<B: Backend>(
         UR_RESULT_ERROR_INVALID_SIZE,
         "the offset {offset} is not a whole number of patterns"
     );
-    let fill = linear_fill(&queue.context, queue.device(), (End::Buffer(buffer), offset), pattern, size)?;
+    let fill =
+        linear_fill(&queue.context, queue.device(), (Endpoint::Buffer(buffer), offset), pattern, size)?;
     enqueue.run(queue, UR_COMMAND_MEM_BUFFER_FILL, false, fill)
 }
 
@@ -322,7 +348,7 @@ pub fn urEnqueueDeviceGlobalVariableWrite<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     let dst = in_global(queue, program, name, offset, size)?;
-    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Memory(src), 0), size)?;
+    let copy = Operation::copy(&queue.context, (Endpoint::Memory(dst), 0), (Endpoint::Memory(src), 0), size)?;
     enqueue.run(queue, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE, blocking, copy)
 }
 
@@ -337,6 +363,6 @@ pub fn urEnqueueDeviceGlobalVariableRead<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     let src = in_global(queue, program, name, offset, size)?;
-    let copy = Operation::copy(&queue.context, (End::Memory(dst), 0), (End::Memory(src), 0), size)?;
+    let copy = Operation::copy(&queue.context, (Endpoint::Memory(dst), 0), (Endpoint::Memory(src), 0), size)?;
     enqueue.run(queue, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ, blocking, copy)
 }

@@ -6,7 +6,7 @@ use crate::prelude::*;
 fn allocate<B: Backend>(
     context: &Handle<Context<B>>,
     request: Request<B>,
-    ordered_on: Option<&Arc<Track<B>>>,
+    ordered_on: Option<&Arc<TrackedQueue<B>>>,
 ) -> Result<*mut c_void> {
     let (feature, what) = match request.kind {
         MemoryKind::Host => (Features::HOST_MEMORY, "host USM"),
@@ -119,7 +119,7 @@ fn allocate_in_order<B: Backend>(
     let memory = allocate(
         context,
         Request { kind, device, size, align: Alignment::ANY, pool: pool.as_ref() },
-        Some(&queue.track),
+        Some(&queue.tracked),
     )?;
     let submitted = enqueue.submit(queue, command, false, &Command::Marker);
     submitted.inspect_err(|_| _ = context.heap.free_later(context, Address::of(memory)))?;

@@ -116,7 +116,7 @@ pub fn urPhysicalMemCreate<B: Backend>(
         UR_RESULT_ERROR_INVALID_SIZE,
         "{size} bytes are not a multiple of {least}"
     );
-    let raw = Adapter::<B>::with_memory_back(|| driver.create_physical(&device.raw, size))?;
+    let raw = Adapter::<B>::retry_after_trim(|| driver.create_physical(&device.raw, size))?;
     out.set(Handle::new(PhysicalMemory { raw, size, flags, device, context: context.share() }).into_raw())
 }
 

@@ -139,9 +139,14 @@ thread_local! {
 impl HostTask {
     pub fn run(self) {
         let was_in_one = IS_IN_HOST_TASK.replace(true);
+        self.call();
+        IS_IN_HOST_TASK.set(was_in_one);
+    }
+
+    /// Calls the function outside any queue's order.
+    pub(crate) fn call(self) {
         // SAFETY: only the boundary makes a task, from a function that the caller gave with this data.
         unsafe { (self.function)(self.data.as_ptr()) };
-        IS_IN_HOST_TASK.set(was_in_one);
     }
 
     /// Whether this thread is inside a task. If so, waiting for its queue would never end.

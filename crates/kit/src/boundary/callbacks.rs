@@ -4,26 +4,12 @@ use ferrule_support::log::{Level, Log};
 
 use crate::prelude::*;
 
-/// A function that takes nothing but its user data: a deleter, a host task or a native command.
-pub struct Procedure(HostTask);
-
-impl FromRaw<(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void)> for Procedure {
+impl FromRaw<(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void)> for HostTask {
     unsafe fn from_raw(
         raw: (Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void),
         names: Names,
     ) -> Result<Self> {
-        Ok(Self(HostTask { function: raw.0.ok_or_else(|| null_pointer(names))?, data: Address::of(raw.1) }))
-    }
-}
-
-impl Procedure {
-    pub fn call(self) {
-        // SAFETY: the caller gave this function to be called once with this data.
-        unsafe { (self.0.function)(self.0.data.as_ptr()) }
-    }
-
-    pub fn into_task(self) -> HostTask {
-        self.0
+        Ok(Self { function: raw.0.ok_or_else(|| null_pointer(names))?, data: Address::of(raw.1) })
     }
 }
 

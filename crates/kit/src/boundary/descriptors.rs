@@ -135,8 +135,6 @@ impl FromRaw<(*const ur_device_binary_t, u32)> for Targets<'_> {
     }
 }
 
-pub type QueueFlags = Flags<UR_QUEUE_FLAGS_MASK>;
-
 pub struct QueueProperties {
     pub flags: QueueFlags,
     pub index: Option<u32>,
@@ -181,9 +179,9 @@ impl FromRaw<*const ur_queue_native_properties_t> for QueueImport {
 }
 
 /// Where an exported queue's "immediate command list" mark goes.
-pub struct ImmediateMark<'a>(pub Option<Out<'a, i32>>);
+pub struct ImmediateFlag<'a>(pub Option<Out<'a, i32>>);
 
-impl FromRaw<*mut ur_queue_native_desc_t> for ImmediateMark<'_> {
+impl FromRaw<*mut ur_queue_native_desc_t> for ImmediateFlag<'_> {
     unsafe fn from_raw(raw: *mut ur_queue_native_desc_t, names: Names) -> Result<Self> {
         // SAFETY: as the caller promises. Level Zero's native data is one `int32_t`.
         unsafe {
@@ -191,14 +189,6 @@ impl FromRaw<*mut ur_queue_native_desc_t> for ImmediateMark<'_> {
             FromRaw::from_raw(mark, names).map(Self)
         }
     }
-}
-
-/// A power of two.
-#[derive(Clone, Copy)]
-pub struct Alignment(pub usize);
-
-impl Alignment {
-    pub const ANY: Self = Self(1);
 }
 
 impl FromRaw<*const ur_usm_desc_t> for Alignment {

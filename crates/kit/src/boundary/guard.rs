@@ -3,8 +3,6 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ferrule_support::log::Level;
 
@@ -18,12 +16,10 @@ thread_local! {
     static DRIVER_CODE: Cell<i32> = const { Cell::new(0) };
 }
 
-static FORKED: AtomicBool = AtomicBool::new(false);
-
 /// Runs the body of the entry point `name`.
 #[inline(always)]
 pub fn guarded(name: &'static str, body: impl FnOnce() -> Result) -> Status {
-    if FORKED.load(Relaxed) && name != "urAdapterGetLastError" {
+    if is_forked() && name != "urAdapterGetLastError" {
         return after_fork(name);
     }
     match catch_unwind(AssertUnwindSafe(body)) {
@@ -75,22 +71,6 @@ fn after_fork(name: &str) -> Status {
     );
     note_error(&error);
     error.code().into()
-}
-
-pub fn is_forked() -> bool {
-    FORKED.load(Relaxed)
-}
-
-/// From now on, a forked child is kept away from the driver.
-pub fn watch_for_fork() {
-    extern "C" fn in_child() {
-        FORKED.store(true, Relaxed);
-    }
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        // SAFETY: the handler only stores to an atomic, which is allowed in a forked child.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    });
 }
 
 /// Makes `error` what `urAdapterGetLastError` tells this thread.

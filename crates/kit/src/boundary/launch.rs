@@ -101,7 +101,7 @@ impl FromRaw<(u32, *const ur_kernel_launch_property_t)> for LaunchOptions {
 /// # Safety
 /// `bytes` is null or has `size` bytes that live for `'a`.
 #[inline(always)]
-unsafe fn value<'a, B: Backend>(bytes: *const c_void, size: usize) -> Result<Given<'a, B>> {
+unsafe fn value<'a, B: Backend>(bytes: *const c_void, size: usize) -> Result<ArgValue<'a, B>> {
     if bytes.is_null() {
         return Err(null_pointer(&["an argument's value"]));
     }
@@ -111,10 +111,12 @@ unsafe fn value<'a, B: Backend>(bytes: *const c_void, size: usize) -> Result<Giv
         "an argument cannot have {size} bytes"
     );
     // SAFETY: as the caller promises.
-    Ok(Given::Value(unsafe { std::slice::from_raw_parts(bytes.cast(), size) }))
+    Ok(ArgValue::Value(unsafe { std::slice::from_raw_parts(bytes.cast(), size) }))
 }
 
-impl<B: Backend> FromRaw<(usize, *const ur_kernel_arg_value_properties_t, *const c_void)> for Given<'_, B> {
+impl<B: Backend> FromRaw<(usize, *const ur_kernel_arg_value_properties_t, *const c_void)>
+    for ArgValue<'_, B>
+{
     #[inline(always)]
     unsafe fn from_raw(
         raw: (usize, *const ur_kernel_arg_value_properties_t, *const c_void),
@@ -126,9 +128,9 @@ impl<B: Backend> FromRaw<(usize, *const ur_kernel_arg_value_properties_t, *const
 }
 
 /// The arguments that a launch carries.
-pub struct Carried<'a>(&'a [ferrule_kernel_arg_t]);
+pub struct LaunchArgs<'a>(&'a [ferrule_kernel_arg_t]);
 
-impl FromRaw<(u32, *const ferrule_kernel_arg_t)> for Carried<'_> {
+impl FromRaw<(u32, *const ferrule_kernel_arg_t)> for LaunchArgs<'_> {
     #[inline(always)]
     unsafe fn from_raw(raw: (u32, *const ferrule_kernel_arg_t), names: Names) -> Result<Self> {
         // SAFETY: as the caller promises.
@@ -136,28 +138,30 @@ impl FromRaw<(u32, *const ferrule_kernel_arg_t)> for Carried<'_> {
     }
 }
 
-impl<'a> Carried<'a> {
+impl<'a> LaunchArgs<'a> {
     /// Each argument with its index.
     #[inline]
-    pub fn iter<B: Backend>(&self) -> impl Iterator<Item = Result<(u32, Given<'a, B>)>> {
+    pub fn iter<B: Backend>(&self) -> impl Iterator<Item = Result<(u32, ArgValue<'a, B>)>> {
         const NAME: Names = &["an argument's handle"];
         self.0.iter().map(|argument| {
             let payload = &argument.value;
             // SAFETY: the array is the caller's, whose kind says which member of the union is set and
             // whose pointers are valid during the call.
-            let given = unsafe {
+            let arg = unsafe {
                 match member(argument.kind, "an argument's kind")? {
                     FERRULE_KERNEL_ARG_VALUE => value(payload.bytes, argument.size)?,
-                    FERRULE_KERNEL_ARG_POINTER => Given::Pointer(Address::of(payload.pointer)),
-                    FERRULE_KERNEL_ARG_MEMORY => Given::memory(
+                    FERRULE_KERNEL_ARG_POINTER => ArgValue::Pointer(Address::of(payload.pointer)),
+                    FERRULE_KERNEL_ARG_MEMORY => ArgValue::memory(
                         FromRaw::from_raw(payload.memory.hMem, NAME)?,
                         Flags::new(payload.memory.access, "an argument's access")?,
                     ),
-                    FERRULE_KERNEL_ARG_SAMPLER => Given::Sampler(FromRaw::from_raw(payload.sampler, NAME)?),
-                    _ => Given::Local(argument.size),
+                    FERRULE_KERNEL_ARG_SAMPLER => {
+                        ArgValue::Sampler(FromRaw::from_raw(payload.sampler, NAME)?)
+                    }
+                    _ => ArgValue::Local(argument.size),
                 }
             };
-            Ok((argument.index, given))
+            Ok((argument.index, arg))
         })
     }
 }
@@ -190,7 +194,7 @@ impl<B: Backend> FromRaw<(u32, *mut ur_kernel_handle_t)> for Alternatives<'_, B>
 }
 
 impl<B: Backend> FromRaw<(u32, *const ur_exp_command_buffer_update_kernel_launch_desc_t)>
-    for Vec<LaunchUpdate<'_, B>>
+    for Vec<CommandUpdate<'_, B>>
 {
     unsafe fn from_raw(
         raw: (u32, *const ur_exp_command_buffer_update_kernel_launch_desc_t),
@@ -209,7 +213,7 @@ impl<B: Backend> FromRaw<(u32, *const ur_exp_command_buffer_update_kernel_launch
 /// The pointers in `desc` are null or valid for `'a`.
 unsafe fn launch_update<'a, B: Backend>(
     desc: &ur_exp_command_buffer_update_kernel_launch_desc_t,
-) -> Result<LaunchUpdate<'a, B>> {
+) -> Result<CommandUpdate<'a, B>> {
     const LIST: Names = &["a count of new arguments", "a list of new arguments"];
     let dimensions = desc.newWorkDim;
     check_dimensions(dimensions)?;
@@ -220,7 +224,7 @@ unsafe fn launch_update<'a, B: Backend>(
             let memory = FromRaw::from_raw(new.hNewMemObjArg, &["hNewMemObjArg"])?;
             arguments.push((
                 new.argIndex,
-                Given::memory(memory, FromRaw::from_raw(new.pProperties, &["memoryAccess"])?),
+                ArgValue::memory(memory, FromRaw::from_raw(new.pProperties, &["memoryAccess"])?),
             ));
         }
         for new in <&[_]>::from_raw((desc.numNewPointerArgs, desc.pNewPointerArgList), LIST)? {
@@ -228,24 +232,25 @@ unsafe fn launch_update<'a, B: Backend>(
             let pointer = new.pNewPointerArg.cast::<*const c_void>().as_ref();
             arguments.push((
                 new.argIndex,
-                Given::Pointer(pointer.map_or(Address::NULL, |&pointer| Address::of(pointer))),
+                ArgValue::Pointer(pointer.map_or(Address::NULL, |&pointer| Address::of(pointer))),
             ));
         }
         for new in <&[_]>::from_raw((desc.numNewValueArgs, desc.pNewValueArgList), LIST)? {
             let is_local = new.pNewValueArg.is_null();
             arguments.push((
                 new.argIndex,
-                if is_local { Given::Local(new.argSize) } else { value(new.pNewValueArg, new.argSize)? },
+                if is_local { ArgValue::Local(new.argSize) } else { value(new.pNewValueArg, new.argSize)? },
             ));
         }
-        Ok(LaunchUpdate {
-            command: FromRaw::from_raw(desc.hCommand, &["hCommand"])?,
+        let command = FromRaw::from_raw(desc.hCommand, &["hCommand"])?;
+        let launch = LaunchUpdate {
             kernel: FromRaw::from_raw(desc.hNewKernel, &["hNewKernel"])?,
             arguments,
             dimensions,
             offset: padded(desc.pNewGlobalWorkOffset, dimensions, 0),
             global: padded(desc.pNewGlobalWorkSize, dimensions, 1),
             local: padded(desc.pNewLocalWorkSize, dimensions, 1),
-        })
+        };
+        Ok(CommandUpdate { command, launch })
     }
 }

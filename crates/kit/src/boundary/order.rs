@@ -2,9 +2,6 @@
 
 use crate::prelude::*;
 
-/// Events that a command waits for.
-pub struct WaitList<'a, B: Backend>(pub &'a [&'a Handle<Event<B>>]);
-
 impl<B: Backend> FromRaw<(u32, *const ur_event_handle_t)> for WaitList<'_, B> {
     /// An array with a count of zero passes: callers give an empty vector's spare capacity that way.
     #[inline(always)]
@@ -44,12 +41,6 @@ impl<B: Backend> FromRaw<(u32, *const ur_event_handle_t)> for Awaited<'_, B> {
     }
 }
 
-/// The wait list and the event of an enqueue call.
-pub struct Enqueue<'a, B: Backend> {
-    pub after: WaitList<'a, B>,
-    pub event: Option<Out<'a, ur_event_handle_t>>,
-}
-
 impl<B: Backend> FromRaw<(u32, *const ur_event_handle_t, *mut ur_event_handle_t)> for Enqueue<'_, B> {
     #[inline(always)]
     unsafe fn from_raw(
@@ -66,9 +57,6 @@ impl<B: Backend> FromRaw<(u32, *const ur_event_handle_t, *mut ur_event_handle_t)
     }
 }
 
-/// The earlier commands of a command buffer that a command waits for.
-pub struct SyncPoints<'a>(pub &'a [ur_exp_command_buffer_sync_point_t]);
-
 impl FromRaw<(u32, *const ur_exp_command_buffer_sync_point_t)> for SyncPoints<'_> {
     unsafe fn from_raw(raw: (u32, *const ur_exp_command_buffer_sync_point_t), names: Names) -> Result<Self> {
         // SAFETY: as the caller promises.
@@ -77,14 +65,6 @@ impl FromRaw<(u32, *const ur_exp_command_buffer_sync_point_t)> for SyncPoints<'_
             .map(Self)
             .map_err(|error| error.with_code(UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP))
     }
-}
-
-/// What a command that joins a command buffer waits for, and what the caller gets back.
-pub struct Append<'a, B: Backend> {
-    pub points: SyncPoints<'a>,
-    pub events: Enqueue<'a, B>,
-    pub point: Option<Out<'a, ur_exp_command_buffer_sync_point_t>>,
-    pub command: Option<Out<'a, ur_exp_command_buffer_command_handle_t>>,
 }
 
 type RawAppend = (

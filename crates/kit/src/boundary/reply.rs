@@ -127,7 +127,7 @@ impl<T> Listing<'_, T> {
     /// Refuses an array with no capacity.
     pub fn strict(self) -> Result<Self> {
         if self.capacity == 0 && !self.items.is_null() {
-            return Err(misnamed(
+            return Err(parameter_error(
                 UR_RESULT_ERROR_INVALID_SIZE,
                 self.names,
                 "is zero, but an array was given",

@@ -1,18 +1,16 @@
 //! Numbers, enums, flags, strings, arrays and plain pointers.
 
-use std::marker::PhantomData;
-
 use crate::prelude::*;
 
 /// An error about the first of `names`.
 #[cold]
 #[inline(never)]
-pub fn misnamed(code: ur_result_t, names: Names, fault: &str) -> Error {
+pub fn parameter_error(code: ur_result_t, names: Names, fault: &str) -> Error {
     error!(code, "{} {fault}", names[0])
 }
 
 pub fn null_pointer(names: Names) -> Error {
-    misnamed(UR_RESULT_ERROR_INVALID_NULL_POINTER, names, "is null")
+    parameter_error(UR_RESULT_ERROR_INVALID_NULL_POINTER, names, "is null")
 }
 
 macro_rules! unchanged {
@@ -49,27 +47,6 @@ impl<E: CEnum> FromRaw<Raw<E>> for E {
     #[inline]
     unsafe fn from_raw(raw: Raw<E>, names: Names) -> Result<Self> {
         member(raw, names[0])
-    }
-}
-
-/// A set of flags with none of the bits of `MASK`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Flags<const MASK: u32>(pub u32);
-
-impl<const MASK: u32> Flags<MASK> {
-    #[inline]
-    pub fn new(bits: u32, name: &str) -> Result<Self> {
-        let unknown = bits & MASK;
-        ensure!(
-            unknown == 0,
-            UR_RESULT_ERROR_INVALID_ENUMERATION,
-            "{name} has the unknown bits {unknown:#x}"
-        );
-        Ok(Self(bits))
-    }
-
-    pub fn has(self, flag: impl CEnum) -> bool {
-        self.0 & flag.number() != 0
     }
 }
 
@@ -199,22 +176,11 @@ impl FromRaw<(*mut c_void, usize)> for Setting {
     }
 }
 
-/// Where a result goes.
-pub struct Out<'a, T>(std::ptr::NonNull<T>, PhantomData<&'a mut T>);
-
-impl<T> Out<'_, T> {
-    #[inline]
-    pub fn set(&self, value: T) -> Result {
-        // SAFETY: the caller passed this pointer to be written.
-        unsafe { self.0.write_unaligned(value) };
-        Ok(())
-    }
-}
-
 impl<T> FromRaw<*mut T> for Option<Out<'_, T>> {
     #[inline(always)]
     unsafe fn from_raw(raw: *mut T, _: Names) -> Result<Self> {
-        Ok(std::ptr::NonNull::new(raw).map(|pointer| Out(pointer, PhantomData)))
+        // SAFETY: as the caller promises.
+        Ok(unsafe { Out::new(raw) })
     }
 }
 
@@ -226,40 +192,10 @@ impl<T> FromRaw<*mut T> for Out<'_, T> {
     }
 }
 
-/// A copy of the `size` bytes that the caller gave as a buffer's first contents.
-pub fn copy_of_host_data(data: &HostBytes, size: usize) -> Result<Vec<u8>> {
-    let mut bytes = host_vector(size)?;
-    // SAFETY: the API makes the host pointer of a buffer cover the buffer's size.
-    bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(data.0.as_ptr(), size) });
-    Ok(bytes)
-}
-
-/// The host pointer of a new buffer.
-#[derive(Clone, Copy)]
-pub struct HostBytes(Address);
-
-impl HostBytes {
-    pub fn address(self) -> Address {
-        self.0
-    }
-}
-
-impl FromRaw<*const ur_buffer_properties_t> for Option<HostBytes> {
+impl FromRaw<*const ur_buffer_properties_t> for Option<Address> {
     unsafe fn from_raw(raw: *const ur_buffer_properties_t, _: Names) -> Result<Self> {
         // SAFETY: as the caller promises.
         let host = unsafe { raw.as_ref() }.map(|properties| properties.pHost);
-        Ok(host.filter(|host| !host.is_null()).map(|host| HostBytes(Address::of(host))))
+        Ok(host.filter(|host| !host.is_null()).map(|host| Address::of(host)))
     }
-}
-
-/// `size` zeroes. The size is the caller's, so running out of memory is an error and not an abort.
-pub fn host_vector(size: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    ensure!(
-        bytes.try_reserve_exact(size).is_ok(),
-        UR_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-        "the host has no room for {size} bytes"
-    );
-    bytes.resize(size, 0);
-    Ok(bytes)
 }

@@ -1,11 +1,13 @@
 //! The adapter and its platforms, which live until the process ends.
 
 use std::any::Any;
+use std::panic::catch_unwind;
+use std::sync::Once;
 use std::sync::atomic::AtomicU32;
 
-use ferrule_support::forked_exit;
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::{Level, Log};
+use ferrule_support::{forked_exit, on_exit};
 
 use crate::prelude::*;
 
@@ -14,16 +16,6 @@ pub struct Adapter<B: Backend> {
     pub log: &'static Log,
     platforms: OnceLock<Result<Vec<&'static Handle<Platform<B>>>>>,
     contexts: Mutex<Vec<Weak<Handle<Context<B>>>>>,
-}
-
-pub struct Platform<B: Backend> {
-    pub name: String,
-    pub vendor: String,
-    pub version: String,
-    pub extensions: String,
-    pub native: Option<usize>,
-    pub hidden_from_sycl: Option<String>,
-    devices: OnceLock<Vec<DeviceRef<B>>>,
 }
 
 impl<B: Backend> Adapter<B> {
@@ -49,22 +41,25 @@ impl<B: Backend> Adapter<B> {
 
     /// The device that has this native handle.
     pub fn device_by_native(&self, native: usize) -> Result<DeviceRef<B>> {
-        let roots = || Ok(self.platforms()?.iter().flat_map(|platform| platform.devices().iter().copied()));
-        if let Some(known) = roots()?.find_map(|root| root.find_native(native)) {
-            return Ok(known);
-        }
-        for root in roots()? {
-            if let Some(adopted) = root.adopt(native)? {
-                return Ok(adopted);
-            }
-        }
-        bail!(UR_RESULT_ERROR_INVALID_VALUE, "{native:#x} is not the native handle of a device")
+        find_by_native(self.platforms()?, native)
     }
 
-    pub fn remember(&self, context: &Ref<Context<B>>) {
+    /// A context over the distinct ones of `devices`, whose driver object `make` provides.
+    pub fn create_context(
+        &self,
+        devices: &[DeviceRef<B>],
+        make: impl FnOnce(&[&'static B::Device]) -> Result<B::Context>,
+    ) -> Result<Ref<Context<B>>> {
+        watch_for_fork();
+        let context = Context::new(devices, make)?;
+        if B::WAITS_AT_EXIT {
+            static ONCE: Once = Once::new();
+            ONCE.call_once(finish_work_at_exit::<B>);
+        }
         let mut contexts = self.contexts.lock();
         contexts.retain(|context| context.strong_count() > 0);
-        contexts.push(Arc::downgrade(context));
+        contexts.push(Arc::downgrade(&context));
+        Ok(context)
     }
 
     pub fn contexts(&self) -> Vec<Ref<Context<B>>> {
@@ -73,11 +68,11 @@ impl<B: Backend> Adapter<B> {
 
     /// Gives all that the contexts cache back to the driver, and says whether there was any.
     pub fn empty_caches(&self) -> bool {
-        self.contexts().iter().filter(|context| context.give_memory_back()).count() > 0
+        self.contexts().iter().filter(|context| context.release_cached_memory()).count() > 0
     }
 
     /// Calls `attempt`, and once more if it ran out of memory, after every context has emptied its caches.
-    pub fn with_memory_back<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry_after_trim<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         match attempt() {
             Err(error) if error.is_out_of_memory() => {
                 Self::get().empty_caches();
@@ -85,12 +80,6 @@ impl<B: Backend> Adapter<B> {
             }
             outcome => outcome,
         }
-    }
-}
-
-impl<B: Backend> Platform<B> {
-    pub fn devices(&self) -> &[DeviceRef<B>] {
-        self.devices.get().map_or(&[], Vec::as_slice)
     }
 }
 
@@ -134,4 +123,21 @@ fn adopt_platform<B: Backend>(found: crate::backend::Platform<B>) -> &'static Ha
         }
     }
     platform
+}
+
+/// Makes the exit wait for all work, ahead of the handlers that the driver has registered so far.
+///
+/// This is for a driver whose own destructor waits for its queues. By then its threads may be gone, so
+/// that wait can last for ever.
+fn finish_work_at_exit<B: Backend>() {
+    extern "C" fn exiting<B: Backend>(_: i32, _: *mut c_void) {
+        if is_forked() {
+            return;
+        }
+        let contexts = || Adapter::<B>::get().contexts();
+        _ = catch_unwind(|| contexts().iter().for_each(|context| _ = context.timeline.now().wait()));
+    }
+    forked_exit::after_driver();
+    // SAFETY: an adapter is never unloaded, and the handler takes no data.
+    unsafe { on_exit(exiting::<B>, std::ptr::null_mut()) };
 }

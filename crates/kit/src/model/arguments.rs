@@ -5,8 +5,15 @@ use crate::prelude::*;
 /// What the largest type needs, a vector of sixteen 64-bit numbers.
 const MAX_LOCAL_ALIGNMENT: usize = 128;
 
+/// What a kernel's arguments are checked against.
+pub struct Signature {
+    pub name: CString,
+    /// How many parameters it has, where the driver or the image tells.
+    pub argument_count: Option<u32>,
+}
+
 /// An argument as the caller gives it.
-pub enum Given<'a, B: Backend> {
+pub enum ArgValue<'a, B: Backend> {
     Value(&'a [u8]),
     Pointer(Address),
     Local(usize),
@@ -14,7 +21,7 @@ pub enum Given<'a, B: Backend> {
     Sampler(&'a Handle<Sampler<B>>),
 }
 
-impl<'a, B: Backend> Given<'a, B> {
+impl<'a, B: Backend> ArgValue<'a, B> {
     /// libsycl gives an empty accessor as a null buffer.
     pub fn memory(memory: Option<&'a Handle<Memory<B>>>, access: MemoryFlags) -> Self {
         memory.map_or(Self::Pointer(Address::NULL), |memory| Self::Memory(memory, access.access()))
@@ -28,7 +35,7 @@ enum Object<B: Backend> {
 }
 
 /// An object among the arguments, held for a launch.
-pub enum Bound<B: Backend> {
+pub enum BoundObject<B: Backend> {
     Memory(Ref<Memory<B>>, Access),
     Sampler(Ref<Sampler<B>>),
 }
@@ -69,17 +76,17 @@ impl<B: Backend> Arguments<B> {
     }
 
     #[inline(always)]
-    pub fn set(&mut self, kernel: &Kernel<B>, index: u32, given: Given<B>) -> Result {
+    pub fn set(&mut self, kernel: &Signature, index: u32, arg: ArgValue<B>) -> Result {
         // libsycl may give scratch memory as one more local argument than the kernel has.
         let count = kernel.argument_count.map_or(limits::ARGUMENT_COUNT, |count| count as usize);
         let index = index as usize;
         ensure!(
-            index < count + usize::from(matches!(given, Given::Local(_))),
+            index < count + usize::from(matches!(arg, ArgValue::Local(_))),
             UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
             "{:?} has no argument {index}: it takes at most {count}",
             kernel.name
         );
-        if let Given::Local(size) = given {
+        if let ArgValue::Local(size) = arg {
             ensure!(
                 size > 0,
                 UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
@@ -89,18 +96,20 @@ impl<B: Backend> Arguments<B> {
         if index >= self.values.len() || !self.gaps.is_empty() || !self.objects.is_empty() {
             self.make_room(index);
         }
-        match (given, &mut self.values[index]) {
-            (Given::Value(new), Argument::Value(old)) if old.len() == new.len() => old.copy_from_slice(new),
-            (Given::Value(bytes), slot) => *slot = Argument::Value(SmallVec::from_slice(bytes)),
-            (Given::Pointer(address), slot) => *slot = Argument::Pointer(address),
-            (Given::Local(size), slot) => {
+        match (arg, &mut self.values[index]) {
+            (ArgValue::Value(new), Argument::Value(old)) if old.len() == new.len() => {
+                old.copy_from_slice(new)
+            }
+            (ArgValue::Value(bytes), slot) => *slot = Argument::Value(SmallVec::from_slice(bytes)),
+            (ArgValue::Pointer(address), slot) => *slot = Argument::Pointer(address),
+            (ArgValue::Local(size), slot) => {
                 (*slot, self.has_local) = (Argument::Local { size, offset: 0 }, true)
             }
-            (Given::Memory(memory, access), slot) => {
+            (ArgValue::Memory(memory, access), slot) => {
                 *slot = Argument::Pointer(Address::NULL);
                 self.objects.push((index, Object::Memory(memory.downgrade(), access)));
             }
-            (Given::Sampler(sampler), slot) => {
+            (ArgValue::Sampler(sampler), slot) => {
                 *slot = Argument::Pointer(Address::NULL);
                 self.objects.push((index, Object::Sampler(sampler.downgrade())));
             }
@@ -121,18 +130,22 @@ impl<B: Backend> Arguments<B> {
 
     /// Replaces all arguments with those that a launch carries. Their storage is reused.
     #[inline]
-    pub fn replace(&mut self, kernel: &Kernel<B>, carried: &Carried) -> Result {
+    pub fn replace<'a>(
+        &mut self,
+        kernel: &Signature,
+        new: impl Iterator<Item = Result<(u32, ArgValue<'a, B>)>>,
+    ) -> Result {
         self.gaps.clear();
         self.objects.clear();
         self.has_local = false;
         // While they come in order, as they nearly always do, each overwrites the last launch's.
         let mut filled = 0;
-        for argument in carried.iter() {
-            let (index, given) = argument?;
+        for argument in new {
+            let (index, arg) = argument?;
             if index as usize != filled {
                 self.values.truncate(filled);
             }
-            self.set(kernel, index, given)?;
+            self.set(kernel, index, arg)?;
             filled = filled.max(index as usize + 1);
         }
         self.values.truncate(filled);
@@ -174,12 +187,12 @@ impl<B: Backend> Arguments<B> {
         !self.objects.is_empty()
     }
 
-    /// Puts the driver's objects for `device` in place. With a chain, buffers are brought there too.
+    /// Puts the driver's objects for `device` in place. With a submission, buffers are brought there too.
     pub fn bind(
         &mut self,
         context: &Handle<Context<B>>,
         device: DeviceRef<B>,
-        mut chain: Option<&mut Chain<B>>,
+        mut submission: Option<&mut Submission<B>>,
     ) -> Result<BoundObjects<B>> {
         let mut bound = BoundObjects::new();
         for (index, object) in &self.objects {
@@ -199,14 +212,16 @@ impl<B: Backend> Arguments<B> {
                     let memory = memory.upgrade().ok_or_else(released)?;
                     check(&memory.context)?;
                     self.values[*index] = memory.as_argument(device)?;
-                    chain.as_deref_mut().map_or(Ok(()), |chain| memory.acquire(chain, *access))?;
-                    bound.push(Bound::Memory(memory, *access));
+                    submission
+                        .as_deref_mut()
+                        .map_or(Ok(()), |submission| memory.acquire(submission, *access))?;
+                    bound.push(BoundObject::Memory(memory, *access));
                 }
                 Object::Sampler(sampler) => {
                     let sampler = sampler.upgrade().ok_or_else(released)?;
                     check(&sampler.context)?;
                     self.values[*index] = Argument::Sampler(sampler.on(Some(device))?);
-                    bound.push(Bound::Sampler(sampler));
+                    bound.push(BoundObject::Sampler(sampler));
                 }
             }
         }
@@ -221,4 +236,4 @@ impl<B: Backend> Arguments<B> {
     }
 }
 
-pub type BoundObjects<B> = SmallVec<[Bound<B>; 8]>;
+pub type BoundObjects<B> = SmallVec<[BoundObject<B>; 8]>;

@@ -24,9 +24,9 @@ struct OpenHandle<B: Backend> {
 
 pub struct Bindless<B: Backend> {
     /// By device, value and whether it samples: a driver may count those kinds apart.
-    handles: Mutex<HashMap<(usize, usize, bool), OpenHandle<B>>>,
+    handles: Mutex<HashMap<(usize, usize, bool), OpenHandle<B>>, rank::Bindless>,
     /// By address, which no USM can share.
-    memories: Mutex<HashMap<usize, Arc<BindlessMemory<B>>>>,
+    memories: Mutex<HashMap<usize, Arc<BindlessMemory<B>>>, rank::Bindless>,
 }
 
 impl<B: Backend> Default for Bindless<B> {
@@ -36,9 +36,9 @@ impl<B: Backend> Default for Bindless<B> {
 }
 
 impl<B: Backend> Bindless<B> {
-    pub fn allocate(&self, context: &Context<B>, device: DeviceRef<B>, desc: ImageDesc) -> Result<usize> {
-        let raw = Retiring::new(make_image(context, device, &desc, HostData::default())?, context);
-        Ok(self.insert(BindlessMemory { raw, desc, level_of: None }))
+    /// Keeps new image memory, and gives its number.
+    pub fn add(&self, raw: Retiring<B, B::Image>, desc: ImageDesc) -> usize {
+        self.insert(BindlessMemory { raw, desc, level_of: None })
     }
 
     fn insert(&self, memory: BindlessMemory<B>) -> usize {
@@ -60,7 +60,7 @@ impl<B: Backend> Bindless<B> {
     }
 
     /// A level, which lives as long as its mipmap.
-    pub fn mip_level(&self, context: &Context<B>, key: usize, level: u32) -> Result<usize> {
+    pub fn mip_level(&self, timeline: &Arc<Timeline<B>>, key: usize, level: u32) -> Result<usize> {
         let mipmap = self.get(key)?;
         let levels = mipmap.desc.mip_levels;
         ensure!(level < levels, UR_RESULT_ERROR_INVALID_VALUE, "there is no level {level} among {levels}");
@@ -73,7 +73,7 @@ impl<B: Backend> Bindless<B> {
         let row_pitch = extent[0] * mipmap.desc.format.pixel_bytes();
         let desc =
             ImageDesc { extent, mip_levels: 1, row_pitch, slice_pitch: row_pitch * extent[1], ..mipmap.desc };
-        let raw = Retiring::new(mipmap.raw.mip_level(level)?, context);
+        let raw = Retiring::new(mipmap.raw.mip_level(level)?, timeline);
         Ok(self.insert(BindlessMemory { raw, desc, level_of: Some((mipmap, level)) }))
     }
 
@@ -83,33 +83,18 @@ impl<B: Backend> Bindless<B> {
         Ok(())
     }
 
-    pub fn create_handle(
+    /// Keeps a new image handle and the memory behind it, and gives the handle's value.
+    pub fn add_handle(
         &self,
-        context: &Context<B>,
         device: DeviceRef<B>,
-        key: usize,
-        desc: &ImageDesc,
-        sampler: Option<&SamplerDesc>,
-    ) -> Result<usize> {
-        let memory = self.find(key);
-        let source = match &memory {
-            Some(memory) => ImageMemory::Image(&*memory.raw),
-            None if context.heap.find(context, Address(key))?.is_some() => {
-                let layout =
-                    Layout { origin: [0; 3], row_pitch: desc.row_pitch, slice_pitch: desc.slice_pitch };
-                context.heap.check_range(Address(key), desc.linear(Address(key), layout, desc.extent)?.1)?;
-                ImageMemory::Linear(Address(key))
-            }
-            None => bail!(
-                UR_RESULT_ERROR_INVALID_VALUE,
-                "{key:#x} is neither image memory nor USM of this context"
-            ),
-        };
-        let raw = context.raw.bindless_images()?.create_handle(&device.raw, source, desc, sampler)?;
+        raw: Retiring<B, Box<dyn ImageHandle>>,
+        memory: Option<Arc<BindlessMemory<B>>>,
+        is_sampled: bool,
+    ) -> usize {
         let value = raw.value();
-        let open = OpenHandle { _raw: Retiring::new(raw, context), _memory: memory };
-        self.handles.lock().insert((device.as_raw().addr(), value, sampler.is_some()), open);
-        Ok(value)
+        let open = OpenHandle { _raw: raw, _memory: memory };
+        self.handles.lock().insert((device.as_raw().addr(), value, is_sampled), open);
+        value
     }
 
     pub fn destroy_handle(&self, device: DeviceRef<B>, value: usize, is_sampled: bool) -> Result {

@@ -3,43 +3,27 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use super::sync::{AtomicBool, Mutex, ReentrantMutex, thread};
 use crate::prelude::*;
+use crate::sync::{AtomicBool, Mutex, ReentrantMutex, thread};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// A context's callbacks that are still to run. A thread watches them while there are any, and every
 /// host wait delivers those that it made due before it returns.
-pub struct Callbacks<B: Backend> {
-    pending: Mutex<Vec<Pending<B>>>,
+pub struct Callbacks {
+    pending: Mutex<Vec<Box<dyn PendingCallback>>, rank::PendingCallbacks>,
     is_watched: AtomicBool,
     /// Held while callbacks run. They may wait for events themselves.
-    delivering: ReentrantMutex<()>,
+    delivering: ReentrantMutex<(), rank::CallbackDelivery>,
 }
 
-struct Pending<B: Backend> {
-    event: Ref<Event<B>>,
-    state: ur_execution_info_t,
-    callback: EventCallback,
+/// A callback together with the event that it waits for.
+pub trait PendingCallback: Send {
+    fn is_due(&self) -> bool;
+    fn run(self: Box<Self>);
 }
 
-impl<B: Backend> Pending<B> {
-    /// Work that failed will get no further, so that makes every callback due.
-    fn is_due(&self) -> bool {
-        let needed = match self.state {
-            UR_EXECUTION_INFO_SUBMITTED => Progress::Submitted,
-            UR_EXECUTION_INFO_RUNNING => Progress::Running,
-            _ => Progress::Complete,
-        };
-        self.event.progress().unwrap_or(Progress::Complete) >= needed
-    }
-
-    fn run(self) {
-        self.callback.call(&self.event, self.state);
-    }
-}
-
-impl<B: Backend> Default for Callbacks<B> {
+impl Default for Callbacks {
     fn default() -> Self {
         Self {
             pending: Mutex::default(),
@@ -49,14 +33,8 @@ impl<B: Backend> Default for Callbacks<B> {
     }
 }
 
-impl<B: Backend> Callbacks<B> {
-    pub fn add(
-        self: &Arc<Self>,
-        event: Ref<Event<B>>,
-        state: ur_execution_info_t,
-        callback: EventCallback,
-    ) -> Result {
-        let new = Pending { event, state, callback };
+impl Callbacks {
+    pub fn add(self: &Arc<Self>, new: Box<dyn PendingCallback>) -> Result {
         if new.is_due() {
             new.run();
             return Ok(());
@@ -83,7 +61,7 @@ impl<B: Backend> Callbacks<B> {
     fn deliver_due(&self) {
         let _delivering = self.delivering.lock();
         let due: Vec<_> = self.pending.lock().extract_if(.., |pending| pending.is_due()).collect();
-        due.into_iter().for_each(Pending::run);
+        due.into_iter().for_each(PendingCallback::run);
     }
 
     fn watch(&self) {

@@ -2,12 +2,10 @@
 
 use crate::prelude::*;
 
-pub type ForeignGraph<B> = Arc<Retiring<B, <B as Backend>::Graph>>;
-
 pub struct CommandBuffer<B: Backend> {
-    recording: Mutex<Recording<B>>,
+    recording: Mutex<Recording<B>, rank::Recording>,
     /// What the caller adds through the native handle.
-    foreign: Mutex<Option<ForeignGraph<B>>>,
+    foreign: Mutex<Option<ForeignGraph<B>>, rank::ForeignGraph>,
     pub is_updatable: bool,
     pub is_in_order: bool,
     pub has_profiling: bool,
@@ -24,6 +22,17 @@ struct Recording<B: Backend> {
     last_run: Option<Arc<B::Event>>,
 }
 
+/// The earlier commands of a command buffer that a command waits for.
+pub struct SyncPoints<'a>(pub &'a [ur_exp_command_buffer_sync_point_t]);
+
+/// What a command that joins a command buffer waits for, and what the caller gets back.
+pub struct Append<'a, B: Backend> {
+    pub points: SyncPoints<'a>,
+    pub events: Enqueue<'a, B>,
+    pub point: Option<Out<'a, ur_exp_command_buffer_sync_point_t>>,
+    pub command: Option<Out<'a, ur_exp_command_buffer_command_handle_t>>,
+}
+
 /// One operation. A sync point is the index of a command's last step.
 struct Step<B: Backend> {
     operation: Operation<B>,
@@ -38,6 +47,11 @@ pub struct RecordedCommand<B: Backend> {
     first: usize,
     last: usize,
     kind: ur_command_t,
+}
+
+pub struct CommandUpdate<'a, B: Backend> {
+    pub command: &'a Handle<RecordedCommand<B>>,
+    pub launch: LaunchUpdate<'a, B>,
 }
 
 impl<B: Backend> CommandBuffer<B> {
@@ -70,7 +84,8 @@ impl<B: Backend> CommandBuffer<B> {
         if let Some(graph) = &*foreign {
             return Ok(graph.clone());
         }
-        let graph = Retiring::new(self.context.raw.create_open_graph(&self.device.raw)?, &self.context);
+        let graph =
+            Retiring::new(self.context.raw.create_open_graph(&self.device.raw)?, &self.context.timeline);
         Ok(foreign.insert(Arc::new(graph)).clone())
     }
 
@@ -97,8 +112,8 @@ impl<B: Backend> CommandBuffer<B> {
         }
         let nodes = self.nodes(steps)?;
         let graph =
-            Adapter::<B>::with_memory_back(|| self.context.raw.create_graph(&self.device.raw, &nodes))?;
-        Ok(graph.map(|graph| Retiring::new(graph, &self.context)))
+            Adapter::<B>::retry_after_trim(|| self.context.raw.create_graph(&self.device.raw, &nodes))?;
+        Ok(graph.map(|graph| Retiring::new(graph, &self.context.timeline)))
     }
 
     fn nodes<'a>(&self, steps: &'a [Step<B>]) -> Result<Vec<Node<'a, B>>> {
@@ -108,7 +123,7 @@ impl<B: Backend> CommandBuffer<B> {
             .collect()
     }
 
-    pub fn run(&self, mut chain: Chain<B>, outcome: Outcome<B>) -> Result {
+    pub fn run(&self, mut submission: Submission<B>, completion: Completion<B>) -> Result {
         let mut recording = self.recording.lock();
         ensure!(
             recording.is_final,
@@ -116,25 +131,25 @@ impl<B: Backend> CommandBuffer<B> {
             "the command buffer must be finalized first"
         );
         ensure!(
-            chain.device() == self.device,
+            submission.device() == self.device,
             UR_RESULT_ERROR_INVALID_DEVICE,
             "the command buffer is for another device"
         );
-        recording.last_run.iter().for_each(|run| chain.also_after(run.clone()));
+        recording.last_run.iter().for_each(|run| submission.also_after(run.clone()));
         let end = if let Some(graph) = &recording.graph {
             if !self.context.has_one_memory {
-                recording.steps.iter().try_for_each(|step| step.operation.acquire(&mut chain))?;
+                recording.steps.iter().try_for_each(|step| step.operation.acquire(&mut submission))?;
             }
-            chain.marked_step(&Command::Graph(&**graph))?
+            submission.step_with_event(&Command::Graph(&**graph))?
         } else {
-            recording.steps.iter().try_for_each(|step| step.replay(&mut chain))?;
-            chain.marked_step(&Command::Marker)?
+            recording.steps.iter().try_for_each(|step| step.replay(&mut submission))?;
+            submission.step_with_event(&Command::Marker)?
         };
         recording.last_run = Some(end.clone());
-        chain.finish_at(end, outcome)
+        submission.finish_at(end, completion)
     }
 
-    fn updatable(&self) -> Result<parking_lot::MutexGuard<'_, Recording<B>>> {
+    fn updatable(&self) -> Result<MutexGuard<'_, Recording<B>, rank::Recording>> {
         let recording = self.recording.lock();
         ensure!(
             self.is_updatable && recording.is_final,
@@ -216,7 +231,7 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
     }
 
     /// Applies all of `updates` or, if one is wrong, none.
-    pub fn update(&self, updates: Vec<LaunchUpdate<B>>) -> Result {
+    pub fn update(&self, updates: Vec<CommandUpdate<B>>) -> Result {
         let mut recording = self.updatable()?;
         let mut launches = std::collections::BTreeMap::<usize, RecordedLaunch<B>>::new();
         let mut same_shape = true;
@@ -230,7 +245,7 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
                     "hCommand is not a launch in this command buffer"
                 );
             };
-            let new = launches.get(&index).unwrap_or(old).updated(self, update)?;
+            let new = launches.get(&index).unwrap_or(old).updated(self.device, update.launch)?;
             same_shape &= !new.is_empty() && !old.is_empty();
             launches.insert(index, new);
         }
@@ -253,16 +268,16 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
 }
 
 impl<B: Backend> Step<B> {
-    fn replay(&self, chain: &mut Chain<B>) -> Result {
+    fn replay(&self, submission: &mut Submission<B>) -> Result {
         if !self.waits.is_empty() {
-            chain.wait_for(&self.waits)?;
+            submission.wait_for(&self.waits)?;
         }
         let Some(Work::Shared(signal)) = self.signal.as_ref().map(|event| &event.work) else {
-            return self.operation.step(chain);
+            return self.operation.step(submission);
         };
-        self.operation.acquire(chain)?;
-        let last = chain.marked_step(&self.operation.command(chain.device())?)?;
-        *signal.lock() = Some(Span { first: None, last });
+        self.operation.acquire(submission)?;
+        let last = submission.step_with_event(&self.operation.command(submission.device())?)?;
+        *signal.lock() = Some(EventRange { first: None, last });
         Ok(())
     }
 }

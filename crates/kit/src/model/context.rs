@@ -8,18 +8,17 @@ pub struct Context<B: Backend> {
     pub has_one_memory: bool,
     pub timeline: Arc<Timeline<B>>,
     pub heap: Heap<B>,
-    pub device_pools: Mutex<Vec<DevicePools<B>>>,
-    pub callbacks: Arc<Callbacks<B>>,
+    pub device_pools: Mutex<Vec<DevicePools<B>>, rank::DevicePools>,
+    pub callbacks: Arc<Callbacks>,
     pub bindless: Bindless<B>,
-    pub deleters: Mutex<Vec<Procedure>>,
+    pub deleters: Mutex<Vec<HostTask>>,
     /// Queues for the kit's own blocking work.
-    service: PerDevice<B, Arc<Track<B>>>,
+    service: PerDevice<B, Arc<TrackedQueue<B>>>,
     pub raw: B::Context,
 }
 
 impl<B: Backend> Context<B> {
-    /// A context over the distinct ones of `devices`, whose driver object `make` provides.
-    pub fn new(
+    pub(super) fn new(
         devices: &[DeviceRef<B>],
         make: impl FnOnce(&[&'static B::Device]) -> Result<B::Context>,
     ) -> Result<Ref<Self>> {
@@ -37,10 +36,9 @@ impl<B: Backend> Context<B> {
             UR_RESULT_ERROR_INVALID_DEVICE,
             "the devices of a context must be of one platform"
         );
-        watch_for_fork();
-        let context = Handle::new(Self {
+        Ok(Handle::new(Self {
             raw: make(&raw_devices(&distinct))?,
-            has_one_memory: distinct.iter().all(|device| device.is_kin(first)),
+            has_one_memory: distinct.iter().all(|device| device.same_root(first)),
             devices: distinct,
             timeline: Arc::default(),
             heap: Heap::new(),
@@ -49,13 +47,7 @@ impl<B: Backend> Context<B> {
             bindless: Bindless::default(),
             deleters: Mutex::default(),
             service: PerDevice::default(),
-        });
-        Adapter::<B>::get().remember(&context);
-        if B::WAITS_AT_EXIT {
-            static ONCE: std::sync::Once = std::sync::Once::new();
-            ONCE.call_once(finish_work_at_exit::<B>);
-        }
-        Ok(context)
+        }))
     }
 
     /// Checks that `device` is one of the context's, or a part of one.
@@ -85,37 +77,31 @@ impl<B: Backend> Context<B> {
     /// The device with this native handle, by preference one of the context's own.
     pub fn device_by_native(&self, native: usize) -> Result<DeviceRef<B>> {
         let own = self.devices.iter().find(|device| device.raw.native().is_ok_and(|own| own == native));
-        own.map_or_else(|| Adapter::<B>::get().device_by_native(native), |device| Ok(*device))
+        own.map_or_else(|| find_by_native(&[self.devices[0].platform], native), |device| Ok(*device))
     }
 
     pub fn max_allocation(&self) -> usize {
         self.devices.iter().map(|device| device.description().max_allocation).max().unwrap_or(0)
     }
 
-    /// Does `work` on `device` and waits for it, apart from the caller's queues.
-    pub fn run_now<T>(
-        &self,
-        device: DeviceRef<B>,
-        work: impl FnOnce(&mut Chain<B>) -> Result<T>,
-    ) -> Result<T> {
+    /// The queue on `device` for the kit's own blocking work.
+    pub fn service_queue(&self, device: DeviceRef<B>) -> Result<Arc<TrackedQueue<B>>> {
         let options = QueueOptions::default();
-        let track = self.service.get_or_make(device, || {
+        let queue = self.service.get_or_make(device, || {
             Ok(self.timeline.open(self.raw.create_queue(&device.raw, options)?, device, options))
         })?;
-        let outcome = work(&mut Chain::on_track(&track));
-        let finished = track.finish();
-        outcome.and_then(|value| finished.map(|()| value))
+        Ok(Arc::clone(&queue))
     }
 
     /// Releases, without blocking, what was waiting for work that is now over.
-    pub fn tidy(&self) {
+    pub fn collect_garbage(&self) {
         self.timeline.collect();
         self.heap.reclaim(self);
     }
 
     /// Waits for pending work, and returns what is cached or retired to the driver. Says whether the
     /// pools had anything.
-    pub fn give_memory_back(&self) -> bool {
+    pub fn release_cached_memory(&self) -> bool {
         // What a failed wait leaves in doubt stays parked.
         _ = self.timeline.now().wait();
         self.timeline.collect();
@@ -125,7 +111,7 @@ impl<B: Backend> Context<B> {
 
 impl<B: Backend> Drop for Context<B> {
     fn drop(&mut self) {
-        self.deleters.get_mut().drain(..).for_each(Procedure::call);
+        self.deleters.get_mut().drain(..).for_each(HostTask::call);
         self.bindless = Bindless::default();
         self.timeline.close_all();
         self.heap.free_everything(self);

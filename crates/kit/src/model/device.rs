@@ -1,4 +1,4 @@
-//! Devices and the tree of their sub-devices.
+//! Platforms, devices and the tree of their sub-devices.
 
 use std::sync::atomic::AtomicU32;
 
@@ -6,6 +6,22 @@ use crate::prelude::*;
 
 /// Devices never go away: libsycl releases roots more often than it retains them, and sub-devices less.
 pub type DeviceRef<B> = &'static Handle<Device<B>>;
+
+pub struct Platform<B: Backend> {
+    pub name: String,
+    pub vendor: String,
+    pub version: String,
+    pub extensions: String,
+    pub native: Option<usize>,
+    pub hidden_from_sycl: Option<String>,
+    pub(super) devices: OnceLock<Vec<DeviceRef<B>>>,
+}
+
+impl<B: Backend> Platform<B> {
+    pub fn devices(&self) -> &[DeviceRef<B>] {
+        self.devices.get().map_or(&[], Vec::as_slice)
+    }
+}
 
 pub struct Device<B: Backend> {
     pub raw: B::Device,
@@ -16,7 +32,7 @@ pub struct Device<B: Backend> {
     pub composite: OnceLock<DeviceRef<B>>,
     /// Counted for sub-devices only, and only to be reported.
     pub references: AtomicU32,
-    children: Mutex<Vec<Split<B>>>,
+    children: Mutex<Vec<Split<B>>, rank::SubDevices>,
 }
 
 /// A request and the sub-devices that it always gives. `None` marks one that the caller made natively.
@@ -66,7 +82,7 @@ impl<B: Backend> Handle<Device<B>> {
     }
 
     /// Whether the two are parts of one root device, and so have one memory and run the same modules.
-    pub fn is_kin(&'static self, other: DeviceRef<B>) -> bool {
+    pub fn same_root(&'static self, other: DeviceRef<B>) -> bool {
         self.lineage().last() == other.lineage().last()
     }
 
@@ -127,7 +143,8 @@ impl<B: Backend> Handle<Device<B>> {
         let is_it = |device: &DeviceRef<B>| device.raw.native().is_ok_and(|own| own == native);
         let own = std::iter::once(self).chain(self.composite.get().copied()).find(is_it);
         own.or_else(|| {
-            self.children.lock().iter().flat_map(|(_, parts)| parts).find_map(|part| part.find_native(native))
+            let parts: Vec<_> = self.children.lock().iter().flat_map(|(_, parts)| parts).copied().collect();
+            parts.into_iter().find_map(|part| part.find_native(native))
         })
     }
 
@@ -138,8 +155,22 @@ impl<B: Backend> Handle<Device<B>> {
     }
 }
 
+/// The device of these platforms that has this native handle.
+pub fn find_by_native<B: Backend>(platforms: &[&Handle<Platform<B>>], native: usize) -> Result<DeviceRef<B>> {
+    let roots = || platforms.iter().flat_map(|platform| platform.devices().iter().copied());
+    if let Some(known) = roots().find_map(|root| root.find_native(native)) {
+        return Ok(known);
+    }
+    for root in roots() {
+        if let Some(adopted) = root.adopt(native)? {
+            return Ok(adopted);
+        }
+    }
+    bail!(UR_RESULT_ERROR_INVALID_VALUE, "{native:#x} is not the native handle of a device")
+}
+
 /// A driver object for each root device, made on first use.
-pub struct PerDevice<B: Backend, T>(Mutex<Vec<(DeviceRef<B>, Arc<T>)>>);
+pub struct PerDevice<B: Backend, T>(Mutex<Vec<(DeviceRef<B>, Arc<T>)>, rank::PerDevice>);
 
 impl<B: Backend, T> Default for PerDevice<B, T> {
     fn default() -> Self {
@@ -150,7 +181,7 @@ impl<B: Backend, T> Default for PerDevice<B, T> {
 impl<B: Backend, T> PerDevice<B, T> {
     pub fn get_or_make(&self, device: DeviceRef<B>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let mut made = self.0.lock();
-        if let Some((_, known)) = made.iter().find(|(owner, _)| owner.is_kin(device)) {
+        if let Some((_, known)) = made.iter().find(|(owner, _)| owner.same_root(device)) {
             return Ok(known.clone());
         }
         let new = Arc::new(make()?);

@@ -9,7 +9,7 @@ const SEED_BYTES: usize = 64 << 10;
 pub fn fill_operations<B: Backend>(
     context: &Context<B>,
     device: DeviceRef<B>,
-    dst: Spot<B>,
+    dst: Operand<B>,
     pattern: &[u8],
     [width, height]: [usize; 2],
     pitch: usize,
@@ -38,12 +38,12 @@ pub fn fill_operations<B: Backend>(
     let mut seed = host_vector(seeded * unit)?;
     seed.chunks_mut(pattern.len()).for_each(|chunk| chunk.copy_from_slice(&pattern[..chunk.len()]));
 
-    let rows = |start: Spot<B>, row_pitch: usize, count: usize| Pitched {
+    let rows = |start: Operand<B>, row_pitch: usize, count: usize| Pitched {
         start,
         row_pitch,
         slice_pitch: row_pitch * count,
     };
-    let copy = |at: usize, src: Spot<B>, src_pitch: usize, count: usize| {
+    let copy = |at: usize, src: Operand<B>, src_pitch: usize, count: usize| {
         let dst = dst.shifted(at * stride);
         if height == 1 {
             Operation::Copy { dst, src, size: count }
@@ -55,8 +55,12 @@ pub fn fill_operations<B: Backend>(
             }
         }
     };
-    let mut operations =
-        Operations::from(copy(0, Spot::Bytes(Arc::new(Retiring::new(seed, context))), width, seeded));
+    let mut operations = Operations::from(copy(
+        0,
+        Operand::Bytes(Arc::new(Retiring::new(seed, &context.timeline))),
+        width,
+        seeded,
+    ));
     let mut done = seeded;
     while done < units {
         let count = done.min(units - done);

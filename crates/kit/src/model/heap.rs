@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use ferrule_support::log::{Level, tell_user};
 
 use super::slabs::{Class, Lookup, Slabs, size_class};
-use super::sync::Mutex;
 use crate::prelude::*;
+use crate::sync::Mutex;
 
 const LIMIT_VARIABLE: &str = "FERRULE_POOL_LIMIT";
 const DEFAULT_LIMIT: usize = 1 << 30;
@@ -51,7 +51,7 @@ pub struct Request<'a, B: Backend> {
     pub device: Option<DeviceRef<B>>,
     pub size: usize,
     pub align: Alignment,
-    pub pool: Option<&'a Arc<Account>>,
+    pub pool: Option<&'a Arc<PoolAccount>>,
 }
 
 impl<B: Backend> Request<'_, B> {
@@ -67,11 +67,11 @@ pub struct Allocation<B: Backend> {
     pub base: Address,
     pub size: usize,
     pub device: Option<DeviceRef<B>>,
-    pub pool: Option<Arc<Account>>,
+    pub pool: Option<Arc<PoolAccount>>,
 }
 
 /// A slab as the driver knows it.
-struct Grant<B: Backend> {
+struct DriverAllocation<B: Backend> {
     allocation: Allocation<B>,
     /// Whether it is kept when idle.
     is_cached: bool,
@@ -83,23 +83,23 @@ struct Parked<B: Backend> {
     class: Class,
 }
 
-struct Books<B: Backend> {
-    slabs: Slabs<Grant<B>>,
+struct HeapState<B: Backend> {
+    slabs: Slabs<DriverAllocation<B>>,
     /// Oldest first.
     parked: VecDeque<Parked<B>>,
     parked_bytes: usize,
 }
 
-pub struct Heap<B: Backend>(Mutex<Books<B>>);
+pub struct Heap<B: Backend>(Mutex<HeapState<B>, rank::Heap>);
 
-/// Slabs on their way back to the driver, which is called with the books unlocked.
-type Surplus<B> = Vec<Grant<B>>;
+/// Slabs on their way back to the driver, which is called with the heap unlocked.
+type Surplus<B> = Vec<DriverAllocation<B>>;
 
-impl<B: Backend> Books<B> {
+impl<B: Backend> HeapState<B> {
     fn unpark(&mut self, address: usize, surplus: &mut Surplus<B>) {
-        if let Some((start, grant)) = self.slabs.unpark(address) {
-            let is_orphan = grant.allocation.pool.as_ref().is_some_and(|pool| pool.is_closed());
-            if !grant.is_cached || is_orphan {
+        if let Some((start, slab)) = self.slabs.unpark(address) {
+            let is_orphan = slab.allocation.pool.as_ref().is_some_and(|pool| pool.is_closed());
+            if !slab.is_cached || is_orphan {
                 surplus.extend(self.slabs.remove(start));
             }
         }
@@ -118,19 +118,19 @@ impl<B: Backend> Books<B> {
 
     fn evict(&mut self, surplus: &mut Surplus<B>) {
         while self.is_over_limit() {
-            let evictable = |(_, grant): &(usize, &Grant<B>)| {
-                grant.allocation.pool.as_ref().is_none_or(|pool| !pool.is_holding_on())
+            let evictable = |(_, slab): &(usize, &DriverAllocation<B>)| {
+                slab.allocation.pool.as_ref().is_none_or(|pool| !pool.is_under_threshold())
             };
             let Some((oldest, _)) = self.slabs.idle().find(evictable) else { break };
             surplus.extend(self.slabs.remove(oldest));
         }
     }
 
-    /// A parked block that only earlier work of the in-order `track` may touch.
-    fn revive(&mut self, class: Class, size: usize, track: &Arc<Track<B>>) -> Option<usize> {
+    /// A parked block that only earlier work of the in-order `tracked` may touch.
+    fn revive(&mut self, class: Class, size: usize, tracked: &Arc<TrackedQueue<B>>) -> Option<usize> {
         /// A stream-ordered allocation usually follows its free closely.
         const RECENT: usize = 16;
-        let fits = |parked: &Parked<B>| parked.class == class && parked.fence.is_only_on(track);
+        let fits = |parked: &Parked<B>| parked.class == class && parked.fence.is_only_on(tracked);
         let age = self.parked.iter().rev().take(RECENT).position(fits)?;
         let parked = self.parked.remove(self.parked.len() - 1 - age)?;
         self.parked_bytes -= class.block;
@@ -141,7 +141,7 @@ impl<B: Backend> Books<B> {
 
 impl<B: Backend> Heap<B> {
     pub fn new() -> Self {
-        Self(Mutex::new(Books { slabs: Slabs::default(), parked: VecDeque::new(), parked_bytes: 0 }))
+        Self(Mutex::new(HeapState { slabs: Slabs::default(), parked: VecDeque::new(), parked_bytes: 0 }))
     }
 
     /// Allocates memory, for use by anyone at once or else only in the order of `ordered_on`.
@@ -149,7 +149,7 @@ impl<B: Backend> Heap<B> {
         &self,
         context: &Context<B>,
         request: &Request<B>,
-        ordered_on: Option<&Arc<Track<B>>>,
+        ordered_on: Option<&Arc<TrackedQueue<B>>>,
     ) -> Result<Address> {
         let &Request { kind, device, size, align: Alignment(align), pool } = request;
         let largest =
@@ -172,11 +172,11 @@ impl<B: Backend> Heap<B> {
             align: align.max(ALLOCATION_ALIGNMENT),
         };
         pool.map_or(Ok(()), |pool| pool.charge(size))?;
-        let cached = self.with_books(context, |books, surplus| {
-            let in_order = ordered_on.filter(|track| !track.options.out_of_order);
-            books.slabs.take(class, size).or_else(|| books.revive(class, size, in_order?)).or_else(|| {
-                books.reclaim(surplus);
-                books.slabs.take(class, size)
+        let cached = self.with_state(context, |state, surplus| {
+            let in_order = ordered_on.filter(|tracked| !tracked.options.out_of_order);
+            state.slabs.take(class, size).or_else(|| state.revive(class, size, in_order?)).or_else(|| {
+                state.reclaim(surplus);
+                state.slabs.take(class, size)
             })
         });
         let address = cached.map_or_else(|| self.grow(context, request, class, is_cached), Ok);
@@ -202,18 +202,18 @@ impl<B: Backend> Heap<B> {
             Ok((count, Allocation { kind, base, size, device, pool: pool.cloned() }))
         };
         // When memory is short, a slab of one block may still fit.
-        let (count, allocation) = Adapter::<B>::with_memory_back(|| ask(std::mem::replace(&mut count, 1)))?;
+        let (count, allocation) = Adapter::<B>::retry_after_trim(|| ask(std::mem::replace(&mut count, 1)))?;
         let (base, bytes) = (allocation.base, allocation.size);
         pool.into_iter().for_each(|pool| pool.reserve(bytes));
-        let grant = Grant { allocation, is_cached };
+        let slab = DriverAllocation { allocation, is_cached };
         if pool.is_some_and(|pool| pool.settings.zeroed)
             && let Err(error) = zero(context, device.unwrap_or(context.devices[0]), base, bytes)
         {
-            release(context, vec![grant]);
+            release(context, vec![slab]);
             return Err(error);
         }
         let start = base.0.next_multiple_of(class.align);
-        self.0.lock().slabs.add(start, class, count, grant, request.size);
+        self.0.lock().slabs.add(start, class, count, slab, request.size);
         Ok(start)
     }
 
@@ -230,18 +230,18 @@ impl<B: Backend> Heap<B> {
     /// Frees an allocation without ever blocking.
     pub fn free_later(&self, context: &Context<B>, address: Address) -> Result {
         let fence = context.timeline.now();
-        self.with_books(context, |books, surplus| {
-            let Some((class, size, grant)) = books.slabs.park(address.0) else {
+        self.with_state(context, |state, surplus| {
+            let Some((class, size, slab)) = state.slabs.park(address.0) else {
                 return Err(not_allocated(address));
             };
-            grant.allocation.pool.iter().for_each(|pool| pool.refund(size));
+            slab.allocation.pool.iter().for_each(|pool| pool.refund(size));
             if fence.is_empty() {
-                books.unpark(address.0, surplus);
+                state.unpark(address.0, surplus);
             } else {
-                books.parked.push_back(Parked { fence: Arc::new(fence), address: address.0, class });
-                books.parked_bytes += class.block;
-                if books.parked.len().is_multiple_of(RECLAIM_PERIOD) {
-                    books.reclaim(surplus);
+                state.parked.push_back(Parked { fence: Arc::new(fence), address: address.0, class });
+                state.parked_bytes += class.block;
+                if state.parked.len().is_multiple_of(RECLAIM_PERIOD) {
+                    state.reclaim(surplus);
                 }
             }
             Ok(())
@@ -249,17 +249,17 @@ impl<B: Backend> Heap<B> {
     }
 
     fn oldest_over_limit(&self) -> Option<Arc<Fence<B>>> {
-        let books = self.0.lock();
-        books.parked.front().filter(|_| books.parked_bytes > *POOL_LIMIT).map(|parked| parked.fence.clone())
+        let state = self.0.lock();
+        state.parked.front().filter(|_| state.parked_bytes > *POOL_LIMIT).map(|parked| parked.fence.clone())
     }
 
     /// Unparks the blocks whose work is over.
     pub fn reclaim(&self, context: &Context<B>) {
-        self.with_books(context, Books::reclaim);
+        self.with_state(context, HeapState::reclaim);
     }
 
     /// Releases idle slabs of `pool` for as long as it would still hold `keep` bytes.
-    pub fn trim(&self, context: &Context<B>, pool: &Arc<Account>, keep: usize) {
+    pub fn trim(&self, context: &Context<B>, pool: &Arc<PoolAccount>, keep: usize) {
         let mut excess = pool.usage().reserved.saturating_sub(keep);
         self.trim_where(context, |slab| {
             let goes =
@@ -281,31 +281,31 @@ impl<B: Backend> Heap<B> {
 
     /// How much of `device`'s memory is cached, and would go back before an allocation failed.
     pub fn idle_bytes_on(&self, device: DeviceRef<B>) -> usize {
-        let books = self.0.lock();
-        let slabs = books.slabs.idle().map(|(_, grant)| &grant.allocation);
+        let state = self.0.lock();
+        let slabs = state.slabs.idle().map(|(_, slab)| &slab.allocation);
         let is_there = |slab: &&Allocation<B>| {
-            slab.kind == MemoryKind::Device && slab.device.is_some_and(|owner| owner.is_kin(device))
+            slab.kind == MemoryKind::Device && slab.device.is_some_and(|owner| owner.same_root(device))
         };
         slabs.filter(is_there).map(|slab| slab.size).sum()
     }
 
     /// Advice sticks to the driver's pages, so the slab with `address` serves no further allocation.
     pub fn note_advice(&self, address: Address) {
-        if let Some(grant) = self.0.lock().slabs.withdraw(address.0) {
-            grant.is_cached = false;
+        if let Some(slab) = self.0.lock().slabs.withdraw(address.0) {
+            slab.is_cached = false;
         }
     }
 
     fn trim_where(&self, context: &Context<B>, mut goes: impl FnMut(&Allocation<B>) -> bool) {
-        self.with_books(context, |books, surplus| {
-            books.reclaim(surplus);
-            let starts: Vec<_> = books
+        self.with_state(context, |state, surplus| {
+            state.reclaim(surplus);
+            let starts: Vec<_> = state
                 .slabs
                 .idle()
-                .filter(|(_, grant)| goes(&grant.allocation))
+                .filter(|(_, slab)| goes(&slab.allocation))
                 .map(|(start, _)| start)
                 .collect();
-            surplus.extend(starts.into_iter().filter_map(|start| books.slabs.remove(start)));
+            surplus.extend(starts.into_iter().filter_map(|start| state.slabs.remove(start)));
         });
     }
 
@@ -318,7 +318,7 @@ impl<B: Backend> Heap<B> {
     /// The allocation that holds `address`, be it ours or one that the caller got from the driver.
     pub fn find(&self, context: &Context<B>, address: Address) -> Result<Option<Allocation<B>>> {
         match self.0.lock().slabs.lookup(address.0) {
-            Lookup::Live { base, size, tag: Grant { allocation: slab, .. } } => {
+            Lookup::Live { base, size, tag: DriverAllocation { allocation: slab, .. } } => {
                 return Ok(Some(Allocation { base: Address(base), size, pool: slab.pool.clone(), ..*slab }));
             }
             Lookup::Unused => return Ok(None),
@@ -348,16 +348,16 @@ impl<B: Backend> Heap<B> {
     }
 
     #[inline]
-    fn with_books<T>(
+    fn with_state<T>(
         &self,
         context: &Context<B>,
-        change: impl FnOnce(&mut Books<B>, &mut Surplus<B>) -> T,
+        change: impl FnOnce(&mut HeapState<B>, &mut Surplus<B>) -> T,
     ) -> T {
         let mut surplus = Vec::new();
-        let mut books = self.0.lock();
-        let outcome = change(&mut books, &mut surplus);
-        books.evict(&mut surplus);
-        drop(books);
+        let mut state = self.0.lock();
+        let outcome = change(&mut state, &mut surplus);
+        state.evict(&mut surplus);
+        drop(state);
         release(context, surplus);
         outcome
     }
@@ -371,18 +371,26 @@ pub fn not_allocated(address: Address) -> Error {
 }
 
 fn zero<B: Backend>(context: &Context<B>, device: DeviceRef<B>, start: Address, bytes: usize) -> Result {
-    let fill = fill_operations(context, device, Spot::Address(start), &[0], [bytes, 1], bytes)?;
-    context.run_now(device, |chain| fill.iter().try_for_each(|operation| operation.step(chain)))
+    let fill = fill_operations(context, device, Operand::Address(start), &[0], [bytes, 1], bytes)?;
+    context.run_now(device, |submission| fill.iter().try_for_each(|operation| operation.step(submission)))
 }
 
 fn release<B: Backend>(context: &Context<B>, surplus: Surplus<B>) {
-    for Grant { allocation: slab, .. } in surplus {
+    for DriverAllocation { allocation: slab, .. } in surplus {
         slab.pool.iter().for_each(|pool| pool.unreserve(slab.size));
         let free = || context.raw.free(slab.kind, slab.device.map(|device| &device.raw), slab.base);
         if let Err(error) = B::keeping_current(free) {
             crate::log(Level::Debug, error);
         }
     }
+}
+
+/// A power of two.
+#[derive(Clone, Copy)]
+pub struct Alignment(pub usize);
+
+impl Alignment {
+    pub const ANY: Self = Self(1);
 }
 
 #[cfg(test)]

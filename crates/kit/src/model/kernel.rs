@@ -4,16 +4,15 @@ use crate::prelude::*;
 
 pub struct Kernel<B: Backend> {
     /// What `urKernelSetArg*` has set.
-    pub arguments: Mutex<Arguments<B>>,
-    instances: Retiring<B, Vec<Instance<B>>>,
+    pub arguments: Mutex<Arguments<B>, rank::Arguments>,
+    instances: Retiring<B, Vec<DeviceKernel<B>>>,
     _modules: Vec<SharedModule<B>>,
-    pub argument_count: Option<u32>,
-    pub name: CString,
+    pub signature: Signature,
     pub program: Ref<Program<B>>,
 }
 
 /// A kernel on one device.
-pub struct Instance<B: Backend> {
+pub struct DeviceKernel<B: Backend> {
     device: DeviceRef<B>,
     pub raw: Arc<B::Kernel>,
     pub limits: KernelLimits,
@@ -30,7 +29,7 @@ pub struct LaunchOptions {
 
 /// A launch that has passed its checks.
 #[derive(Clone, Copy, Debug)]
-pub struct Plan {
+pub struct LaunchPlan {
     geometry: Geometry,
     argument_count: usize,
     local_bytes: usize,
@@ -47,7 +46,7 @@ impl<B: Backend> Kernel<B> {
             let shared =
                 made.iter().find(|(other, _)| Arc::ptr_eq(other, &module)).map(|(_, raw)| raw.clone());
             let raw = shared
-                .map_or_else(|| Adapter::<B>::with_memory_back(|| module.kernel(name)).map(Arc::new), Ok)?;
+                .map_or_else(|| Adapter::<B>::retry_after_trim(|| module.kernel(name)).map(Arc::new), Ok)?;
             made.push((module, raw.clone()));
             on_devices.push((device, raw));
         }
@@ -75,25 +74,25 @@ impl<B: Backend> Kernel<B> {
         let instance = |(device, raw): (DeviceRef<B>, Arc<B::Kernel>)| {
             let mut limits = raw.limits(&device.raw)?;
             limits.declared = metadata.or(limits.declared);
-            Ok(Instance { device, raw, groups: GroupRules::new(device.description(), &limits), limits })
+            Ok(DeviceKernel { device, raw, groups: GroupRules::new(device.description(), &limits), limits })
         };
         let instances = on_devices.into_iter().map(instance).collect::<Result<Vec<_>>>()?;
+        let argument_count = instances.iter().map(|instance| instance.limits.argument_count).max().flatten();
         Ok(Handle::new(Self {
             arguments: Mutex::default(),
-            argument_count: instances.iter().map(|instance| instance.limits.argument_count).max().flatten(),
-            instances: Retiring::new(instances, &program.context),
+            instances: Retiring::new(instances, &program.context.timeline),
             _modules: modules,
-            name,
+            signature: Signature { name, argument_count },
             program: program.share(),
         }))
     }
 
-    pub fn instances(&self) -> &[Instance<B>] {
+    pub fn instances(&self) -> &[DeviceKernel<B>] {
         &self.instances
     }
 
     #[inline]
-    pub fn on(&self, device: DeviceRef<B>) -> Result<&Instance<B>> {
+    pub fn on(&self, device: DeviceRef<B>) -> Result<&DeviceKernel<B>> {
         for_device(&self.instances, device, |instance| instance.device).ok_or_else(not_built)
     }
 
@@ -112,7 +111,7 @@ impl<B: Backend> Kernel<B> {
         if range.is_empty() {
             return enqueue.run(queue, UR_COMMAND_KERNEL_LAUNCH, false, Operation::Nothing);
         }
-        let mut plan = Plan::new(range);
+        let mut plan = LaunchPlan::new(range);
         instance.check(&mut plan, queue.device(), arguments, range, options)?;
         if arguments.has_objects() {
             return instance.submit_with_objects(queue, &plan, arguments, enqueue);
@@ -121,8 +120,8 @@ impl<B: Backend> Kernel<B> {
     }
 }
 
-impl Plan {
-    /// A plan that [`Instance::check`] has yet to complete.
+impl LaunchPlan {
+    /// A plan that [`DeviceKernel::check`] has yet to complete.
     #[inline(always)]
     pub fn new(range: &WorkRange) -> Self {
         Self {
@@ -135,11 +134,11 @@ impl Plan {
     }
 }
 
-impl<B: Backend> Instance<B> {
+impl<B: Backend> DeviceKernel<B> {
     #[inline(always)]
     pub fn check(
         &self,
-        plan: &mut Plan,
+        plan: &mut LaunchPlan,
         device: DeviceRef<B>,
         arguments: &mut Arguments<B>,
         range: &WorkRange,
@@ -159,19 +158,20 @@ impl<B: Backend> Instance<B> {
     fn submit_with_objects(
         &self,
         queue: &Handle<Queue<B>>,
-        plan: &Plan,
+        plan: &LaunchPlan,
         arguments: &mut Arguments<B>,
         enqueue: Enqueue<B>,
     ) -> Result {
-        let (mut chain, outcome) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
-        let bound = arguments.bind(&queue.context, queue.device(), Some(&mut chain));
-        let submitted = bound.and_then(|_bound| chain.finish(&self.command(plan, arguments), outcome));
+        let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
+        let bound = arguments.bind(&queue.context, queue.device(), Some(&mut submission));
+        let submitted =
+            bound.and_then(|_bound| submission.finish(&self.command(plan, arguments), completion));
         arguments.unbind();
         submitted
     }
 
     #[inline(never)]
-    fn check_extras(&self, device: DeviceRef<B>, plan: &mut Plan, scratch: usize) -> Result {
+    fn check_extras(&self, device: DeviceRef<B>, plan: &mut LaunchPlan, scratch: usize) -> Result {
         let Geometry { dimensions, local, groups, .. } = plan.geometry;
         if scratch > 0 {
             device.require(Features::SCRATCH_MEMORY, "work-group scratch memory as a launch property")?;
@@ -232,7 +232,7 @@ impl<B: Backend> Instance<B> {
     }
 
     #[inline(always)]
-    pub fn command<'a>(&'a self, plan: &'a Plan, arguments: &'a Arguments<B>) -> Command<'a, B> {
+    pub fn command<'a>(&'a self, plan: &'a LaunchPlan, arguments: &'a Arguments<B>) -> Command<'a, B> {
         Command::Launch(Launch {
             kernel: &self.raw,
             arguments: &arguments.values()[..plan.argument_count],

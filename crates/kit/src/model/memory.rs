@@ -44,8 +44,8 @@ pub enum Contents<B: Backend> {
 
 pub enum Buffer<B: Backend> {
     Driver(Arc<B::Buffer>),
-    /// The part of a mirror from this offset on.
-    Usm(Arc<Mirror<B>>, usize),
+    /// The part of a USM buffer from this offset on.
+    Usm(Arc<UsmBuffer<B>>, usize),
 }
 
 impl<B: Backend> Memory<B> {
@@ -92,14 +92,14 @@ impl<B: Backend> Memory<B> {
     pub fn place(&self, device: DeviceRef<B>, offset: usize) -> Result<Place<'_, B>> {
         Ok(match self.buffer()? {
             Buffer::Driver(buffer) => Place::Buffer(&**buffer, offset),
-            Buffer::Usm(mirror, origin) => Place::Address(mirror.address(device)? + (origin + offset)),
+            Buffer::Usm(usm, origin) => Place::Address(usm.address(device)? + (origin + offset)),
         })
     }
 
-    /// Brings a buffer's contents to the chain's device before its next command.
-    pub fn acquire(&self, chain: &mut Chain<B>, access: Access) -> Result {
+    /// Brings a buffer's contents to the submission's device before its next command.
+    pub fn acquire(&self, submission: &mut Submission<B>, access: Access) -> Result {
         match &self.contents {
-            Contents::Buffer(Buffer::Usm(mirror, _)) => mirror.acquire(chain, access),
+            Contents::Buffer(Buffer::Usm(usm, _)) => usm.acquire(submission, access),
             _ => Ok(()),
         }
     }
@@ -107,9 +107,7 @@ impl<B: Backend> Memory<B> {
     pub fn as_argument(&self, device: DeviceRef<B>) -> Result<Argument<B>> {
         Ok(match &self.contents {
             Contents::Buffer(Buffer::Driver(buffer)) => Argument::Buffer(buffer.clone()),
-            Contents::Buffer(Buffer::Usm(mirror, origin)) => {
-                Argument::Pointer(mirror.address(device)? + *origin)
-            }
+            Contents::Buffer(Buffer::Usm(usm, origin)) => Argument::Pointer(usm.address(device)? + *origin),
             Contents::Image(image) => Argument::Image(image.on(&self.context, device)?),
         })
     }
@@ -143,7 +141,7 @@ impl<B: Backend> Handle<Memory<B>> {
         );
         let contents = Contents::Buffer(match buffer {
             Buffer::Driver(buffer) => Buffer::Driver(Arc::new(buffer.sub_buffer(range, access)?)),
-            Buffer::Usm(mirror, _) => Buffer::Usm(mirror.clone(), origin),
+            Buffer::Usm(usm, _) => Buffer::Usm(usm.clone(), origin),
         });
         Ok(Handle::new(Memory {
             contents,

@@ -2,15 +2,18 @@
 
 use crate::prelude::*;
 
+/// What the caller added to a command buffer through its native handle.
+pub type ForeignGraph<B> = Arc<Retiring<B, <B as Backend>::Graph>>;
+
 /// Where an operation reads or writes.
-pub enum Spot<B: Backend> {
+pub enum Operand<B: Backend> {
     Address(Address),
     Buffer(Ref<Memory<B>>, usize),
     /// The kit's own bytes.
     Bytes(Arc<Retiring<B, Vec<u8>>>),
 }
 
-impl<B: Backend> Spot<B> {
+impl<B: Backend> Operand<B> {
     /// `size` bytes of host memory or USM.
     pub fn memory(context: &Context<B>, address: Address, size: usize) -> Result<Self> {
         context.heap.check_range(address, size).map(|()| Self::Address(address))
@@ -47,24 +50,24 @@ impl<B: Backend> Spot<B> {
         }
     }
 
-    fn acquire(&self, chain: &mut Chain<B>, access: Access) -> Result {
-        if let Self::Buffer(buffer, _) = self { buffer.acquire(chain, access) } else { Ok(()) }
+    fn acquire(&self, submission: &mut Submission<B>, access: Access) -> Result {
+        if let Self::Buffer(buffer, _) = self { buffer.acquire(submission, access) } else { Ok(()) }
     }
 }
 
 /// One end of a copy, before it is checked.
-pub enum End<'a, B: Backend> {
+pub enum Endpoint<'a, B: Backend> {
     Memory(Address),
     Buffer(&'a Handle<Memory<B>>),
 }
 
-impl<B: Backend> End<'_, B> {
-    pub fn spot(&self, context: &Handle<Context<B>>, offset: usize, size: usize) -> Result<Spot<B>> {
+impl<B: Backend> Endpoint<'_, B> {
+    pub fn operand(&self, context: &Handle<Context<B>>, offset: usize, size: usize) -> Result<Operand<B>> {
         match *self {
             Self::Memory(Address(start)) => {
-                Spot::memory(context, Address(start.checked_add(offset).ok_or_else(too_large)?), size)
+                Operand::memory(context, Address(start.checked_add(offset).ok_or_else(too_large)?), size)
             }
-            Self::Buffer(buffer) => Spot::buffer(context, buffer, offset, size),
+            Self::Buffer(buffer) => Operand::buffer(context, buffer, offset, size),
         }
     }
 }
@@ -80,8 +83,8 @@ impl RectCopy {
     pub fn forward<B: Backend>(
         self,
         context: &Handle<Context<B>>,
-        first: End<B>,
-        second: End<B>,
+        first: Endpoint<B>,
+        second: Endpoint<B>,
     ) -> Result<Operation<B>> {
         Operation::copy_rect(context, (second, self.sides[1]), (first, self.sides[0]), self.extent)
     }
@@ -90,8 +93,8 @@ impl RectCopy {
     pub fn backward<B: Backend>(
         self,
         context: &Handle<Context<B>>,
-        first: End<B>,
-        second: End<B>,
+        first: Endpoint<B>,
+        second: Endpoint<B>,
     ) -> Result<Operation<B>> {
         Operation::copy_rect(context, (first, self.sides[0]), (second, self.sides[1]), self.extent)
     }
@@ -99,17 +102,17 @@ impl RectCopy {
 
 pub enum Operation<B: Backend> {
     Copy {
-        dst: Spot<B>,
-        src: Spot<B>,
+        dst: Operand<B>,
+        src: Operand<B>,
         size: usize,
     },
     CopyRect {
-        dst: Pitched<Spot<B>>,
-        src: Pitched<Spot<B>>,
+        dst: Pitched<Operand<B>>,
+        src: Pitched<Operand<B>>,
         extent: [usize; 3],
     },
     Fill {
-        dst: Spot<B>,
+        dst: Operand<B>,
         pattern: SmallVec<[u8; 16]>,
         width: usize,
         height: usize,
@@ -142,24 +145,24 @@ impl<B: Backend> From<Operation<B>> for Operations<B> {
 impl<B: Backend> Operation<B> {
     pub fn copy(
         context: &Handle<Context<B>>,
-        dst: (End<B>, usize),
-        src: (End<B>, usize),
+        dst: (Endpoint<B>, usize),
+        src: (Endpoint<B>, usize),
         size: usize,
     ) -> Result<Self> {
-        let (dst, src) = (dst.0.spot(context, dst.1, size)?, src.0.spot(context, src.1, size)?);
+        let (dst, src) = (dst.0.operand(context, dst.1, size)?, src.0.operand(context, src.1, size)?);
         Ok(if size == 0 { Self::Nothing } else { Self::Copy { dst, src, size } })
     }
 
     pub fn copy_rect(
         context: &Handle<Context<B>>,
-        dst: (End<B>, Layout),
-        src: (End<B>, Layout),
+        dst: (Endpoint<B>, Layout),
+        src: (Endpoint<B>, Layout),
         extent: [usize; 3],
     ) -> Result<Self> {
-        let side = |(end, layout): (End<B>, Layout)| -> Result<_> {
+        let side = |(end, layout): (Endpoint<B>, Layout)| -> Result<_> {
             let (found, span) = layout.locate(extent)?;
-            let spot = end.spot(context, found.start, span)?;
-            Ok((found.map(|_| spot), span))
+            let operand = end.operand(context, found.start, span)?;
+            Ok((found.map(|_| operand), span))
         };
         let ((dst, dst_span), (src, src_span)) = (side(dst)?, side(src)?);
         // A box has no more bytes than it spans, so this does not wrap.
@@ -172,22 +175,22 @@ impl<B: Backend> Operation<B> {
         })
     }
 
-    /// Brings the buffers that it uses to the chain's device.
-    pub fn acquire(&self, chain: &mut Chain<B>) -> Result {
+    /// Brings the buffers that it uses to the submission's device.
+    pub fn acquire(&self, submission: &mut Submission<B>) -> Result {
         match self {
             Self::Copy { dst, src, .. }
             | Self::CopyRect { dst: Pitched { start: dst, .. }, src: Pitched { start: src, .. }, .. } => {
-                src.acquire(chain, Access::Read)?;
-                dst.acquire(chain, Access::Write)
+                src.acquire(submission, Access::Read)?;
+                dst.acquire(submission, Access::Write)
             }
-            Self::Fill { dst, .. } => dst.acquire(chain, Access::Write),
-            Self::Launch(launch) => launch.acquire(chain),
+            Self::Fill { dst, .. } => dst.acquire(submission, Access::Write),
+            Self::Launch(launch) => launch.acquire(submission),
             Self::Prefetch { .. } | Self::Advise { .. } | Self::Foreign(_) | Self::Nothing => Ok(()),
         }
     }
 
     pub fn command<'a>(&'a self, device: DeviceRef<B>) -> Result<Command<'a, B>> {
-        let pitched = |side: &'a Pitched<Spot<B>>| {
+        let pitched = |side: &'a Pitched<Operand<B>>| {
             side.start.place(device).map(|start| Pitched {
                 start,
                 row_pitch: side.row_pitch,
@@ -212,8 +215,26 @@ impl<B: Backend> Operation<B> {
         })
     }
 
-    pub fn step(&self, chain: &mut Chain<B>) -> Result {
-        self.acquire(chain)?;
-        chain.step(&self.command(chain.device())?)
+    pub fn step(&self, submission: &mut Submission<B>) -> Result {
+        self.acquire(submission)?;
+        submission.step(&self.command(submission.device())?)
+    }
+}
+
+impl<'a, B: Backend> Enqueue<'a, B> {
+    /// Submits operations one after another.
+    pub fn run(
+        self,
+        queue: &'a Handle<Queue<B>>,
+        kind: ur_command_t,
+        blocking: bool,
+        operations: impl Into<Operations<B>>,
+    ) -> Result {
+        let operations = operations.into();
+        let (mut submission, completion) = self.on(queue, kind, blocking);
+        let (last, earlier) = operations.split_last().unwrap_or((&Operation::Nothing, &[]));
+        earlier.iter().try_for_each(|operation| operation.step(&mut submission))?;
+        last.acquire(&mut submission)?;
+        submission.finish(&last.command(queue.device())?, completion)
     }
 }

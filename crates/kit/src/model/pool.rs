@@ -26,15 +26,15 @@ pub struct Usage {
 }
 
 /// A pool's share of its context's heap. It lives on while allocations do.
-pub struct Account {
+pub struct PoolAccount {
     pub settings: PoolSettings,
     usage: Mutex<Usage>,
     /// The pool's C handle, or zero once that is released.
     handle: AtomicUsize,
 }
 
-impl Account {
-    pub fn usage(&self) -> parking_lot::MutexGuard<'_, Usage> {
+impl PoolAccount {
+    pub fn usage(&self) -> MutexGuard<'_, Usage> {
         self.usage.lock()
     }
 
@@ -46,7 +46,7 @@ impl Account {
         self.handle().is_null()
     }
 
-    pub fn is_holding_on(&self) -> bool {
+    pub fn is_under_threshold(&self) -> bool {
         let usage = self.usage();
         usage.reserved <= usage.release_threshold
     }
@@ -80,7 +80,7 @@ impl Account {
 }
 
 pub struct Pool<B: Backend> {
-    pub account: Arc<Account>,
+    pub account: Arc<PoolAccount>,
     /// Weak, because a context owns its devices' default pools.
     pub context: Weak<Handle<Context<B>>>,
 }
@@ -88,13 +88,13 @@ pub struct Pool<B: Backend> {
 impl<B: Backend> Pool<B> {
     pub fn new(context: &Handle<Context<B>>, settings: PoolSettings) -> Ref<Self> {
         let usage = Mutex::new(Usage { release_threshold: settings.release_threshold, ..Usage::default() });
-        let account = Arc::new(Account { settings, usage, handle: AtomicUsize::new(0) });
+        let account = Arc::new(PoolAccount { settings, usage, handle: AtomicUsize::new(0) });
         let pool = Handle::new(Self { account, context: context.downgrade() });
         pool.account.handle.store(Address::of(pool.as_raw()).0, Relaxed);
         pool
     }
 
-    pub fn account_in(&self, context: &Handle<Context<B>>) -> Result<&Arc<Account>> {
+    pub fn account_in(&self, context: &Handle<Context<B>>) -> Result<&Arc<PoolAccount>> {
         ensure!(
             std::ptr::eq(self.context.as_ptr(), context),
             UR_RESULT_ERROR_INVALID_CONTEXT,

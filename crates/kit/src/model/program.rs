@@ -49,7 +49,7 @@ pub struct DeviceBuild<B: Backend> {
 }
 
 pub struct Program<B: Backend> {
-    builds: Mutex<Vec<DeviceBuild<B>>>,
+    builds: Mutex<Vec<DeviceBuild<B>>, rank::Builds>,
     /// A module made only because its native handle was asked for before any build.
     unbuilt_export: OnceLock<SharedModule<B>>,
     constants: Mutex<Vec<SpecializationConstant>>,
@@ -69,7 +69,7 @@ pub fn for_device<B: Backend, T>(
     items
         .iter()
         .find(|item| owner(item) == device)
-        .or_else(|| items.iter().find(|item| owner(item).is_kin(device)))
+        .or_else(|| items.iter().find(|item| owner(item).same_root(device)))
 }
 
 impl<B: Backend> Program<B> {
@@ -95,7 +95,7 @@ impl<B: Backend> Program<B> {
         let devices =
             devices.into_iter().map(|native| context.device_by_native(native)).collect::<Result<Vec<_>>>()?;
         let devices = if devices.is_empty() { context.devices.clone() } else { devices };
-        let module = Arc::new(Retiring::new(module, context));
+        let module = Arc::new(Retiring::new(module, &context.timeline));
         let program = Self::new(context, devices, Source::Imported(module.clone()), Metadata::default());
         if stage > Stage::Source {
             program.record(&program.devices, Some(module), stage, c"", "");
@@ -226,12 +226,12 @@ impl<B: Backend> Program<B> {
             metadata: &self.metadata,
             constants: &constants,
         };
-        let module = Adapter::<B>::with_memory_back(|| self.context.raw.build(&build, log));
+        let module = Adapter::<B>::retry_after_trim(|| self.context.raw.build(&build, log));
         // libsycl shows the user the log and nothing else.
         if let (Err(error), true) = (&module, log.trim().is_empty()) {
             *log = error.to_string();
         }
-        Ok(Arc::new(Retiring::new(module?, &self.context)))
+        Ok(Arc::new(Retiring::new(module?, &self.context.timeline)))
     }
 
     fn record(

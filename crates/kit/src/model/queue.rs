@@ -1,4 +1,4 @@
-//! Queues.
+//! Queues and their events.
 
 use crate::prelude::*;
 
@@ -6,10 +6,10 @@ use crate::prelude::*;
 const SPARE_EVENTS: usize = 1024;
 
 pub struct Queue<B: Backend> {
-    pub track: Arc<Track<B>>,
+    pub tracked: Arc<TrackedQueue<B>>,
     pub flags: QueueFlags,
     /// Where a launch that carries its arguments lays them out, so that it need not allocate.
-    pub scratch_arguments: Mutex<Arguments<B>>,
+    pub scratch_arguments: Mutex<Arguments<B>, rank::Arguments>,
     spare_events: Mutex<Vec<Vacant<Event<B>>>>,
     pub context: Ref<Context<B>>,
 }
@@ -23,7 +23,7 @@ impl<B: Backend> Queue<B> {
         flags: QueueFlags,
     ) -> Ref<Self> {
         Handle::new(Self {
-            track: context.timeline.open(raw, device, options),
+            tracked: context.timeline.open(raw, device, options),
             flags,
             scratch_arguments: Mutex::default(),
             spare_events: Mutex::default(),
@@ -33,13 +33,13 @@ impl<B: Backend> Queue<B> {
 
     #[inline]
     pub fn device(&self) -> DeviceRef<B> {
-        self.track.device
+        self.tracked.device
     }
 
     pub fn finish(&self) -> Result {
-        let outcome = self.track.finish();
+        let outcome = self.tracked.finish();
         self.context.callbacks.deliver();
-        self.context.tidy();
+        self.context.collect_garbage();
         outcome
     }
 
@@ -77,6 +77,56 @@ impl<B: Backend> Handle<Queue<B>> {
 
 impl<B: Backend> Drop for Queue<B> {
     fn drop(&mut self) {
-        self.context.timeline.close(&self.track);
+        self.context.timeline.close(&self.tracked);
+    }
+}
+
+pub struct Event<B: Backend> {
+    pub work: Work<B>,
+    pub command: ur_command_t,
+    pub origin: Origin<B>,
+}
+
+pub enum Origin<B: Backend> {
+    Queue(Ref<Queue<B>>),
+    /// An imported event, or one that a command buffer signals.
+    Context(Ref<Context<B>>),
+}
+
+impl<B: Backend> Event<B> {
+    #[inline]
+    pub fn context(&self) -> &Handle<Context<B>> {
+        match &self.origin {
+            Origin::Queue(queue) => &queue.context,
+            Origin::Context(context) => context,
+        }
+    }
+
+    pub fn queue(&self) -> Option<&Handle<Queue<B>>> {
+        match &self.origin {
+            Origin::Queue(queue) => Some(queue),
+            Origin::Context(_) => None,
+        }
+    }
+
+    /// One of its times, waiting for the work if the answer needs that.
+    pub fn timestamp(&self, which: ur_profiling_info_t) -> Result<u64> {
+        let is_timed = self.queue().is_none_or(|queue| queue.tracked.options.profiling);
+        ensure!(
+            is_timed || self.command == UR_COMMAND_TIMESTAMP_RECORDING_EXP,
+            UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE,
+            "the event's queue was made without UR_QUEUE_FLAG_PROFILING_ENABLE"
+        );
+        self.work.timestamp(which)
+    }
+
+    /// Drops a reference, and keeps the handle's memory for the queue's next event.
+    #[inline]
+    pub fn release(event: Ref<Self>) {
+        if let Some((vacant, event)) = Vacant::vacate(event)
+            && let Origin::Queue(queue) = &event.origin
+        {
+            queue.keep_spare(vacant);
+        }
     }
 }

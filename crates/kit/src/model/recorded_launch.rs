@@ -7,7 +7,7 @@ pub struct RecordedLaunch<B: Backend> {
     bound: BoundObjects<B>,
     range: WorkRange,
     /// `None` while the range is empty.
-    plan: Option<Plan>,
+    plan: Option<LaunchPlan>,
     kernel: Ref<Kernel<B>>,
     /// Every kernel that an update may name.
     choices: Vec<Ref<Kernel<B>>>,
@@ -15,9 +15,8 @@ pub struct RecordedLaunch<B: Backend> {
 
 /// What changes in a recorded launch. The rest stays.
 pub struct LaunchUpdate<'a, B: Backend> {
-    pub command: &'a Handle<RecordedCommand<B>>,
     pub kernel: Option<&'a Handle<Kernel<B>>>,
-    pub arguments: Vec<(u32, Given<'a, B>)>,
+    pub arguments: Vec<(u32, ArgValue<'a, B>)>,
     pub dimensions: u32,
     pub offset: Option<[usize; 3]>,
     pub global: Option<[usize; 3]>,
@@ -26,20 +25,20 @@ pub struct LaunchUpdate<'a, B: Backend> {
 
 impl<B: Backend> RecordedLaunch<B> {
     pub fn new(
-        buffer: &CommandBuffer<B>,
+        context: &Handle<Context<B>>,
+        device: DeviceRef<B>,
         kernel: Ref<Kernel<B>>,
         choices: Vec<Ref<Kernel<B>>>,
         mut arguments: Arguments<B>,
         range: WorkRange,
     ) -> Result<Self> {
-        let CommandBuffer { context, device, .. } = buffer;
         ensure!(
-            kernel.program.context == *context,
+            *kernel.program.context == *context,
             UR_RESULT_ERROR_INVALID_CONTEXT,
             "the kernel is another context's"
         );
         let instance = kernel.on(device)?;
-        let mut plan = (!range.is_empty()).then(|| Plan::new(&range));
+        let mut plan = (!range.is_empty()).then(|| LaunchPlan::new(&range));
         if let Some(plan) = &mut plan {
             instance.check(plan, device, &mut arguments, &range, LaunchOptions::default())?;
         }
@@ -53,7 +52,7 @@ impl<B: Backend> RecordedLaunch<B> {
         Ok(Self { arguments, bound, range, plan, kernel, choices })
     }
 
-    pub fn updated(&self, buffer: &CommandBuffer<B>, update: LaunchUpdate<B>) -> Result<Self> {
+    pub fn updated(&self, device: DeviceRef<B>, update: LaunchUpdate<B>) -> Result<Self> {
         let kernel = update.kernel.map_or_else(|| self.kernel.clone(), Handle::share);
         ensure!(
             self.choices.contains(&kernel),
@@ -75,18 +74,21 @@ impl<B: Backend> RecordedLaunch<B> {
         };
         let mut arguments =
             if kernel == self.kernel { self.arguments.clone() } else { kernel.arguments.lock().clone() };
-        update.arguments.into_iter().try_for_each(|(index, given)| arguments.set(&kernel, index, given))?;
-        Self::new(buffer, kernel, self.choices.clone(), arguments, range)
+        update
+            .arguments
+            .into_iter()
+            .try_for_each(|(index, arg)| arguments.set(&kernel.signature, index, arg))?;
+        Self::new(&self.kernel.program.context, device, kernel, self.choices.clone(), arguments, range)
     }
 
     pub fn is_empty(&self) -> bool {
         self.plan.is_none()
     }
 
-    pub fn acquire(&self, chain: &mut Chain<B>) -> Result {
+    pub fn acquire(&self, submission: &mut Submission<B>) -> Result {
         self.bound.iter().try_for_each(|bound| match bound {
-            Bound::Memory(memory, access) => memory.acquire(chain, *access),
-            Bound::Sampler(_) => Ok(()),
+            BoundObject::Memory(memory, access) => memory.acquire(submission, *access),
+            BoundObject::Sampler(_) => Ok(()),
         })
     }
 

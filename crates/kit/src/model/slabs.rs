@@ -1,4 +1,4 @@
-//! The books of the USM pools: which blocks of which driver allocations are in use. No driver is called.
+//! The records of the USM pools: which blocks of which driver allocations are in use. No driver is called.
 
 use std::collections::{BTreeMap, BTreeSet};
 

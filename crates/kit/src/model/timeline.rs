@@ -7,30 +7,30 @@ use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::prelude::*;
+use crate::sync::{AtomicBool, AtomicU64, Mutex};
 
-/// A driver's queue, with a count of how far its work has come.
-pub struct Track<B: Backend> {
-    /// A marker in flight, and the count that it stands for.
-    probe: Mutex<Option<(u64, B::Event)>>,
+/// A driver's queue, and how far its work has come.
+pub struct TrackedQueue<B: Backend> {
+    /// A marker in flight, and the epoch that ends with it.
+    probe: Mutex<Option<(u64, B::Event)>, rank::QueueProbe>,
     pub raw: B::Queue,
     pub device: DeviceRef<B>,
     pub options: QueueOptions,
     timeline: Weak<Timeline<B>>,
-    /// Set after the driver has new work. A plain store is all that a submission pays.
-    has_news: AtomicBool,
-    /// Goes up by one for whoever finds news, so a count stands for work that can be waited for.
-    count: Mutex<u64>,
-    /// The work up to this count is known to be complete.
-    settled: AtomicU64,
-    /// The caller has the native queue, and may submit work that is never counted.
+    /// Set after each submission. This store is all that a launch pays for the tracking.
+    dirty: AtomicBool,
+    /// Incremented when a reader clears `dirty`. All work submitted before then belongs to this epoch.
+    epoch: Mutex<u64>,
+    /// The work up to this epoch is known to be complete.
+    completed: AtomicU64,
+    /// The caller has the native queue, and may submit work that is never seen here.
     exported: AtomicBool,
     /// A failure that the driver told to one of the kit's own waits, and may not tell again.
     unreported: Mutex<Option<Error>>,
 }
 
-impl<B: Backend> Track<B> {
+impl<B: Backend> TrackedQueue<B> {
     #[inline(always)]
     pub fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
         let Order { after, wants_event, blocking } = order;
@@ -56,14 +56,14 @@ impl<B: Backend> Track<B> {
 
     #[inline(always)]
     pub fn note_submission(&self) {
-        self.has_news.store(true, Release);
+        self.dirty.store(true, Release);
     }
 
-    /// The count that stands for all work so far.
-    fn count(&self) -> u64 {
-        let mut count = self.count.lock();
-        *count += u64::from(self.has_news.swap(false, Acquire));
-        *count
+    /// The epoch that covers all work so far.
+    fn current_epoch(&self) -> u64 {
+        let mut epoch = self.epoch.lock();
+        *epoch += u64::from(self.dirty.swap(false, Acquire));
+        *epoch
     }
 
     /// An event for all that has been submitted so far.
@@ -79,14 +79,14 @@ impl<B: Backend> Track<B> {
     }
 
     fn drain(&self) -> Result {
-        let ticket = self.count();
+        let epoch = self.current_epoch();
         self.raw.finish()?;
-        self.settled.fetch_max(ticket, Release);
+        self.completed.fetch_max(epoch, Release);
         Ok(())
     }
 
-    pub fn is_in(&self, context: &Context<B>) -> bool {
-        self.timeline.as_ptr() == Arc::as_ptr(&context.timeline)
+    pub fn is_in(&self, timeline: &Arc<Timeline<B>>) -> bool {
+        self.timeline.as_ptr() == Arc::as_ptr(timeline)
     }
 
     /// The native handle.
@@ -94,48 +94,48 @@ impl<B: Backend> Track<B> {
         self.raw.native().inspect(|_| self.exported.store(true, Relaxed))
     }
 
-    /// The count, unless all work so far is known to be complete.
-    fn ticket(&self) -> Option<u64> {
+    /// The current epoch, unless all work so far is known to be complete.
+    fn pending_epoch(&self) -> Option<u64> {
         if self.exported.load(Relaxed) {
             self.note_submission();
         }
-        Some(self.count()).filter(|&ticket| ticket > self.settled.load(Acquire))
+        Some(self.current_epoch()).filter(|&epoch| epoch > self.completed.load(Acquire))
     }
 
-    /// Whether the work up to `ticket` is over. If it is not, a marker will tell later, even
+    /// Whether the work up to `epoch` is over. If it is not, a marker will tell later, even
     /// on a queue that is never idle.
-    fn has_passed(&self, ticket: u64) -> bool {
-        self.settled.load(Acquire) >= ticket || B::keeping_current(|| self.poll(ticket))
+    fn has_passed(&self, epoch: u64) -> bool {
+        self.completed.load(Acquire) >= epoch || B::keeping_current(|| self.poll(epoch))
     }
 
-    fn poll(&self, ticket: u64) -> bool {
+    fn poll(&self, epoch: u64) -> bool {
         // Whoever holds the lock is already asking, or waiting.
         let Some(mut probe) = self.probe.try_lock() else { return false };
-        if let Some((count, marker)) = &*probe {
+        if let Some((marked, marker)) = &*probe {
             match marker.progress() {
-                Ok(Progress::Complete) => _ = self.settled.fetch_max(*count, Release),
+                Ok(Progress::Complete) => _ = self.completed.fetch_max(*marked, Release),
                 Ok(_) => return false,
                 Err(_) => {}
             }
             *probe = None;
         }
-        if self.settled.load(Acquire) < ticket {
-            let now = self.count();
+        if self.completed.load(Acquire) < epoch {
+            let now = self.current_epoch();
             if self.raw.is_idle().unwrap_or(false) {
-                self.settled.fetch_max(now, Release);
+                self.completed.fetch_max(now, Release);
             } else {
                 *probe = self.raw.try_mark().ok().flatten().map(|marker| (now, marker));
             }
         }
-        self.settled.load(Acquire) >= ticket
+        self.completed.load(Acquire) >= epoch
     }
 
-    fn wait_for(&self, ticket: u64) -> Result {
-        if self.has_passed(ticket) {
+    fn wait_for(&self, epoch: u64) -> Result {
+        if self.has_passed(epoch) {
             return Ok(());
         }
         let probe = self.probe.lock();
-        let marker = probe.as_ref().filter(|(count, _)| *count >= ticket);
+        let marker = probe.as_ref().filter(|(marked, _)| *marked >= epoch);
         if marker.is_none_or(|(_, marker)| marker.wait().is_err())
             && let Err(error) = self.drain()
         {
@@ -145,7 +145,7 @@ impl<B: Backend> Track<B> {
             }
             *self.unreported.lock() = Some(error);
         }
-        self.settled.fetch_max(ticket, Release);
+        self.completed.fetch_max(epoch, Release);
         Ok(())
     }
 }
@@ -155,7 +155,7 @@ pub fn missing_event() -> Error {
 }
 
 /// A moment in the work of all of a context's queues.
-pub struct Fence<B: Backend>(SmallVec<[(Weak<Track<B>>, u64); 2]>);
+pub struct Fence<B: Backend>(SmallVec<[(Weak<TrackedQueue<B>>, u64); 2]>);
 
 impl<B: Backend> Fence<B> {
     /// Whether no work at all was pending.
@@ -164,7 +164,7 @@ impl<B: Backend> Fence<B> {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.tracks().all(|(track, ticket)| track.has_passed(ticket))
+        self.queues().all(|(tracked, epoch)| tracked.has_passed(epoch))
     }
 
     /// After an error, the work may still be running.
@@ -174,32 +174,32 @@ impl<B: Backend> Fence<B> {
             UR_RESULT_ERROR_INVALID_OPERATION,
             "a host task cannot wait for the work of its own context"
         );
-        B::keeping_current(|| self.tracks().try_for_each(|(track, ticket)| track.wait_for(ticket)))
+        B::keeping_current(|| self.queues().try_for_each(|(tracked, epoch)| tracked.wait_for(epoch)))
     }
 
-    /// Whether all the pending work is that of `track`.
-    pub fn is_only_on(&self, track: &Arc<Track<B>>) -> bool {
-        self.tracks().all(|(pending, _)| Arc::ptr_eq(&pending, track))
+    /// Whether all the pending work is that of `tracked`.
+    pub fn is_only_on(&self, tracked: &Arc<TrackedQueue<B>>) -> bool {
+        self.queues().all(|(pending, _)| Arc::ptr_eq(&pending, tracked))
     }
 
-    /// A track that is gone has finished.
-    fn tracks(&self) -> impl Iterator<Item = (Arc<Track<B>>, u64)> {
-        self.0.iter().filter_map(|(track, ticket)| Some((track.upgrade()?, *ticket)))
+    /// A queue that is gone has finished.
+    fn queues(&self) -> impl Iterator<Item = (Arc<TrackedQueue<B>>, u64)> {
+        self.0.iter().filter_map(|(tracked, epoch)| Some((tracked.upgrade()?, *epoch)))
     }
 }
 
 /// A context's queues, and the driver objects that wait for them before they are destroyed.
 pub struct Timeline<B: Backend> {
-    tracks: Mutex<Vec<Arc<Track<B>>>>,
-    retired: Mutex<VecDeque<Retired<B>>>,
-    collecting: Mutex<()>,
+    queues: Mutex<Vec<Arc<TrackedQueue<B>>>, rank::Queues>,
+    retired: Mutex<VecDeque<Retired<B>>, rank::Retired>,
+    collecting: Mutex<(), rank::Collection>,
 }
 
 type Retired<B> = (Fence<B>, Box<dyn Send>);
 
 impl<B: Backend> Default for Timeline<B> {
     fn default() -> Self {
-        Self { tracks: Mutex::default(), retired: Mutex::default(), collecting: Mutex::default() }
+        Self { queues: Mutex::default(), retired: Mutex::default(), collecting: Mutex::default() }
     }
 }
 
@@ -209,46 +209,46 @@ impl<B: Backend> Timeline<B> {
         raw: B::Queue,
         device: DeviceRef<B>,
         options: QueueOptions,
-    ) -> Arc<Track<B>> {
-        let track = Arc::new(Track {
+    ) -> Arc<TrackedQueue<B>> {
+        let tracked = Arc::new(TrackedQueue {
             probe: Mutex::new(None),
             raw,
             device,
             options,
             timeline: Arc::downgrade(self),
-            has_news: AtomicBool::new(false),
-            count: Mutex::new(0),
-            settled: AtomicU64::new(0),
+            dirty: AtomicBool::new(false),
+            epoch: Mutex::new(0),
+            completed: AtomicU64::new(0),
             exported: AtomicBool::new(false),
             unreported: Mutex::new(None),
         });
-        self.tracks.lock().push(track.clone());
-        track
+        self.queues.lock().push(tracked.clone());
+        tracked
     }
 
-    /// Waits for the track's work, and forgets it.
-    pub fn close(&self, track: &Arc<Track<B>>) {
+    /// Waits for the queue's work, and forgets it.
+    pub fn close(&self, tracked: &Arc<TrackedQueue<B>>) {
         // Nobody is left to hear of a failure, but a wait that failed deserves a second try.
-        if track.ticket().is_some() && track.drain().is_err() {
-            _ = track.drain();
+        if tracked.pending_epoch().is_some() && tracked.drain().is_err() {
+            _ = tracked.drain();
         }
-        self.tracks.lock().retain(|open| !Arc::ptr_eq(open, track));
+        self.queues.lock().retain(|open| !Arc::ptr_eq(open, tracked));
     }
 
-    /// Closes every track and destroys everything that was retired.
+    /// Closes every queue and destroys everything that was retired.
     pub fn close_all(&self) {
-        let tracks = self.tracks.lock().clone();
-        tracks.iter().for_each(|track| self.close(track));
+        let queues = self.queues.lock().clone();
+        queues.iter().for_each(|tracked| self.close(tracked));
         self.retired.lock().clear();
     }
 
     pub fn now(&self) -> Fence<B> {
-        let tracks = self.tracks.lock();
+        let queues = self.queues.lock();
         Fence(
-            tracks
+            queues
                 .iter()
-                .filter_map(|track| Some((track.ticket()?, track)))
-                .map(|(ticket, track)| (Arc::downgrade(track), ticket))
+                .filter_map(|tracked| Some((tracked.pending_epoch()?, tracked)))
+                .map(|(epoch, tracked)| (Arc::downgrade(tracked), epoch))
                 .collect(),
         )
     }
@@ -277,8 +277,8 @@ pub struct Retiring<B: Backend, T: Send + 'static> {
 }
 
 impl<B: Backend, T: Send> Retiring<B, T> {
-    pub fn new(object: T, context: &Context<B>) -> Self {
-        Self { object: Some(Box::new(object)), timeline: context.timeline.clone() }
+    pub fn new(object: T, timeline: &Arc<Timeline<B>>) -> Self {
+        Self { object: Some(Box::new(object)), timeline: timeline.clone() }
     }
 }
 

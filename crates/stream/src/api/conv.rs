@@ -47,7 +47,7 @@ pub mod code {
     }
 }
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type DriverResult<T = ()> = Result<T, Failure>;
 
 /// A driver call that did not succeed. It costs nothing until it becomes an [`Error`].
 #[derive(Clone, Copy)]

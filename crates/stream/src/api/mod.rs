@@ -61,7 +61,7 @@ macro_rules! shared_functions {
             $($(
                 #[doc = concat!("`", $cuda, "`.\n\n# Safety\nAs the driver documents it.")]
                 #[inline]
-                pub unsafe fn $name(&'static self, $($arg: $type),*) -> Outcome {
+                pub unsafe fn $name(&'static self, $($arg: $type),*) -> DriverResult {
                     // SAFETY: the caller vouches for the arguments.
                     let code = self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
                     self.check(code, if self.dialect == Dialect::Cuda { $cuda } else { $hip })
@@ -216,7 +216,7 @@ impl Api {
 
     /// Turns the result code of `function` into a result.
     #[inline]
-    pub fn check(&'static self, code: i32, function: &'static str) -> Outcome {
+    pub fn check(&'static self, code: i32, function: &'static str) -> DriverResult {
         if code == 0 {
             return Ok(());
         }
@@ -237,7 +237,7 @@ impl Api {
 
 /// Makes a call that writes its result through a pointer, and gives that result.
 #[inline]
-pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Outcome) -> Outcome<T> {
+pub fn output<T: Default>(call: impl FnOnce(*mut T) -> DriverResult) -> DriverResult<T> {
     let mut value = T::default();
     call(&raw mut value).map(|()| value)
 }

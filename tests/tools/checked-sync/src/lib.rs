@@ -1,6 +1,8 @@
 //! What a model check puts in place of locks, atomics and threads: shuttle's, with the interface of
 //! parking_lot's. shuttle treats every atomic access as sequentially consistent.
 
+use std::marker::PhantomData;
+
 use shuttle::rand::Rng;
 use shuttle::scheduler::RandomScheduler;
 pub use shuttle::sync::atomic::{AtomicBool, AtomicU64};
@@ -9,12 +11,18 @@ pub use shuttle::thread;
 use shuttle::sync::MutexGuard;
 use shuttle::thread::ThreadId;
 
-#[derive(Default)]
-pub struct Mutex<T>(shuttle::sync::Mutex<T>);
+/// `R` is the lock's rank, which is not checked here: shuttle finds deadlocks by itself.
+pub struct Mutex<T, R = ()>(shuttle::sync::Mutex<T>, PhantomData<fn() -> R>);
 
-impl<T> Mutex<T> {
+impl<T: Default, R> Default for Mutex<T, R> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T, R> Mutex<T, R> {
     pub fn new(value: T) -> Self {
-        Self(shuttle::sync::Mutex::new(value))
+        Self(shuttle::sync::Mutex::new(value), PhantomData)
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
@@ -30,22 +38,22 @@ impl<T> Mutex<T> {
     }
 }
 
-pub struct ReentrantMutex<T> {
-    lock: Mutex<T>,
+pub struct ReentrantMutex<T, R> {
+    lock: Mutex<T, R>,
     owner: parking_lot::Mutex<Option<ThreadId>>,
 }
 
-pub struct Outermost<'a, T> {
-    mutex: &'a ReentrantMutex<T>,
+pub struct Outermost<'a, T, R> {
+    mutex: &'a ReentrantMutex<T, R>,
     _guard: MutexGuard<'a, T>,
 }
 
-impl<T> ReentrantMutex<T> {
+impl<T, R> ReentrantMutex<T, R> {
     pub fn new(value: T) -> Self {
         Self { lock: Mutex::new(value), owner: parking_lot::Mutex::new(None) }
     }
 
-    pub fn lock(&self) -> Option<Outermost<'_, T>> {
+    pub fn lock(&self) -> Option<Outermost<'_, T, R>> {
         let me = Some(thread::current().id());
         let is_mine = *self.owner.lock() == me;
         (!is_mine).then(|| {
@@ -56,7 +64,7 @@ impl<T> ReentrantMutex<T> {
     }
 }
 
-impl<T> Drop for Outermost<'_, T> {
+impl<T, R> Drop for Outermost<'_, T, R> {
     fn drop(&mut self) {
         *self.mutex.owner.lock() = None;
     }

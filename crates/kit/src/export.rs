@@ -1,7 +1,5 @@
 //! The adapter table, and the functions that export it.
 
-use super::guard::guarded;
-use super::handle::attach;
 use crate::api;
 use crate::prelude::*;
 

@@ -1,7 +1,7 @@
 //! A stream, with a count of its commands and of how many are known to be complete.
 //!
-//! The counts answer most questions without the driver: a command is done once its ticket has been
-//! reached, and it precedes every later command of the same lane.
+//! The counts answer most questions without the driver: a command is done once its submission index has been
+//! reached, and it precedes every later command of the same stream.
 //!
 //! The event of the last command is not recorded until somebody needs it, or until more work is about to
 //! follow while it is still held. An event that is dropped before then costs no driver call.
@@ -12,17 +12,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
 
 use ferrule_kit::Result;
+use ferrule_kit::support::sync::rank;
 
 use crate::api::*;
-use crate::event::{Event, Mark, Timing};
+use crate::event::{Event, LazyEvent, Timing};
 use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 
-/// Driver events that a lane keeps for reuse.
-const KEPT_MARKS: usize = 256;
+/// Driver events that a stream keeps for reuse.
+const KEPT_EVENTS: usize = 256;
 
-pub struct Lane {
+pub struct TrackedStream {
     pub gpu: &'static Gpu,
     pub stream: Stream,
     owned: bool,
@@ -31,26 +32,26 @@ pub struct Lane {
     completed: AtomicU64,
     /// Others can submit to the stream, so the counts do not cover all of its work.
     exposed: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<State, rank::Stream>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The mark for the end of the stream, which may not have been recorded yet.
-    tail: Option<Arc<Mark>>,
-    plain: Marks,
-    timed: Marks,
-    /// The lane and ticket that this one last waited for.
+    /// The lazy event for the end of the stream, which may not have been recorded yet.
+    tail: Option<Arc<LazyEvent>>,
+    plain: EventPool,
+    timed: EventPool,
+    /// The stream and submission index that this one last waited for.
     awaited: (u64, u64),
 }
 
-/// Marks that were handed out, oldest first. One is free once no event holds it.
+/// Lazy events that were handed out, oldest first. One is free once no event holds it.
 #[derive(Default)]
-struct Marks(VecDeque<Arc<Mark>>);
+struct EventPool(VecDeque<Arc<LazyEvent>>);
 
-impl Marks {
+impl EventPool {
     #[inline(never)]
-    fn take(&mut self, gpu: &'static Gpu, flags: u32) -> Arc<Mark> {
+    fn take(&mut self, gpu: &'static Gpu, flags: u32) -> Arc<LazyEvent> {
         if let Some(mut oldest) = self.0.pop_front() {
             if let Some(free) = Arc::get_mut(&mut oldest) {
                 free.renew();
@@ -58,12 +59,12 @@ impl Marks {
             }
             self.0.push_back(oldest);
         }
-        Arc::new(Mark::new(gpu, flags))
+        Arc::new(LazyEvent::new(gpu, flags))
     }
 
-    fn keep(&mut self, mark: Arc<Mark>) {
-        self.0.truncate(KEPT_MARKS);
-        self.0.push_back(mark);
+    fn keep(&mut self, lazy: Arc<LazyEvent>) {
+        self.0.truncate(KEPT_EVENTS);
+        self.0.push_back(lazy);
     }
 }
 
@@ -86,12 +87,12 @@ pub enum Issued {
     Complete,
 }
 
-impl Lane {
+impl TrackedStream {
     pub fn new(gpu: &'static Gpu, stream: Stream) -> Arc<Self> {
         Arc::new(Self::with(gpu, stream, true, false))
     }
 
-    /// A lane over a stream that also gets work from elsewhere.
+    /// A stream over a stream that also gets work from elsewhere.
     pub fn exposed(gpu: &'static Gpu, stream: Stream, owned: bool) -> Arc<Self> {
         Arc::new(Self::with(gpu, stream, owned, true))
     }
@@ -110,20 +111,20 @@ impl Lane {
         }
     }
 
-    pub fn last_ticket(&self) -> u64 {
+    pub fn last_index(&self) -> u64 {
         self.submitted.load(Acquire)
     }
 
-    pub fn has_reached(&self, ticket: u64) -> bool {
-        self.completed.load(Acquire) >= ticket
+    pub fn has_reached(&self, index: u64) -> bool {
+        self.completed.load(Acquire) >= index
     }
 
-    pub fn reach(&self, ticket: u64) {
-        self.completed.fetch_max(ticket, Release);
+    pub fn reach(&self, index: u64) {
+        self.completed.fetch_max(index, Release);
     }
 
     pub fn may_be_busy(&self) -> bool {
-        self.exposed.load(Acquire) || !self.has_reached(self.last_ticket())
+        self.exposed.load(Acquire) || !self.has_reached(self.last_index())
     }
 
     /// Runs `issue`, which puts a command on the stream, ordered behind the events `after`.
@@ -145,16 +146,16 @@ impl Lane {
                     Ok((Issued::Pending, Some(self.time(state, report, issue)?)))
                 }
             });
-        // A command that failed may have left some of its work, so it takes a ticket too.
-        let ticket = self.submitted.load(Relaxed) + 1;
-        self.submitted.store(ticket, Release);
+        // A command that failed may have left some of its work, so it takes a submission index too.
+        let index = self.submitted.load(Relaxed) + 1;
+        self.submitted.store(index, Release);
         let (issued, timed) = outcome?;
         if issued == Issued::Complete {
-            self.reach(ticket);
+            self.reach(index);
         }
 
         Ok(match timed {
-            Some((timing, end)) => Some(Event::new(self, ticket, end, Some(timing))),
+            Some((timing, end)) => Some(Event::new(self, index, end, Some(timing))),
             None if report == Report::Nothing => None,
             None => Some(self.event_at_tail(state)?),
         })
@@ -180,9 +181,9 @@ impl Lane {
         }
         let api = self.gpu.enter()?;
         let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
-        // SAFETY: the stream lives as long as the lane, and the call fills each place.
+        // SAFETY: the stream lives as long as the stream, and the call fills each place.
         match unsafe {
-            api.capture_info(*self.stream.turn(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)
+            api.capture_info(*self.stream.lock(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)
         } {
             Err(failure) if code::CAPTURE.contains(&failure.code) => Ok(true),
             outcome => Ok(outcome.map(|()| status != 0)?),
@@ -206,15 +207,15 @@ impl Lane {
             self.settle_tail(state)?;
             self.exposed.store(true, Release);
         }
-        Ok(*self.stream.turn())
+        Ok(*self.stream.lock())
     }
 
     pub fn finish(&self) -> Result {
-        let ticket = self.last_ticket();
+        let index = self.last_index();
         if self.may_be_busy() {
             self.gpu.enter()?;
             self.stream.finish(self.gpu)?;
-            self.reach(ticket);
+            self.reach(index);
         }
         Ok(())
     }
@@ -223,24 +224,24 @@ impl Lane {
         if self.is_being_captured()? {
             return Ok(false);
         }
-        let ticket = self.last_ticket();
-        // SAFETY: the stream lives as long as the lane.
+        let index = self.last_index();
+        // SAFETY: the stream lives as long as the stream.
         let is_idle =
-            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(*self.stream.turn()) })?;
+            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(*self.stream.lock()) })?;
         if is_idle {
-            self.reach(ticket);
+            self.reach(index);
         }
         Ok(is_idle)
     }
 
     #[inline(always)]
     fn event_at_tail(self: &Arc<Self>, state: &mut State) -> Result<Event> {
-        let mark = state.tail.get_or_insert_with(|| state.plain.take(self.gpu, EVENT_DISABLE_TIMING)).clone();
+        let lazy = state.tail.get_or_insert_with(|| state.plain.take(self.gpu, EVENT_DISABLE_TIMING)).clone();
         // The caller's own work could come next, unannounced.
         if self.exposed.load(Relaxed) {
-            mark.record(self.stream)?;
+            lazy.record(self.stream)?;
         }
-        Ok(Event::new(self, self.submitted.load(Relaxed), mark, None))
+        Ok(Event::new(self, self.submitted.load(Relaxed), lazy, None))
     }
 
     /// Pins the last command's event to its place, before other work gets in front of it.
@@ -267,34 +268,34 @@ impl Lane {
 
     #[inline(never)]
     fn wait_for(&self, state: &mut State, event: &Event) -> Result {
-        let place = event.place().map(|(lane, ticket)| (lane.id, ticket));
+        let place = event.place().map(|(tracked, index)| (tracked.id, index));
         if event.precedes(self)
-            || place.is_some_and(|(id, ticket)| state.awaited.0 == id && state.awaited.1 >= ticket)
+            || place.is_some_and(|(id, index)| state.awaited.0 == id && state.awaited.1 >= index)
         {
             return Ok(());
         }
         // Recording makes the event's device current, whatever comes of it.
         let (raw, api) = (event.recorded()?, self.gpu.enter()?);
         let Some(raw) = raw else { return Ok(()) };
-        // SAFETY: the caller holds the event, and the stream lives as long as the lane.
-        unsafe { api.stream_wait_event(*self.stream.turn(), raw, 0) }?;
+        // SAFETY: the caller holds the event, and the stream lives as long as the stream.
+        unsafe { api.stream_wait_event(*self.stream.lock(), raw, 0) }?;
         state.awaited = place.unwrap_or_default();
         Ok(())
     }
 
-    /// Issues a command between two timed marks, and gives the second.
+    /// Issues a command between two timed lazy events, and gives the second.
     #[inline(never)]
     fn time(
         &self,
         state: &mut State,
         report: Report,
         issue: impl FnOnce(Stream) -> Result<Issued>,
-    ) -> Result<(Timing, Arc<Mark>)> {
+    ) -> Result<(Timing, Arc<LazyEvent>)> {
         let (anchor, queued) = self.gpu.clock.now(self.gpu)?;
         let mut stamp = || {
-            let mark = state.timed.take(self.gpu, 0);
-            state.timed.keep(mark.clone());
-            mark.record(self.stream).map(|_| mark)
+            let lazy = state.timed.take(self.gpu, 0);
+            state.timed.keep(lazy.clone());
+            lazy.record(self.stream).map(|_| lazy)
         };
         let start = stamp()?;
         issue(self.stream)?;
@@ -303,19 +304,19 @@ impl Lane {
     }
 }
 
-/// Whether no event holds the mark. If so, all that its events did to it is visible.
+/// Whether no event holds the lazy event. If so, all that its events did to it is visible.
 #[inline(always)]
-fn is_unshared(mark: &Arc<Mark>) -> bool {
-    let is_unshared = Arc::strong_count(mark) == 1;
+fn is_unshared(lazy: &Arc<LazyEvent>) -> bool {
+    let is_unshared = Arc::strong_count(lazy) == 1;
     fence(Acquire);
     is_unshared
 }
 
-impl Drop for Lane {
+impl Drop for TrackedStream {
     fn drop(&mut self) {
         if self.owned {
             // SAFETY: the stream is ours, and the driver lets its work finish.
-            self.gpu.release(|api| unsafe { api.stream_destroy(*self.stream.turn()) });
+            self.gpu.release(|api| unsafe { api.stream_destroy(*self.stream.lock()) });
         }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64 as PlainCounter, AtomicUsize};
 
 use ferrule_support::BackendName;
 
-use super::sync::{AtomicU64, thread};
 use crate::api;
 use crate::backend;
 use crate::prelude::*;
+use crate::sync::{AtomicU64, thread};
 
 struct Model;
 struct ModelDevice(Description);
@@ -125,7 +125,7 @@ impl backend::Event for Position {
 fn check(user: fn(&Handle<Queue<Model>>, &Shared)) {
     let scenario = move || {
         let device = Adapter::<Model>::get().platforms().unwrap()[0].devices()[0];
-        let context = Context::new(&[device], Model::create_context).unwrap();
+        let context = Adapter::<Model>::get().create_context(&[device], Model::create_context).unwrap();
         let [one, other] = [(); 2]
             .map(|()| Queue::new(&context, device, Stream::default(), QueueOptions::default(), Flags(0)));
         let shared = Arc::new(Shared::default());
@@ -143,7 +143,7 @@ type Shared = Mutex<std::collections::HashMap<Address, Position>>;
 
 fn submit(queue: &Handle<Queue<Model>>) -> Position {
     let order = Order { after: &[], wants_event: true, blocking: false };
-    queue.track.submit(&Command::Marker, order).unwrap().unwrap()
+    queue.tracked.submit(&Command::Marker, order).unwrap().unwrap()
 }
 
 #[test]
@@ -172,10 +172,10 @@ fn a_retired_object_outlives_its_work() {
         }
     }
     check(|queue, _| {
-        drop(Retiring::new(Used(submit(queue)), &queue.context));
+        drop(Retiring::new(Used(submit(queue)), &queue.context.timeline));
         queue.finish().unwrap();
-        drop(Retiring::new(Used(submit(queue)), &queue.context));
-        queue.context.give_memory_back();
+        drop(Retiring::new(Used(submit(queue)), &queue.context.timeline));
+        queue.context.release_cached_memory();
     });
 }
 

@@ -1,14 +1,23 @@
 //! From one enqueue call to the driver's queue.
 //!
 //! Most calls are a single command. Some need several, in order: a buffer's migration before a launch, a
-//! fill made of copies, a replayed command buffer. A [`Chain`] is either.
+//! fill made of copies, a replayed command buffer. A [`Submission`] is either.
 
 use crate::prelude::*;
 
-pub struct Chain<'a, B: Backend> {
-    pub track: &'a Arc<Track<B>>,
+/// Events that a command waits for.
+pub struct WaitList<'a, B: Backend>(pub &'a [&'a Handle<Event<B>>]);
+
+/// The wait list and the event of an enqueue call.
+pub struct Enqueue<'a, B: Backend> {
+    pub after: WaitList<'a, B>,
+    pub event: Option<Out<'a, ur_event_handle_t>>,
+}
+
+pub struct Submission<'a, B: Backend> {
+    pub tracked: &'a Arc<TrackedQueue<B>>,
     /// The caller's wait list, until a command has waited for it.
-    given: &'a [&'a Handle<Event<B>>],
+    wait_list: &'a [&'a Handle<Event<B>>],
     /// What else the next command waits for.
     after: Vec<Arc<B::Event>>,
     /// The first step, if it has timestamps.
@@ -16,7 +25,7 @@ pub struct Chain<'a, B: Backend> {
 }
 
 /// What the caller wants from the last command.
-pub struct Outcome<'a, B: Backend> {
+pub struct Completion<'a, B: Backend> {
     queue: &'a Handle<Queue<B>>,
     command: ur_command_t,
     blocking: bool,
@@ -30,28 +39,12 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         queue: &'a Handle<Queue<B>>,
         command: ur_command_t,
         blocking: bool,
-    ) -> (Chain<'a, B>, Outcome<'a, B>) {
-        let chain = Chain { given: self.after.0, ..Chain::on_track(&queue.track) };
-        (chain, Outcome { queue, command, blocking, event: self.event })
+    ) -> (Submission<'a, B>, Completion<'a, B>) {
+        let submission = Submission { wait_list: self.after.0, ..Submission::on(&queue.tracked) };
+        (submission, Completion { queue, command, blocking, event: self.event })
     }
 
-    /// Submits operations one after another.
-    pub fn run(
-        self,
-        queue: &'a Handle<Queue<B>>,
-        kind: ur_command_t,
-        blocking: bool,
-        operations: impl Into<Operations<B>>,
-    ) -> Result {
-        let operations = operations.into();
-        let (mut chain, outcome) = self.on(queue, kind, blocking);
-        let (last, earlier) = operations.split_last().unwrap_or((&Operation::Nothing, &[]));
-        earlier.iter().try_for_each(|operation| operation.step(&mut chain))?;
-        last.acquire(&mut chain)?;
-        chain.finish(&last.command(queue.device())?, outcome)
-    }
-
-    /// Submits one command that needs no preparation. With nothing to wait for, it needs no chain either.
+    /// Submits one command that needs no preparation. With nothing to wait for, it needs no submission either.
     #[inline(always)]
     pub fn submit(
         self,
@@ -61,24 +54,25 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         command: &Command<B>,
     ) -> Result {
         if blocking || !self.after.0.is_empty() {
-            let (chain, outcome) = self.on(queue, kind, blocking);
-            return chain.finish(command, outcome);
+            let (submission, completion) = self.on(queue, kind, blocking);
+            return submission.finish(command, completion);
         }
-        let event =
-            queue.track.submit(command, Order { after: &[], wants_event: self.event.is_some(), blocking })?;
+        let event = queue
+            .tracked
+            .submit(command, Order { after: &[], wants_event: self.event.is_some(), blocking })?;
         let Some(out) = self.event else { return Ok(()) };
         out.set(queue.new_event(Work::Own(event.ok_or_else(missing_event)?), kind).into_raw())
     }
 }
 
-impl<'a, B: Backend> Chain<'a, B> {
+impl<'a, B: Backend> Submission<'a, B> {
     #[inline(always)]
-    pub fn on_track(track: &'a Arc<Track<B>>) -> Self {
-        Self { track, given: &[], after: Vec::new(), first: None }
+    pub fn on(tracked: &'a Arc<TrackedQueue<B>>) -> Self {
+        Self { tracked, wait_list: &[], after: Vec::new(), first: None }
     }
 
     pub fn device(&self) -> DeviceRef<B> {
-        self.track.device
+        self.tracked.device
     }
 
     pub fn also_after(&mut self, event: Arc<B::Event>) {
@@ -87,21 +81,21 @@ impl<'a, B: Backend> Chain<'a, B> {
 
     /// Submits a command that the next one follows.
     pub fn step(&mut self, command: &Command<B>) -> Result {
-        let options = self.track.options;
+        let options = self.tracked.options;
         if options.out_of_order || (options.profiling && self.first.is_none()) {
-            self.marked_step(command).map(drop)
+            self.step_with_event(command).map(drop)
         } else {
             self.submit(command, false, false).map(drop)
         }
     }
 
     /// A [`step`](Self::step) whose event others need.
-    pub fn marked_step(&mut self, command: &Command<B>) -> Result<Arc<B::Event>> {
+    pub fn step_with_event(&mut self, command: &Command<B>) -> Result<Arc<B::Event>> {
         let event = Arc::new(self.submit(command, true, false)?.ok_or_else(missing_event)?);
-        if self.track.options.profiling {
+        if self.tracked.options.profiling {
             self.first.get_or_insert_with(|| event.clone());
         }
-        if self.track.options.out_of_order {
+        if self.tracked.options.out_of_order {
             self.after.push(event.clone());
         }
         Ok(event)
@@ -111,17 +105,20 @@ impl<'a, B: Backend> Chain<'a, B> {
     pub fn wait_for(&mut self, events: &[Ref<Event<B>>]) -> Result {
         self.step(&Command::Marker)?;
         let events: Vec<_> = events.iter().map(Arc::as_ref).collect();
-        let mut waiting =
-            Chain { given: &events, after: std::mem::take(&mut self.after), ..Chain::on_track(self.track) };
-        self.after.push(waiting.marked_step(&Command::Marker)?);
+        let mut waiting = Submission {
+            wait_list: &events,
+            after: std::mem::take(&mut self.after),
+            ..Submission::on(self.tracked)
+        };
+        self.after.push(waiting.step_with_event(&Command::Marker)?);
         Ok(())
     }
 
     /// Submits the last command.
     #[inline(never)]
-    pub fn finish(mut self, command: &Command<B>, outcome: Outcome<B>) -> Result {
-        let event = self.submit(command, outcome.wants_event(), outcome.blocking)?;
-        self.conclude(event, outcome)
+    pub fn finish(mut self, command: &Command<B>, completion: Completion<B>) -> Result {
+        let event = self.submit(command, completion.wants_event(), completion.blocking)?;
+        self.conclude(event, completion)
     }
 
     /// Ends with a mapping of a driver's buffer.
@@ -130,34 +127,35 @@ impl<'a, B: Backend> Chain<'a, B> {
         buffer: &B::Buffer,
         range: std::ops::Range<usize>,
         access: Access,
-        outcome: Outcome<B>,
+        completion: Completion<B>,
     ) -> Result<Address> {
-        let (track, wants_event, blocking) = (self.track, outcome.wants_event(), outcome.blocking);
-        let mapped = self
-            .with_waits(|after| track.raw.map(buffer, range, access, Order { after, wants_event, blocking }));
-        track.note_submission();
+        let (tracked, wants_event, blocking) = (self.tracked, completion.wants_event(), completion.blocking);
+        let mapped = self.with_waits(|after| {
+            tracked.raw.map(buffer, range, access, Order { after, wants_event, blocking })
+        });
+        tracked.note_submission();
         let (address, event) = mapped?;
-        self.conclude(event, outcome).map(|()| address)
+        self.conclude(event, completion).map(|()| address)
     }
 
-    /// Ends with an event from [`marked_step`](Self::marked_step).
-    pub fn finish_at(self, last: Arc<B::Event>, outcome: Outcome<B>) -> Result {
-        outcome.deliver(Work::Shared(Mutex::new(Some(Span { first: self.first, last }))))
+    /// Ends with an event from [`step_with_event`](Self::step_with_event).
+    pub fn finish_at(self, last: Arc<B::Event>, completion: Completion<B>) -> Result {
+        completion.deliver(Work::Shared(Mutex::new(Some(EventRange { first: self.first, last }))))
     }
 
     #[inline(always)]
-    fn conclude(self, event: Option<B::Event>, outcome: Outcome<B>) -> Result {
-        if !outcome.wants_event() {
+    fn conclude(self, event: Option<B::Event>, completion: Completion<B>) -> Result {
+        if !completion.wants_event() {
             return Ok(());
         }
         let event = event.ok_or_else(missing_event)?;
-        if outcome.blocking {
+        if completion.blocking {
             event.wait()?;
         }
         if self.first.is_some() {
-            self.finish_at(Arc::new(event), outcome)
+            self.finish_at(Arc::new(event), completion)
         } else {
-            outcome.deliver(Work::Own(event))
+            completion.deliver(Work::Own(event))
         }
     }
 
@@ -168,11 +166,11 @@ impl<'a, B: Backend> Chain<'a, B> {
         wants_event: bool,
         blocking: bool,
     ) -> Result<Option<B::Event>> {
-        let track = self.track;
-        if self.given.is_empty() && self.after.is_empty() {
-            return track.submit(command, Order { after: &[], wants_event, blocking });
+        let tracked = self.tracked;
+        if self.wait_list.is_empty() && self.after.is_empty() {
+            return tracked.submit(command, Order { after: &[], wants_event, blocking });
         }
-        self.with_waits(|after| track.submit(command, Order { after, wants_event, blocking }))
+        self.with_waits(|after| tracked.submit(command, Order { after, wants_event, blocking }))
     }
 
     /// Calls `submit` with the driver's events for all that the next command waits for.
@@ -180,10 +178,10 @@ impl<'a, B: Backend> Chain<'a, B> {
     fn with_waits<T>(&mut self, submit: impl FnOnce(&[&B::Event]) -> Result<T>) -> Result<T> {
         let mut shared = std::mem::take(&mut self.after);
         let mut waits = SmallVec::<[&B::Event; 16]>::new();
-        for event in std::mem::take(&mut self.given) {
+        for event in std::mem::take(&mut self.wait_list) {
             match &event.work {
                 // Drivers cannot wait across contexts, so the host does.
-                _ if !self.track.is_in(event.context()) => event.wait()?,
+                _ if !self.tracked.is_in(&event.context().timeline) => event.work.wait()?,
                 Work::Own(raw) => waits.push(raw),
                 Work::Shared(span) => shared.extend(span.lock().as_ref().map(|span| span.last.clone())),
             }
@@ -193,7 +191,7 @@ impl<'a, B: Backend> Chain<'a, B> {
     }
 }
 
-impl<B: Backend> Outcome<'_, B> {
+impl<B: Backend> Completion<'_, B> {
     #[inline(always)]
     fn wants_event(&self) -> bool {
         self.blocking || self.event.is_some()
@@ -205,5 +203,19 @@ impl<B: Backend> Outcome<'_, B> {
             Some(out) => out.set(self.queue.new_event(work, self.command).into_raw()),
             None => Ok(()),
         }
+    }
+}
+
+impl<B: Backend> Context<B> {
+    /// Does `work` on `device` and waits for it, apart from the caller's queues.
+    pub fn run_now<T>(
+        &self,
+        device: DeviceRef<B>,
+        work: impl FnOnce(&mut Submission<B>) -> Result<T>,
+    ) -> Result<T> {
+        let tracked = self.service_queue(device)?;
+        let done = work(&mut Submission::on(&tracked));
+        let finished = tracked.finish();
+        done.and_then(|value| finished.map(|()| value))
     }
 }

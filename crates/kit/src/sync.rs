@@ -4,7 +4,7 @@
 pub use checked_sync::{AtomicBool, AtomicU64, Mutex, ReentrantMutex, thread};
 #[cfg(not(test))]
 pub use {
-    parking_lot::{Mutex, ReentrantMutex},
+    ferrule_support::sync::{Mutex, ReentrantMutex},
     std::sync::atomic::{AtomicBool, AtomicU64},
     std::thread,
 };

@@ -4,23 +4,23 @@ use std::ops::Range;
 
 use crate::prelude::*;
 
-pub struct Mirror<B: Backend> {
+pub struct UsmBuffer<B: Backend> {
     size: usize,
     /// The caller's memory that mappings point into.
     kept_host: Option<Address>,
-    home: Home<B>,
-    mappings: Mutex<Vec<Mapping>>,
+    residency: Residency<B>,
+    mappings: Mutex<Vec<Mapping>, rank::Mappings>,
     /// What goes when the buffer does.
     owned: Mutex<Vec<Ownership<B>>>,
     context: Ref<Context<B>>,
 }
 
-enum Home<B: Backend> {
+enum Residency<B: Backend> {
     /// The only copy, which the host and every device reach.
     Host(Address),
     /// The only copy, in the context's one device memory.
     Device(Address),
-    Roaming(Mutex<Replicas<B>>),
+    Migrating(Mutex<Replicas<B>, rank::Residency>),
 }
 
 struct Replicas<B: Backend> {
@@ -28,7 +28,7 @@ struct Replicas<B: Backend> {
     /// The first contents, until some device needs them.
     initial: Option<Initial>,
     /// The queues that have written since the contents last moved.
-    writers: Vec<Weak<Track<B>>>,
+    writers: Vec<Weak<TrackedQueue<B>>>,
 }
 
 enum Initial {
@@ -56,38 +56,41 @@ struct Mapping {
     is_staged: bool,
 }
 
-impl<B: Backend> Mirror<B> {
-    pub fn new(
-        context: &Handle<Context<B>>,
-        size: usize,
-        host: HostData,
-        bytes: Option<HostBytes>,
-    ) -> Result<Self> {
+impl<B: Backend> UsmBuffer<B> {
+    pub fn new(context: &Handle<Context<B>>, size: usize, host: HostData) -> Result<Self> {
         let first = context.devices[0];
         let is_unified = context.devices.iter().all(|device| device.has(Features::HOST_UNIFIED_MEMORY));
         let has_host_memory = context.devices.iter().all(|device| device.has(Features::HOST_MEMORY));
         let kept_host = host.address.filter(|_| host.keep);
-        let mut mirror = Self::at(context, size, Home::Host(kept_host.unwrap_or_default()));
-        mirror.kept_host = kept_host;
+        let mut usm = Self::at(context, size, Residency::Host(kept_host.unwrap_or_default()));
+        usm.kept_host = kept_host;
         if is_unified && host.keep {
-            return Ok(mirror);
+            return Ok(usm);
         }
         let in_host = has_host_memory && (is_unified || host.allocate);
         if in_host || context.has_one_memory {
-            let address = mirror.allocate((!in_host).then_some(first), size)?;
-            mirror.home = if in_host { Home::Host(address) } else { Home::Device(address) };
-            host.address.map_or(Ok(()), |source| mirror.upload(first, address, source))?;
+            let address = usm.allocate((!in_host).then_some(first), size)?;
+            usm.residency = if in_host { Residency::Host(address) } else { Residency::Device(address) };
+            host.address.map_or(Ok(()), |source| usm.upload(first, address, source))?;
         } else {
             // Which device will want it is not known yet, and touching another would cost its context.
-            let initial = match (kept_host, bytes) {
+            let initial = match (kept_host, host.address) {
                 (Some(address), _) => Some(Initial::Kept(address)),
-                (None, Some(bytes)) => Some(Initial::Copied(copy_of_host_data(&bytes, size)?)),
+                (None, Some(address)) => {
+                    let mut bytes = host_vector(size)?;
+                    // SAFETY: the C API makes the host pointer of a new buffer cover its size.
+                    bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(address.as_ptr(), size) });
+                    Some(Initial::Copied(bytes))
+                }
                 (None, None) => None,
             };
-            mirror.home =
-                Home::Roaming(Mutex::new(Replicas { copies: Vec::new(), initial, writers: Vec::new() }));
+            usm.residency = Residency::Migrating(Mutex::new(Replicas {
+                copies: Vec::new(),
+                initial,
+                writers: Vec::new(),
+            }));
         }
-        Ok(mirror)
+        Ok(usm)
     }
 
     /// A buffer over the caller's USM, from `native` to the end of its allocation.
@@ -96,25 +99,25 @@ impl<B: Backend> Mirror<B> {
         let Some(allocation) = context.heap.find(context, address)? else {
             bail!(UR_RESULT_ERROR_INVALID_VALUE, "{address} is not USM of this context");
         };
-        let home = match allocation.device.filter(|_| allocation.kind == MemoryKind::Device) {
-            None => Home::Host(address),
-            Some(_) if context.has_one_memory => Home::Device(address),
-            Some(device) => Home::Roaming(Mutex::new(Replicas {
+        let residency = match allocation.device.filter(|_| allocation.kind == MemoryKind::Device) {
+            None => Residency::Host(address),
+            Some(_) if context.has_one_memory => Residency::Device(address),
+            Some(device) => Residency::Migrating(Mutex::new(Replicas {
                 copies: vec![Replica { device, address, is_current: true, arrival: None }],
                 initial: None,
                 writers: Vec::new(),
             })),
         };
-        let mirror = Self::at(context, allocation.base.0 + allocation.size - address.0, home);
-        mirror.owned.lock().extend(native.owned.then_some(Ownership::Imported(allocation)));
-        Ok(mirror)
+        let usm = Self::at(context, allocation.base.0 + allocation.size - address.0, residency);
+        usm.owned.lock().extend(native.owned.then_some(Ownership::Imported(allocation)));
+        Ok(usm)
     }
 
-    fn at(context: &Handle<Context<B>>, size: usize, home: Home<B>) -> Self {
+    fn at(context: &Handle<Context<B>>, size: usize, residency: Residency<B>) -> Self {
         Self {
             size,
             kept_host: None,
-            home,
+            residency,
             mappings: Mutex::default(),
             owned: Mutex::default(),
             context: context.share(),
@@ -132,15 +135,15 @@ impl<B: Backend> Mirror<B> {
     }
 
     fn upload(&self, device: DeviceRef<B>, dst: Address, src: Address) -> Result {
-        self.context.run_now(device, |chain| chain.step(&copy(dst, src, self.size)))
+        self.context.run_now(device, |submission| submission.step(&copy(dst, src, self.size)))
     }
 
     /// Where `device` finds the bytes. That never changes.
     #[inline]
     pub fn address(&self, device: DeviceRef<B>) -> Result<Address> {
-        match &self.home {
-            Home::Host(address) | Home::Device(address) => Ok(*address),
-            Home::Roaming(replicas) => {
+        match &self.residency {
+            Residency::Host(address) | Residency::Device(address) => Ok(*address),
+            Residency::Migrating(replicas) => {
                 let mut replicas = replicas.lock();
                 self.replica_on(&mut replicas, device).map(|index| replicas.copies[index].address)
             }
@@ -148,7 +151,7 @@ impl<B: Backend> Mirror<B> {
     }
 
     fn replica_on(&self, replicas: &mut Replicas<B>, device: DeviceRef<B>) -> Result<usize> {
-        if let Some(index) = replicas.copies.iter().position(|replica| replica.device.is_kin(device)) {
+        if let Some(index) = replicas.copies.iter().position(|replica| replica.device.same_root(device)) {
             return Ok(index);
         }
         let address = self.allocate(Some(device), self.size)?;
@@ -156,76 +159,82 @@ impl<B: Backend> Mirror<B> {
         Ok(replicas.copies.len() - 1)
     }
 
-    /// Makes the copy on the chain's device current. Even a write needs that, as it may be partial.
-    pub fn acquire(&self, chain: &mut Chain<B>, access: Access) -> Result {
-        let Home::Roaming(replicas) = &self.home else { return Ok(()) };
+    /// Makes the copy on the submission's device current. Even a write needs that, as it may be partial.
+    pub fn acquire(&self, submission: &mut Submission<B>, access: Access) -> Result {
+        let Residency::Migrating(replicas) = &self.residency else { return Ok(()) };
         let mut replicas = replicas.lock();
-        let here = self.replica_on(&mut replicas, chain.device())?;
+        let here = self.replica_on(&mut replicas, submission.device())?;
         let Replicas { copies, initial, writers } = &mut *replicas;
-        copies[here].arrival.iter().for_each(|arrival| chain.also_after(arrival.clone()));
+        copies[here].arrival.iter().for_each(|arrival| submission.also_after(arrival.clone()));
         if !copies[here].is_current {
             let dst = copies[here].address;
             if let Some(source) = copies.iter().find(|replica| replica.is_current) {
                 // The caller need not have ordered this after writes to other sub-buffers.
                 for writer in writers.iter().filter_map(Weak::upgrade) {
-                    chain.also_after(Arc::new(writer.mark()?));
+                    submission.also_after(Arc::new(writer.mark()?));
                 }
-                source.arrival.iter().for_each(|arrival| chain.also_after(arrival.clone()));
-                copies[here].arrival = Some(chain.marked_step(&copy(dst, source.address, self.size))?);
+                source.arrival.iter().for_each(|arrival| submission.also_after(arrival.clone()));
+                copies[here].arrival =
+                    Some(submission.step_with_event(&copy(dst, source.address, self.size))?);
             } else if let Some(first) = initial {
                 let src = match first {
                     Initial::Kept(address) => *address,
                     Initial::Copied(bytes) => Address::of(bytes.as_ptr()),
                 };
-                self.upload(chain.device(), dst, src)?;
+                self.upload(submission.device(), dst, src)?;
                 *initial = None;
             }
             copies[here].is_current = true;
         }
         if access != Access::Read {
             copies.iter_mut().enumerate().for_each(|(index, replica)| replica.is_current = index == here);
-            let stays = |writer: &Arc<Track<B>>| {
-                writer.device.is_kin(chain.device()) && !Arc::ptr_eq(writer, chain.track)
+            let stays = |writer: &Arc<TrackedQueue<B>>| {
+                writer.device.same_root(submission.device()) && !Arc::ptr_eq(writer, submission.tracked)
             };
             writers.retain(|writer| writer.upgrade().as_ref().is_some_and(stays));
-            writers.push(Arc::downgrade(chain.track));
+            writers.push(Arc::downgrade(submission.tracked));
         }
         Ok(())
     }
 
     pub fn map(
         &self,
-        mut chain: Chain<B>,
+        mut submission: Submission<B>,
         range: Range<usize>,
         access: Access,
-        outcome: Outcome<B>,
+        completion: Completion<B>,
     ) -> Result<Address> {
-        let (address, is_staged) = match (&self.home, self.kept_host) {
-            (&Home::Host(host), _) | (_, Some(host)) => (host + range.start, false),
+        let (address, is_staged) = match (&self.residency, self.kept_host) {
+            (&Residency::Host(host), _) | (_, Some(host)) => (host + range.start, false),
             _ => (self.allocate(None, range.len())?, true),
         };
         let mut command = Command::Marker;
-        if access != Access::Write && !matches!(self.home, Home::Host(_)) {
-            self.acquire(&mut chain, Access::Read)?;
-            command = copy(address, self.address(chain.device())? + range.start, range.len());
+        if access != Access::Write && !matches!(self.residency, Residency::Host(_)) {
+            self.acquire(&mut submission, Access::Read)?;
+            command = copy(address, self.address(submission.device())? + range.start, range.len());
         }
-        chain.finish(&command, outcome)?;
+        submission.finish(&command, completion)?;
         self.mappings.lock().push(Mapping { address, range, access, is_staged });
         Ok(address)
     }
 
-    pub fn unmap(&self, mut chain: Chain<B>, address: Address, outcome: Outcome<B>) -> Result {
+    pub fn unmap(
+        &self,
+        mut submission: Submission<B>,
+        address: Address,
+        completion: Completion<B>,
+    ) -> Result {
         let mut mappings = self.mappings.lock();
         let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) else {
             bail!(UR_RESULT_ERROR_INVALID_VALUE, "{address} is not a mapping of this buffer");
         };
         let Mapping { range, access, is_staged, .. } = &mappings[index];
         let mut command = Command::Marker;
-        if *access != Access::Read && !matches!(self.home, Home::Host(_)) {
-            self.acquire(&mut chain, Access::Write)?;
-            command = copy(self.address(chain.device())? + range.start, address, range.len());
+        if *access != Access::Read && !matches!(self.residency, Residency::Host(_)) {
+            self.acquire(&mut submission, Access::Write)?;
+            command = copy(self.address(submission.device())? + range.start, address, range.len());
         }
-        chain.finish(&command, outcome)?;
+        submission.finish(&command, completion)?;
         if *is_staged {
             self.owned.lock().retain(|owned| !matches!(owned, Ownership::Heap(own) if *own == address));
             self.context.heap.free_later(&self.context, address)?;
@@ -235,7 +244,7 @@ impl<B: Backend> Mirror<B> {
     }
 }
 
-impl<B: Backend> Drop for Mirror<B> {
+impl<B: Backend> Drop for UsmBuffer<B> {
     fn drop(&mut self) {
         let context = &self.context;
         for owned in self.owned.get_mut().drain(..) {
