@@ -3,7 +3,7 @@
 //! Each function builds and stages the parts that it needs, and panics if it cannot.
 //!
 //! ```no_run
-//! use ferrule_tests::*;
+//! use ferrule_tests::{Backend, Program, Run, Target, build, ferrule, ferrule_run};
 //!
 //! assert!(ferrule(&[Backend::Cuda]).arg("ls").succeeds().stdout.contains("cuda"));
 //!

@@ -4,7 +4,7 @@ mod mock_adapter;
 
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, build, ferrule, paths};
 use mock_adapter::{Listing, SYCL_CLIENT, assert_has, lines};
 
 const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use ferrule_abi::ferrule_adapter_table_t;
-use ferrule_tests::*;
+use ferrule_tests::{Program, Run, build, command, ferrule};
 
 const WORKS: &str = "copied: Example device\nleft out: unsupported\nlate entry: works\n";
 

@@ -2,9 +2,9 @@
 
 mod mock_adapter;
 
-use ferrule_tests::*;
-use mock_adapter::*;
-use proptest::prelude::*;
+use ferrule_tests::Run;
+use mock_adapter::{Install, Listing, assert_has, lines};
+use proptest::prop_assert_eq;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::json;
 

@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use ferrule_tests::*;
-use mock_adapter::*;
+use ferrule_tests::{Run, command, installed, paths, software};
+use mock_adapter::{CLIENT, Install, Listing, SYCL_CLIENT, assert_has, lines};
 
 fn install() -> Install {
     Install::new(&[("cuda", "g,g"), ("hip", ""), ("opencl", "c")])

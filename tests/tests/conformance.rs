@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Finished, Part, Run, command, conformance, staged};
 use serde_json::Value;
 
 /// The JSON report of a whole run on a backend's first device. Several tests read each one.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, build, command, conformance, ferrule, installed, software};
 use mock_core::Report;
 use xtask::program::joined;
 

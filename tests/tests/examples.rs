@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, Target, build, command, ferrule, ferrule_run, paths};
 
 fn c_example(name: &str, backends: &[Backend]) -> Command {
     let mut example = command(backends, build(Program::c(format!("examples/c/{name}.c"))));

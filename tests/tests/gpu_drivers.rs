@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Finished, Program, Run, Target, build, conformance, ferrule, ferrule_run};
 use mock_core::Report;
 
 const BOTH: [Backend; 2] = [Backend::Cuda, Backend::Hip];

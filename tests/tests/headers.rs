@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use ferrule_abi::*;
-use ferrule_tests::*;
+use ferrule_tests::{Run, facts, installed, paths, software};
 
 #[test]
 fn the_checked_in_headers_are_current() {

@@ -3,7 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{
+    Backend, Program, Run, Target, build, command, conformance, ferrule, ferrule_run, installed, paths,
+    software,
+};
 use mock_core::Report;
 
 fn amd_launches() -> Command {

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Part, Run, command, ferrule, installed, paths, software, stage};
 use tempfile::TempDir;
 
 /// Each path below a folder, with its mode and its content or target.

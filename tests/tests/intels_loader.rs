@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use ferrule_tests::*;
+use ferrule_tests::{
+    Backend, Finished, Part, Program, Run, Target, build, command, ferrule, ferrule_run, installed, software,
+    staged,
+};
 use oneapi::LATER_RELEASES;
 use trace::Trace;
 use xtask::program::joined;

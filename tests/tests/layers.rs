@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, Target, build, ferrule, paths};
 use serde_json::Value;
 use trace::Trace;
 

@@ -7,7 +7,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use ferrule_tests::*;
+use ferrule_tests::{
+    Backend, Program, Run, Target, build, command, conformance, ferrule, ferrule_run, installed, paths,
+    software,
+};
 use mock_core::Report;
 
 const BACKEND: &[Backend] = &[Backend::LevelZero];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, build, command, paths};
 use mock_core::Report;
 
 /// Each run that builds a kernel has to start the OpenCL runtime, so these runs fail only what the others never call.

@@ -6,8 +6,8 @@ use std::fs;
 use std::process::Command;
 
 use ferrule_abi::{adapter_entries, loader_entries};
-use ferrule_tests::*;
-use mock_adapter::*;
+use ferrule_tests::{Part, Run, installed, software, staged};
+use mock_adapter::{Install, Listing, assert_has, lines};
 use serde_json::json;
 
 const TWO: &[(&str, &str)] = &[("cuda", "g"), ("opencl", "c")];

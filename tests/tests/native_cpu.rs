@@ -1,6 +1,6 @@
 //! The native CPU adapter under libsycl, with a binary from the real compiler.
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, Target, build, ferrule_run};
 
 #[test]
 fn runs_what_icpx_builds_but_only_when_named() {

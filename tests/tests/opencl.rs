@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, Software, Target, build, ferrule, ferrule_run, installed};
 use mock_core::Report;
 use tempfile::NamedTempFile;
 

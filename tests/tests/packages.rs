@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use ferrule_tests::*;
+use ferrule_tests::{Part, Run, Software, installed, paths, software};
 use tempfile::TempDir;
 use xtask::dist::Profile;
 use xtask::package::{self, Packages};

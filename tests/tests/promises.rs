@@ -3,7 +3,7 @@
 use std::fs;
 
 use ferrule_tests::facts::{self, Facts};
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Part, Program, Run, build, command, paths, staged};
 use xtask::freeze;
 
 /// The only facts that may change, and only upwards.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ferrule_abi::*;
 use ferrule_releases::types::*;
 use ferrule_releases::{RELEASES, Release, Version};
-use ferrule_tests::*;
+use ferrule_tests::{installed, software};
 use vendor_header::{Header, constants, layout};
 
 /// Each release after the first, with the folder of its headers.

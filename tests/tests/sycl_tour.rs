@@ -1,6 +1,6 @@
 //! An ordinary SYCL program that uses much of the API, on each backend that runs SPIR-V here.
 
-use ferrule_tests::*;
+use ferrule_tests::{Backend, Program, Run, Target, build, ferrule_run};
 
 fn tour(backend: Backend) {
     let run = |source| ferrule_run(&[backend], build(Program::sycl(source, &[Target::Spir64]))).succeeds();

@@ -4,8 +4,8 @@ mod mock_adapter;
 
 use std::fs;
 
-use ferrule_tests::*;
-use mock_adapter::*;
+use ferrule_tests::Run;
+use mock_adapter::{Install, Listing, lines};
 use serde_json::json;
 
 const NODES: &str = "devices/system/node/online";

@@ -71,9 +71,10 @@ fn check_cubin(image: &[u8]) -> Option<()> {
 #[cfg(test)]
 mod tests {
     use ferrule_kernels::{Image, programs};
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, any, prop};
     use proptest::sample::Index;
     use proptest::test_runner::RngSeed;
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 

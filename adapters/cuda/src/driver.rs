@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use ferrule_kit::backend::Address;
-use ferrule_stream::api::*;
+use ferrule_stream::api::{RawContext, RawFunction, RawModule, RawStream};
 
 ferrule_kit::support::driver_table! {
     pub struct Functions {

@@ -93,9 +93,10 @@ fn sizes_among(mut attributes: &[u8]) -> Option<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use ferrule_kernels::{Image, programs};
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, any, prop};
     use proptest::sample::Index;
     use proptest::test_runner::RngSeed;
+    use proptest::{prop_assert, proptest};
 
     use super::*;
 

@@ -9,10 +9,12 @@ use std::sync::OnceLock;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Partition;
 use ferrule_kit::{Error, Result, bail};
-use ferrule_stream::api::*;
+use ferrule_stream::api::{RawStream, STREAM_NON_BLOCKING, code, output};
 use ferrule_stream::{ComputePartition, Driver};
 
-use crate::driver::*;
+use crate::driver::{
+    GREEN_DEFAULT_STREAM, INVALID_RESOURCE_CONFIGURATION, RESOURCE_UNITS, Resource, SPLIT_IGNORE_COSCHEDULING,
+};
 use crate::{Cuda, call};
 
 /// A split that keeps the groups that clusters need is tried first. The other kind has finer steps.

@@ -2,12 +2,16 @@
 
 use std::mem::offset_of;
 
-use ferrule_stream::api::{self, *};
+use ferrule_stream::api;
+use ferrule_stream::api::{
+    AccessDesc, Api, ArrayDesc, BoxCopy, Dialect, Location, PhysicalProperties, ResourceDesc, TextureDesc,
+    code,
+};
 use vendor_header::{Header, layout};
 use xtask::software::CUDA_TOOLS;
 
-use crate::device_info;
-use crate::driver::{self, *};
+use crate::driver::{Functions, LaunchAttribute, LaunchConfig, Resource};
+use crate::{device_info, driver};
 
 /// Our names for types and fields, and the header's.
 const ALIASES: &[(&str, &str)] = &[

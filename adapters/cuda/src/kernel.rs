@@ -3,9 +3,11 @@
 use std::ptr::null_mut;
 
 use ferrule_stream::RawLaunch;
-use ferrule_stream::api::*;
+use ferrule_stream::api::{DriverResult, code};
 
-use crate::driver::*;
+use crate::driver::{
+    FUNCTION_ANY_CLUSTER_SIZE, LAUNCH_CLUSTER, LAUNCH_COOPERATIVE, LaunchAttribute, LaunchConfig,
+};
 use crate::{Cuda, call};
 
 /// Larger clusters have to be asked for, as not every chip has them.

@@ -19,10 +19,12 @@ use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::support::library::Library;
 use ferrule_kit::{Result, bail, ensure, error};
-use ferrule_stream::api::*;
+use ferrule_stream::api::{
+    Api, Dialect, DriverResult, RawContext, RawFunction, RawModule, RawStream, code, output,
+};
 use ferrule_stream::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Vendor};
 
-use crate::driver::*;
+use crate::driver::{DEVICE_CLUSTER_LAUNCH, Functions};
 
 ferrule_kit::export_adapter!(Engine<Cuda>);
 

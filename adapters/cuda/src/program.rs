@@ -4,10 +4,13 @@ use std::ffi::CStr;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::{Error, Result, error};
-use ferrule_stream::api::*;
+use ferrule_stream::api::{DriverResult, RawFunction, RawModule, code, output};
 
 use crate::binary::{self, Form};
-use crate::driver::*;
+use crate::driver::{
+    INPUT_CUBIN, INPUT_FATBIN, INPUT_PTX, JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE, JIT_INFO_LOG, JIT_INFO_LOG_SIZE,
+    JIT_MAX_REGISTERS,
+};
 use crate::{Cuda, call, entries};
 
 const LOG_BYTES: usize = 16 << 10;
@@ -167,8 +170,9 @@ pub fn parameter_sizes(
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::ProptestConfig;
     use proptest::test_runner::RngSeed;
+    use proptest::{prop_assert_eq, proptest};
 
     use super::*;
 

@@ -149,8 +149,9 @@ impl<'a> CodeObject<'a> {
 #[cfg(test)]
 mod tests {
     use ferrule_kernels::{Image, programs};
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, any, prop};
     use proptest::test_runner::RngSeed;
+    use proptest::{prop_assert, prop_oneof, proptest};
 
     use super::*;
 

@@ -3,7 +3,10 @@
 use std::ffi::c_void;
 
 use ferrule_kit::backend::Address;
-use ferrule_stream::api::*;
+use ferrule_stream::api::{
+    AccessDesc, BoxSide, Dialect, Location, MEMORY_DEVICE, MEMORY_HOST, RawArray, RawEvent, RawFunction,
+    RawStream,
+};
 
 ferrule_kit::support::driver_table! {
     pub struct Functions {

@@ -9,10 +9,19 @@ use std::process::Command;
 
 use ferrule_kit::backend::Address;
 use ferrule_kit::support::library::Library;
-use ferrule_stream::api::{self, *};
+use ferrule_stream::api;
+use ferrule_stream::api::{
+    ACCESS_NONE, ACCESS_READ, ACCESS_READ_WRITE, ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED,
+    ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY, ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY,
+    ALLOCATION_PINNED, ARRAY_GATHER, ARRAY_LAYERED, ARRAY_SURFACE, ATTACH_GLOBAL, AccessDesc, Api, ArrayDesc,
+    CAPTURE_RELAXED, CAPTURE_SET_DEPENDENCIES, Dialect, EVENT_DISABLE_TIMING, HOST_ALLOC_PORTABLE,
+    HOST_REGISTER_PORTABLE, HostFunction, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST,
+    PhysicalProperties, RESOURCE_ARRAY, ResourceDesc, STREAM_NON_BLOCKING, TextureDesc, code,
+};
 
 use crate::device_info::ATTRIBUTES;
-use crate::driver::{self, *};
+use crate::driver;
+use crate::driver::{Copy3d, Functions, Properties};
 
 /// The oldest and the newest of each major release, by HIP's patch number.
 const RELEASES: [(&str, u32); 4] = [("6.2", 41134), ("6.4", 43484), ("7.0", 51831), ("7.14", 60850)];

@@ -17,12 +17,12 @@ use ferrule_kit::backend::{Address, Features, Info, Metadata};
 use ferrule_kit::support::library::{self, Library};
 use ferrule_kit::support::{BackendName, env};
 use ferrule_kit::{Result, ensure, error};
-use ferrule_stream::api::*;
+use ferrule_stream::api::{Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output};
 use ferrule_stream::{Attribute, Driver, Engine, Facts, Vendor};
 
 use crate::binary::CodeObject;
 use crate::device_info::ATTRIBUTES;
-use crate::driver::*;
+use crate::driver::{ANY_DIRECTION, DEVICE_IMAGES, Functions};
 
 ferrule_kit::export_adapter!(Engine<Hip>);
 

@@ -6,9 +6,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ferrule_kit::backend::Address;
-use ferrule_stream::api::*;
+use ferrule_stream::api::{
+    Api, BoxCopy, BoxSide, Dialect, POINTER_RANGE_SIZE, RawEvent, RawFunction, RawStream, code,
+};
 
-use crate::driver::*;
+use crate::driver::{ANY_DIRECTION, Copy3d, Functions, HOST_COHERENT, Side};
 use crate::ranges;
 
 /// A wait only yields for this long. Then it sleeps, each time for a small part of what it has waited.

@@ -9,8 +9,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self, Address, Command, Event as _, Fill, HostTask, Object, Order, Progress, QueueOptions,
 };
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result, error, no_thread};
 
 use crate::NativeCpu;

@@ -3,9 +3,14 @@
 //! It hands out addresses with no memory behind them, and its work is complete only after a wait.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use ferrule_kit::backend::*;
+use ferrule_kit::backend::{
+    ALLOCATION_ALIGNMENT, Address, Backend, Build, Command, Context, Description, Device, Event, Features,
+    Kernel, KernelLimits, MemoryKind, Module, Object, Order, Platform, Progress, Queue, QueueOptions,
+    Timestamps, Unsupported,
+};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::{Error, Result};
 

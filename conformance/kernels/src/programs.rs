@@ -3,7 +3,12 @@
 use std::ffi::CString;
 
 use crate::HostKernel;
-use crate::host_kernels::*;
+use crate::host_kernels::{
+    ADD_TO_GLOBAL, ADDRESS, BOUNDED_SIZE, CALL_LINKED, CLUSTER_SIZE, EMPTY, FAULT, FETCH_BINDLESS, GRID_SUM,
+    IDS_1D, IDS_2D, IDS_3D, INDIRECT, IOTA, LOCAL_LAYOUT, MEET, MIX, MULTIPROCESSOR, READ_FLOAT_IMAGE,
+    READ_INT_IMAGE, READ_UINT_IMAGE, REQUIRED_SIZE, REVERSE, ROOT_BARRIER, SAMPLE_BINDLESS, SAMPLE_IMAGE,
+    SCRATCH, SLOW_WRITE, SPECIALIZED, TILE, VALUES,
+};
 
 /// The forms of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,11 @@ use std::{panic, process, thread};
 use anyhow::{Context as _, Result, anyhow};
 use ferrule_abi::*;
 
-use crate::api::*;
+use crate::api::{
+    Call, Device, Entry, Randomness, Test, adapters, backends, context_of, description, explain_errors_with,
+    open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in, urLoaderInit,
+    urLoaderTearDown,
+};
 use crate::cases;
 use crate::protocol::{self, DeviceName, Outcome, Reply, Request};
 

@@ -1,7 +1,13 @@
 //! The adapter table, and the functions that export it.
 
-use crate::api;
-use crate::prelude::*;
+use std::ffi::{c_char, c_void};
+
+use ferrule_abi::*;
+
+use crate::backend::Backend;
+use crate::boundary::{FromRaw, guarded};
+use crate::model::{Out, attach};
+use crate::{api, ensure};
 
 /// One slot of the table. What Ferrule leaves out stays empty, and so answers "unsupported".
 macro_rules! slot {

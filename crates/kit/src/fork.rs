@@ -1,7 +1,8 @@
 //! Keeping a forked child away from the driver, whose threads it does not have.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 

@@ -1,14 +1,22 @@
 //! Model checks of the kit's own synchronisation, over a device that may finish work at any moment.
 
+use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64 as PlainCounter, AtomicUsize};
 
+use ferrule_abi::*;
 use ferrule_support::BackendName;
+use ferrule_support::sync::Mutex;
 
-use crate::api;
-use crate::backend;
-use crate::prelude::*;
+use crate::backend::{
+    Address, Backend, Build, Command, Context as _, Description, Event as _, MemoryKind, Object, Order,
+    Progress, Queue as _, QueueOptions, Timestamps, Unsupported,
+};
+use crate::boundary::{Awaited, EventCallback, FromRaw};
+use crate::model::{Adapter, Flags, Handle, Queue, Request, Retiring, Work};
 use crate::sync::{AtomicU64, thread};
+use crate::{Error, Result, api, backend};
 
 struct Model;
 struct ModelDevice(Description);

@@ -27,27 +27,7 @@ mod model;
 mod sync;
 
 pub use error::{Error, Result};
+pub use ferrule_abi as abi;
+pub use ferrule_plugin as plugin;
+pub use ferrule_support as support;
 pub use host::{host_clock, log, no_thread};
-pub use {ferrule_abi as abi, ferrule_plugin as plugin, ferrule_support as support};
-
-/// The names that `boundary`, `api` and `model` share. Where a backend trait and a model object have one
-/// name, it means the object.
-mod prelude {
-    pub use std::ffi::{CStr, CString, c_char, c_void};
-    pub use std::sync::{Arc, OnceLock, Weak};
-
-    pub use crate::fork::{is_forked, watch_for_fork};
-    pub use crate::host::host_vector;
-    pub use ferrule_abi::*;
-    pub use ferrule_support::sync::{Mutex, MutexGuard, rank};
-    pub use smallvec::SmallVec;
-
-    pub use crate::backend::*;
-    pub use crate::backend::{
-        Buffer as _, Context as _, Device as _, Event as _, Image as _, Kernel as _, Queue as _,
-    };
-    pub use crate::boundary::*;
-    pub use crate::model::*;
-    pub use crate::model::{Buffer, Context, Device, Event, Image, Kernel, Platform, Queue};
-    pub use crate::{Error, Result, bail, ensure, error, limits};
-}

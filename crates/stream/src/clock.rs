@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, host_clock};
 
-use crate::api::*;
+use crate::api::{RawEvent, RawStream, STREAM_NON_BLOCKING, output};
 use crate::event::LazyEvent;
 use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;

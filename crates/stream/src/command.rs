@@ -8,7 +8,10 @@ use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Command, HostTask, MemoryKind};
 
-use crate::api::*;
+use crate::api::{
+    ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED, ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY,
+    ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY, DEVICE_CPU,
+};
 use crate::context::hint;
 use crate::device::Device;
 use crate::gpu::Gpu;

@@ -7,7 +7,10 @@ use ferrule_kit::backend::{
 };
 use ferrule_kit::{Error, Result, bail, ensure};
 
-use crate::api::*;
+use crate::api::{
+    ATTACH_GLOBAL, DriverResult, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, POINTER_DEVICE,
+    POINTER_RANGE_SIZE, POINTER_RANGE_START, RawFunction, RawStream, code, output,
+};
 use crate::device::Device;
 use crate::event::Event;
 use crate::gpu::Gpu;

@@ -5,7 +5,9 @@ use std::ffi::c_void;
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Address, MemoryKind, Pitched};
 
-use crate::api::*;
+use crate::api::{
+    Api, BoxCopy, BoxSide, MEMORY_DEVICE, MEMORY_HOST, POINTER_IS_MANAGED, POINTER_MEMORY_TYPE, code,
+};
 use crate::command::host_tasks_are_pending;
 use crate::gpu::Gpu;
 use crate::staging;

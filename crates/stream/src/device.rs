@@ -7,11 +7,10 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self as kit, Description, Features, Fill, Info, Partition, Partitioning, Peer, Priority,
 };
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
 
-use crate::api::*;
+use crate::api::{DriverResult, RawStream, STREAM_NON_BLOCKING, output};
 use crate::gpu::Gpu;
 use crate::stream::{LockedPartition, Stream};
 use crate::tracked_stream::TrackedStream;
@@ -34,7 +33,10 @@ pub struct Device {
 
 impl Device {
     pub fn whole(gpu: &'static Gpu) -> Result<Self> {
-        use Attribute::*;
+        use Attribute::{
+            ComputeUnits, LocalMemory, LocalMemoryOptIn, MaxGroupSize, MaxGroupsX, MaxGroupsY, MaxGroupsZ,
+            MaxItemsX, MaxItemsY, MaxItemsZ,
+        };
         let api = gpu.api;
         let axes = |[x, y, z]: [Attribute; 3]| {
             Ok::<_, Error>([gpu.attribute(x)?, gpu.attribute(y)?, gpu.attribute(z)?])

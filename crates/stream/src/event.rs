@@ -1,7 +1,6 @@
 //! Events: a place in a stream, and the driver event that marks it once somebody needs that.
 
 use std::sync::Arc;
-
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
@@ -9,7 +8,7 @@ use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
 use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Result, bail};
 
-use crate::api::*;
+use crate::api::{EVENT_DISABLE_TIMING, RawEvent, output};
 use crate::clock::{Anchor, elapsed};
 use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;

@@ -7,7 +7,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Fill};
 use ferrule_kit::{Error, Result, ensure};
 
-use crate::api::*;
+use crate::api::{RawFunction, output};
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::stream::Stream;

@@ -3,7 +3,7 @@
 use ferrule_kit::Result;
 use once_cell::sync::OnceCell;
 
-use crate::api::*;
+use crate::api::{Api, DriverResult, RawContext, RawFunction, code, output};
 use crate::clock::Clock;
 use crate::staging::StagingPool;
 use crate::{Attribute, Driver};

@@ -5,11 +5,13 @@ use std::ptr::null_mut;
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Command, ImagePlace, Node, Priority};
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 use once_cell::sync::OnceCell;
 
-use crate::api::*;
+use crate::api::{
+    Api, CAPTURE_RELAXED, CAPTURE_SET_DEPENDENCIES, RawExecutable, RawGraph, RawNode, STREAM_NON_BLOCKING,
+    code, output,
+};
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::stream::Stream;

@@ -10,7 +10,13 @@ use ferrule_kit::backend::{
 };
 use ferrule_kit::{Error, Result, bail, ensure};
 
-use crate::api::*;
+use crate::api::{
+    ADDRESS_BORDER, ADDRESS_CLAMP, ADDRESS_MIRROR, ADDRESS_WRAP, ARRAY_CUBE_MAP, ARRAY_GATHER, ARRAY_LAYERED,
+    ARRAY_SURFACE, ArrayDesc, BoxCopy, BoxSide, FILTER_LINEAR, FILTER_POINT, FORMAT_FLOAT, FORMAT_HALF,
+    FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32, RESOURCE_ARRAY, RESOURCE_LINEAR,
+    RESOURCE_MIPMAP, RESOURCE_PITCHED, RawArray, ResourceDesc, TEXTURE_NORMALIZED, TEXTURE_READ_AS_INTEGER,
+    TEXTURE_SEAMLESS_CUBE_MAP, TextureDesc, code, output,
+};
 use crate::context::Context;
 use crate::device::Device;
 use crate::gpu::Gpu;
@@ -59,7 +65,9 @@ fn driver_format(format: ImageFormat, bindless: bool) -> Result<(u32, u32)> {
 }
 
 fn array_desc(gpu: &Gpu, desc: &ImageDesc) -> Result<ArrayDesc> {
-    use Attribute::*;
+    use Attribute::{
+        Image1dWidth, Image2dHeight, Image2dWidth, Image3dDepth, Image3dHeight, Image3dWidth, ImageLayers,
+    };
     let [width, height, depth] = desc.extent;
     let (extent, flags, limits): (_, _, &[_]) = match desc.kind {
         UR_MEM_TYPE_IMAGE1D => ([width, 0, 0], ARRAY_SURFACE, &[Image1dWidth]),

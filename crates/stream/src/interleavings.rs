@@ -9,7 +9,7 @@ use ferrule_kit::backend::{Address, Event as _, Features, Info, Metadata, Progre
 use ferrule_kit::{Error, Result};
 use parking_lot::Mutex;
 
-use crate::api::*;
+use crate::api::{Api, RawContext, RawEvent, RawFunction, RawModule, RawStream, code};
 use crate::event::Event;
 use crate::gpu::Gpu;
 use crate::stream::Stream;

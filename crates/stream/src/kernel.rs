@@ -10,7 +10,10 @@ use ferrule_kit::{Error, Result, ensure, error};
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
-use crate::api::*;
+use crate::api::{
+    FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
+    FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, RawFunction, RawModule, output,
+};
 use crate::context::hint;
 use crate::device::Device;
 use crate::fill::place;

@@ -34,7 +34,7 @@ use ferrule_kit::backend::{Backend, Native, Platform, Unsupported};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::{Result, ensure};
 pub use fill::FILL_KERNEL;
-pub use vendor::*;
+pub use vendor::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Vendor};
 
 use crate::api::{RawContext, output};
 use crate::context::Context;

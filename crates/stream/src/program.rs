@@ -7,7 +7,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Address, Build, Input, Native, Stage};
 use ferrule_kit::{Error, Result, bail, error};
 
-use crate::api::*;
+use crate::api::{RawFunction, RawModule, code, output};
 use crate::device::Device;
 use crate::gpu::Gpu;
 use crate::kernel::{Kernel, OFFSET_SUFFIX};

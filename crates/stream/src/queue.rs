@@ -6,13 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Command, DefaultStream, Order, QueueOptions};
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, ensure};
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
-use crate::api::*;
+use crate::api::{RawStream, STREAM_NON_BLOCKING, output};
 use crate::device::Device;
 use crate::event::Event;
 use crate::stream::Stream;

@@ -10,10 +10,9 @@ use std::thread;
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::Address;
-use ferrule_kit::support::sync::Mutex;
-use ferrule_kit::support::sync::rank;
+use ferrule_kit::support::sync::{Mutex, rank};
 
-use crate::api::*;
+use crate::api::{EVENT_DISABLE_TIMING, HOST_ALLOC_PORTABLE, output};
 use crate::event::LazyEvent;
 use crate::gpu::Gpu;
 use crate::stream::Stream;

@@ -6,7 +6,7 @@ use ferrule_kit::Result;
 use ferrule_kit::support::sync::{Mutex, MutexGuard};
 
 use crate::ComputePartition;
-use crate::api::*;
+use crate::api::{EVENT_DISABLE_TIMING, RawStream};
 use crate::event::LazyEvent;
 use crate::gpu::Gpu;
 

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicUsize, fence};
 use ferrule_kit::Result;
 use ferrule_kit::support::sync::rank;
 
-use crate::api::*;
+use crate::api::{EVENT_DISABLE_TIMING, RawStream, code};
 use crate::event::{Event, LazyEvent, Timing};
 use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;

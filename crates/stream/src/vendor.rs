@@ -8,7 +8,7 @@ use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::{Error, Result};
 
-use crate::api::*;
+use crate::api::{Api, DriverResult, RawContext, RawFunction, RawModule, RawStream};
 
 /// Names an adapter: `export_adapter!(Engine<Vendor>)`.
 pub trait Vendor: 'static {

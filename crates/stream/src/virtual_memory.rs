@@ -3,7 +3,10 @@
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Access, Address, VirtualMemory};
 
-use crate::api::*;
+use crate::api::{
+    ACCESS_NONE, ACCESS_READ, ACCESS_READ_WRITE, ALLOCATION_PINNED, AccessDesc, LOCATION_DEVICE, Location,
+    PhysicalProperties, output,
+};
 use crate::context::Context;
 use crate::device::Device;
 use crate::gpu::Gpu;

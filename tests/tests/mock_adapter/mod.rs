@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use ferrule_tests::*;
+use ferrule_tests::{Part, Program, Run, Target, build, command, staged};
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -1,6 +1,9 @@
 //! Fails each driver call of typical programs in turn. The programs check their own results.
 
-use crate::*;
+use ferrule_tests::{Backend, Run};
+use mock_core::Report;
+
+use crate::harness::{assert_no_leak, c_program, is_cuda_or_hip, observe, on_each};
 
 const EVERYWHERE: [&str; 8] =
     ["usm", "pools", "buffers", "programs", "launches", "queues", "profiling", "graphs"];

@@ -1,6 +1,8 @@
 //! Input past a limit, sizes that wrap, and panics.
 
-use crate::*;
+use ferrule_tests::{Backend, Run};
+
+use crate::harness::{assert_no_leak, c_program, observe, on_each};
 
 fn what_is_too_large_is_refused(backend: Backend) {
     observe(&mut c_program("limits", backend));

@@ -1,6 +1,10 @@
 //! Exit, fork, and a clock that has run for a day.
 
-use crate::*;
+use std::process::Command;
+
+use ferrule_tests::Backend;
+
+use crate::harness::{c_program, is_cuda_or_hip, observe, on_each, sycl_program};
 
 /// `process.c` releases at one of four moments, which its seed picks.
 const MOMENTS: u32 = 4;

@@ -1,6 +1,8 @@
 //! Memory levels off. The programs watch the host's memory, and the mocks the driver's.
 
-use crate::*;
+use ferrule_tests::Backend;
+
+use crate::harness::{assert_no_leak, c_program, observe, on_each, sycl_program};
 
 /// Each kind of work, its count on a mock in CI, and its count in the long run.
 const WORK: [(&str, u32, u32); 4] = [

@@ -6,7 +6,15 @@ use std::ptr;
 use bytemuck::Pod;
 use ferrule_abi::*;
 
-use super::*;
+use super::call::{Call, call, made};
+use super::entries::{
+    Entry, urCommandBufferFinalizeExp, urEnqueueCommandBufferExp, urEnqueueEventsWait,
+    urEnqueueEventsWaitWithBarrier, urEnqueueMemBufferFill, urEnqueueMemBufferRead, urEnqueueMemBufferWrite,
+    urEnqueueUSMFill, urEnqueueUSMMemcpy, urEventWait, urQueueFinish,
+};
+use super::handle::{Event, Graph, Mem, Owned, Queue, query};
+use super::memory::Usm;
+use super::pass::{Pass, source, target};
 
 pub const IN_ORDER: u32 = 0;
 pub const OUT_OF_ORDER: u32 = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE as u32;

@@ -5,8 +5,20 @@ use std::ptr;
 
 use ferrule_abi::*;
 
-use super::pass::passes;
-use super::*;
+use super::call::{Call, call, made};
+use super::entries::{
+    ferruleDeviceGetInfo, ferruleLoaderGetBackends, ferruleTopologyGetDescription, ferruleTopologyGetDevice,
+    ferruleTopologyGetDeviceCount, urAdapterGet, urAdapterGetInfo, urAdapterRelease, urAdapterRetain,
+    urCommandBufferGetInfoExp, urCommandBufferReleaseExp, urCommandBufferRetainExp, urContextGetInfo,
+    urContextRelease, urContextRetain, urDeviceGet, urDeviceGetInfo, urDeviceGetSelected, urDeviceRelease,
+    urDeviceRetain, urEventGetInfo, urEventGetProfilingInfo, urEventRelease, urEventRetain, urKernelGetInfo,
+    urKernelRelease, urKernelRetain, urLoaderConfigGetInfo, urLoaderConfigRelease, urLoaderConfigRetain,
+    urMemGetInfo, urMemImageGetInfo, urMemRelease, urMemRetain, urPhysicalMemGetInfo, urPhysicalMemRelease,
+    urPhysicalMemRetain, urPlatformGet, urPlatformGetInfo, urProgramGetInfo, urProgramRelease,
+    urProgramRetain, urQueueGetInfo, urQueueRelease, urQueueRetain, urSamplerGetInfo, urSamplerRelease,
+    urSamplerRetain, urUSMPoolGetInfo, urUSMPoolRelease, urUSMPoolRetain,
+};
+use super::pass::{Pass, passes};
 
 pub trait Handle: Copy + Default {
     fn retain(self);

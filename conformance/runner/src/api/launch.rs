@@ -8,7 +8,17 @@ use ferrule_abi::*;
 use ferrule_kernels::HostKernel;
 use ferrule_kernels::host_kernels::{IOTA, MIX, SLOW_WRITE};
 
-use super::*;
+use super::call::{Call, call};
+use super::command::{Command, copy};
+use super::entries::{
+    ferruleEnqueueKernelLaunchWithArgs, urCommandBufferAppendKernelLaunchExp, urEnqueueKernelLaunch,
+    urKernelSetArgLocal, urKernelSetArgMemObj, urKernelSetArgPointer, urKernelSetArgSampler,
+    urKernelSetArgValue,
+};
+use super::handle::{Kernel, Mem, Queue};
+use super::memory::Usm;
+use super::pass::{Pass, source};
+use super::test::{Target, Test};
 
 /// Keeps `SLOW_WRITE` busy for some tens of milliseconds: long enough for what should wait to overtake it.
 pub const SLOW: u32 = 3_000_000;

@@ -6,8 +6,12 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use ferrule_abi::*;
 
-use super::pass::passes;
-use super::*;
+use super::call::{Call, call, made};
+use super::command::copy;
+use super::entries::{urMemBufferCreate, urUSMDeviceAlloc, urUSMFree, urUSMHostAlloc, urUSMSharedAlloc};
+use super::handle::{Context, Mem};
+use super::pass::{Null, Pass, passes, source};
+use super::test::Test;
 
 /// An allocation of `len` items.
 pub struct Usm<T = u32> {

@@ -5,7 +5,10 @@ use std::ptr;
 
 use ferrule_abi::*;
 
-use super::codes::*;
+use super::codes::{
+    INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP, INVALID_ENUMERATION, INVALID_EVENT_WAIT_LIST,
+    INVALID_NULL_HANDLE, INVALID_NULL_POINTER, INVALID_SIZE, INVALID_VALUE,
+};
 use super::{Entry, Param};
 
 /// Parameters that may be null although a case has set them: `name`, or `entry.name`.

@@ -7,8 +7,15 @@ use std::sync::{LazyLock, Mutex};
 use ferrule_abi::*;
 use ferrule_kernels::{self as kernels, HostKernel, Image, Metadata, programs};
 
-use super::codes::*;
-use super::*;
+use super::call::{Call, call};
+use super::codes::{INVALID_BINARY, UNSUPPORTED_FEATURE};
+use super::command::IN_ORDER;
+use super::entries::{
+    Entry, urContextCreate, urDeviceSelectBinary, urKernelCreate, urProgramBuild, urProgramCreateWithBinary,
+    urProgramCreateWithIL, urQueueCreate,
+};
+use super::handle::{Context, Kernel, Owned, Program, Queue, query, selected_devices};
+use super::pass::{Null, Pass, slot, source};
 use crate::worker::skip;
 
 /// The kinds of device code.

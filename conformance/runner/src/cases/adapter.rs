@@ -1,8 +1,18 @@
 //! Adapters and platforms.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::programs;
+
+use super::Case;
+use super::helpers::{at_once, cases};
+use crate::api::codes::{INVALID_SIZE, INVALID_VALUE};
+use crate::api::{
+    Adapter, Call, Test, call, last_error, made, platforms, query, refuses, slot, urAdapterGetLastError,
+    urAdapterSetLoggerCallback, urAdapterSetLoggerCallbackLevel, urKernelCreate, urPlatformGet,
+    urPlatformGetApiVersion, urPlatformGetBackendOption,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

@@ -1,7 +1,25 @@
 //! Bindless images.
 
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{FETCH_BINDLESS, SAMPLE_BINDLESS};
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases};
 use super::image::{FLOATS, SIDE, Sampling, Texel, square, texels};
-use super::prelude::*;
+use crate::api::codes::{INVALID_IMAGE_SIZE, INVALID_SIZE, INVALID_USM_SIZE, INVALID_VALUE};
+use crate::api::{
+    Call, Test, Usm, call, made, refuses, slot, source, target,
+    urBindlessImagesGetImageMemoryHandleTypeSupportExp, urBindlessImagesGetImageSampledHandleSupportExp,
+    urBindlessImagesGetImageUnsampledHandleSupportExp, urBindlessImagesImageAllocateExp,
+    urBindlessImagesImageCopyExp, urBindlessImagesImageFreeExp, urBindlessImagesImageGetInfoExp,
+    urBindlessImagesMipmapFreeExp, urBindlessImagesMipmapGetLevelExp, urBindlessImagesSampledImageCreateExp,
+    urBindlessImagesSampledImageHandleDestroyExp, urBindlessImagesUnsampledImageCreateExp,
+    urBindlessImagesUnsampledImageHandleDestroyExp, urUSMPitchedAllocExp, value,
+};
 
 pub const CASES: &[Case] = cases![
     says_which_images_it_has.needs(&BINDLESS),

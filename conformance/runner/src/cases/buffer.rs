@@ -1,6 +1,21 @@
 //! Buffers and sub-buffers.
 
-use super::prelude::*;
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::Case;
+use super::helpers::{assert_same, cases, noise};
+use crate::api::codes::{
+    INVALID_BUFFER_SIZE, INVALID_HOST_PTR, INVALID_SIZE, INVALID_VALUE, OUT_OF_DEVICE_MEMORY,
+    OUT_OF_HOST_MEMORY,
+};
+use crate::api::{
+    Call, Mem, Queue, Test, call, counting, fill_buffer, made, peek, poke, query, read_buffer, refuses, slot,
+    source, target, urEnqueueMemBufferCopy, urEnqueueMemBufferMap, urEnqueueMemBufferWrite,
+    urEnqueueMemUnmap, urMemBufferCreate, urMemBufferPartition, write_buffer,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

@@ -1,8 +1,21 @@
 //! Contexts, and the lifetimes of what is made from them.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::ffi::c_void;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::IOTA;
+
+use super::Case;
+use super::helpers::{cases, eventually};
+use crate::api::codes::{
+    INVALID_CONTEXT, INVALID_ENUMERATION, INVALID_MEM_OBJECT, INVALID_SIZE, INVALID_VALUE,
+};
+use crate::api::{
+    Call, Entry, Test, UNKNOWN_FLAG, call, context_of, counting, fill_buffer, opaque, query, refuses, slot,
+    urContextCreate, urContextSetExtendedDeleter,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

@@ -1,7 +1,19 @@
 //! Cooperative launch. The suggested group count is a promise that so many groups run together.
 
+use std::cell::Cell;
+
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{MEET, ROOT_BARRIER};
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, at_once, cases};
 use super::kernel::largest_group;
-use super::prelude::*;
+use crate::api::codes::INVALID_WORK_DIMENSION;
+use crate::api::{
+    Arg, Call, Kernel, Launch, Queue, Target, Test, Usm, call, made, refuses, slot,
+    urKernelSuggestMaxCooperativeGroupCount, word,
+};
 
 pub const CASES: &[Case] = cases![
     suggested_groups_all_meet.needs(&COOPERATIVE),

@@ -1,6 +1,17 @@
 //! Listing devices, and asking about them.
 
-use super::prelude::*;
+use ferrule_abi::*;
+
+use super::Case;
+use super::helpers::cases;
+use crate::api::codes::{
+    INVALID_BINARY, INVALID_ENUMERATION, INVALID_NULL_POINTER, INVALID_SIZE, UNSUPPORTED_ENUMERATION,
+};
+use crate::api::{
+    Call, Device, Handle, Null, TARGETS, Test, call, devices, ferruleDeviceGetInfo, query, refuses,
+    selected_devices, slot, urDeviceGet, urDeviceGetGlobalTimestamps, urDeviceGetSelected,
+    urDeviceSelectBinary,
+};
 
 pub const CASES: &[Case] = cases![
     is_listed_by_type,

@@ -1,10 +1,21 @@
 //! Events: their state, callbacks and times.
 
+use std::ffi::c_void;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use ferrule_abi::*;
+
+use super::Case;
 use super::device::clocks;
-use super::prelude::*;
+use super::features::Feature;
+use super::helpers::{at_once, cases, eventually};
+use crate::api::codes::{INVALID_VALUE, PROFILING_INFO_NOT_AVAILABLE, UNSUPPORTED_ENUMERATION};
+use crate::api::{
+    Arg, Call, Event, IN_ORDER, OUT_OF_ORDER, PROFILING, Queue, Test, barrier, call, copy, fill, fill_buffer,
+    marker, opaque, query, read_buffer, refuses, slot, target, urEnqueueTimestampRecordingExp,
+    urEventSetCallback, urEventWait, urQueueFlush, write_buffer,
+};
 use crate::worker::report_progress;
 
 pub const CASES: &[Case] = cases![

@@ -2,7 +2,13 @@
 //!
 //! Those that only one module's cases need are declared there.
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::programs;
+
+use crate::api::codes::{INVALID_BINARY, INVALID_OPERATION, UNSUPPORTED_FEATURE};
+use crate::api::{
+    Call, Target, Test, call, refuses, slot, source, urProgramCreateWithIL, urUSMHostAlloc, urUSMSharedAlloc,
+};
 
 pub struct Feature {
     pub name: &'static str,

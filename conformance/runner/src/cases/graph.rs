@@ -1,8 +1,31 @@
 //! Command buffers, which SYCL calls graphs.
 
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{EMPTY, IOTA, REVERSE};
+
+use super::Case;
 use super::event::times_of;
-use super::prelude::*;
+use super::features::{Feature, SHARED_USM};
+use super::helpers::{assert_same, cases, noise};
 use super::rect::{SHAPES, SIZE, shaped};
+use crate::api::codes::{
+    INVALID_COMMAND_BUFFER_SYNC_POINT_EXP, INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP,
+    INVALID_OPERATION, INVALID_SIZE, INVALID_VALUE, INVALID_WORK_DIMENSION, INVALID_WORK_GROUP_SIZE,
+    UNSUPPORTED_FEATURE,
+};
+use crate::api::{
+    Arg, Call, Event, Graph, IN_ORDER, Null, OUT_OF_ORDER, PROFILING, Pass, Test, Usm, call, carried, copy,
+    counting, ferruleCommandBufferAppendKernelLaunchWithArgs, peek, poke, query, refuses, slot, source,
+    target, urCommandBufferAppendMemBufferCopyExp, urCommandBufferAppendMemBufferCopyRectExp,
+    urCommandBufferAppendMemBufferFillExp, urCommandBufferAppendMemBufferReadExp,
+    urCommandBufferAppendMemBufferReadRectExp, urCommandBufferAppendMemBufferWriteExp,
+    urCommandBufferAppendMemBufferWriteRectExp, urCommandBufferAppendUSMAdviseExp,
+    urCommandBufferAppendUSMFillExp, urCommandBufferAppendUSMMemcpyExp, urCommandBufferAppendUSMPrefetchExp,
+    urCommandBufferCreateExp, urCommandBufferFinalizeExp, word,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself.needs(&GRAPHS),

@@ -1,8 +1,22 @@
 //! Changing the launches of a finalized command buffer.
 
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{EMPTY, MIX, REVERSE};
+
+use super::Case;
+use super::features::Feature;
 use super::graph::{PLAIN, UPDATABLE, append_between_events, creation, graph};
+use super::helpers::cases;
 use super::launch::{check_ids, ids};
-use super::prelude::*;
+use crate::api::codes::{
+    INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP, INVALID_OPERATION, INVALID_SIZE, INVALID_VALUE,
+    INVALID_WORK_DIMENSION, INVALID_WORK_GROUP_SIZE, UNSUPPORTED_FEATURE,
+};
+use crate::api::{
+    Arg, Call, Graph, Owned, Test, call, counting, made, marker, opaque, refuses, slot, source,
+    urCommandBufferAppendKernelLaunchExp, urCommandBufferUpdateKernelLaunchExp,
+    urCommandBufferUpdateSignalEventExp, urCommandBufferUpdateWaitEventsExp, word,
+};
 
 pub const CASES: &[Case] = cases![
     changes_arguments.needs(&UPDATE),

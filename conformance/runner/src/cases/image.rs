@@ -1,6 +1,23 @@
 //! Images and samplers.
 
-use super::prelude::*;
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{READ_FLOAT_IMAGE, READ_INT_IMAGE, READ_UINT_IMAGE, SAMPLE_IMAGE};
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases};
+use crate::api::codes::{
+    INVALID_ENUMERATION, INVALID_HOST_PTR, INVALID_IMAGE_FORMAT_DESCRIPTOR, INVALID_IMAGE_SIZE,
+    INVALID_KERNEL_ARGUMENT_INDEX, INVALID_MEM_OBJECT, INVALID_SIZE, UNSUPPORTED_IMAGE_FORMAT,
+};
+use crate::api::{
+    Arg, Call, Mem, Null, Owned, Pass, Queue, Sampler, Test, call, query, refuses, slot, source, target,
+    urEnqueueMemImageCopy, urEnqueueMemImageRead, urEnqueueMemImageWrite, urKernelSetArgSampler,
+    urMemImageCreate, urSamplerCreate, value,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself.needs(&IMAGES),

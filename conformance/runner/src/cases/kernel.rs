@@ -1,7 +1,22 @@
 //! Kernel objects and their arguments.
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{ADDRESS, INDIRECT, IOTA, MEET, MIX, REVERSE, SPECIALIZED, TILE, VALUES};
+use ferrule_kernels::programs;
+
+use super::Case;
+use super::helpers::{assert_same, at_once, cases};
 use super::program::{answer, answer_of_1234};
+use crate::api::codes::{
+    INVALID_ENUMERATION, INVALID_KERNEL_ARGS, INVALID_KERNEL_ARGUMENT_INDEX, INVALID_KERNEL_ARGUMENT_SIZE,
+    INVALID_KERNEL_NAME,
+};
+use crate::api::{
+    Arg, Call, Entry, Kernel, Launch, Null, Pass, Target, Test, UNKNOWN_FLAG, call, carried, counting, query,
+    refuses, slot, source, urKernelCreate, urKernelGetGroupInfo, urKernelGetSubGroupInfo,
+    urKernelSetArgLocal, urKernelSetArgMemObj, urKernelSetArgPointer, urKernelSetArgValue,
+    urKernelSetExecInfo, urKernelSetSpecializationConstants, value, word,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

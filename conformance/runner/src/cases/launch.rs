@@ -1,7 +1,22 @@
 //! The shape of a launch: ranges, offsets, group sizes, local memory and properties.
 
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{
+    BOUNDED_SIZE, CLUSTER_SIZE, EMPTY, IDS_1D, IDS_2D, IDS_3D, IOTA, LOCAL_LAYOUT, REQUIRED_SIZE, REVERSE,
+    SCRATCH,
+};
+
+use super::Case;
+use super::features::{Feature, SPIRV};
+use super::helpers::{assert_same, cases};
 use super::kernel::{group_info, largest_group};
-use super::prelude::*;
+use crate::api::codes::{
+    INVALID_ENUMERATION, INVALID_NULL_POINTER, INVALID_WORK_DIMENSION, INVALID_WORK_GROUP_SIZE,
+};
+use crate::api::{
+    Arg, Call, Launch, Target, Test, Usm, call, counting, fill, refuses, urKernelGetSuggestedLocalWorkSize,
+    urKernelSetArgLocal, word,
+};
 
 pub const CASES: &[Case] = cases![
     gives_each_item_its_ids,

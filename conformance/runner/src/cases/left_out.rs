@@ -1,7 +1,22 @@
 //! The parts of the API that Ferrule leaves out. A device must deny them, and refuse them.
 
+use ferrule_abi::*;
+use ferrule_kernels::programs;
+
+use super::Case;
+use super::helpers::cases;
 use super::image::{FLOATS, square};
-use super::prelude::*;
+use crate::api::codes::UNSUPPORTED_FEATURE;
+use crate::api::{
+    Call, Test, call, refuses, slot, target, urBindlessImagesFreeMappedLinearMemoryExp,
+    urBindlessImagesImportExternalMemoryExp, urBindlessImagesImportExternalSemaphoreExp,
+    urBindlessImagesMapExternalArrayExp, urBindlessImagesMapExternalLinearMemoryExp,
+    urBindlessImagesReleaseExternalMemoryExp, urBindlessImagesReleaseExternalSemaphoreExp,
+    urBindlessImagesSignalExternalSemaphoreExp, urBindlessImagesSupportsImportingHandleTypeExp,
+    urBindlessImagesWaitExternalSemaphoreExp, urEnqueueReadHostPipe, urEnqueueWriteHostPipe,
+    urMemoryExportAllocExportableMemoryExp, urMemoryExportExportMemoryHandleExp,
+    urMemoryExportFreeExportableMemoryExp,
+};
 
 pub const CASES: &[Case] = cases![host_pipes, external_memory, external_semaphores, memory_export];
 

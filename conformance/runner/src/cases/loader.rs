@@ -1,6 +1,17 @@
 //! The loader's own entry points, and what all entry points share.
 
-use super::prelude::*;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::Case;
+use super::helpers::cases;
+use crate::api::codes::{INVALID_NULL_HANDLE, INVALID_SIZE, LAYER_NOT_PRESENT};
+use crate::api::{
+    Call, Config, Entry, Test, adapter_calls, adapters, backends, call, ferruleLoaderGetBackends,
+    loader_calls, query, refuses, slot, urAdapterGet, urLoaderConfigCreate, urLoaderConfigEnableLayer,
+    urLoaderConfigSetCodeLocationCallback, urLoaderConfigSetMockingEnabled, urLoaderInit, urLoaderTearDown,
+};
 
 pub const CASES: &[Case] = cases![configures, initializes_again, lists_backends, refuses_null_handles];
 

@@ -1,12 +1,33 @@
 //! Native handles and native commands. No driver is called here: a handle proves itself by being imported
 //! again, and the two objects must then be one.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::IOTA;
+use ferrule_kernels::programs;
+
+use super::Case;
 use super::context::count_call;
+use super::features::Feature;
 use super::graph::{GRAPHS, ORDERED, PLAIN, copy_node, graph};
+use super::helpers::{assert_same, cases};
 use super::image::{self, FLOATS, IMAGES, Sampling, square, texels};
-use super::prelude::*;
+use crate::api::{
+    Arg, Call, Device, Entry, Event, Graph, Handle, IN_ORDER, Kernel, Launch, Mem, Null, OUT_OF_ORDER, Owned,
+    Pass, Queue, Sampler, Test, Usm, barrier, call, copy, counting, made, marker, opaque, query, slot,
+    urCommandBufferAppendNativeCommandExp, urCommandBufferGetNativeHandleExp,
+    urContextCreateWithNativeHandle, urContextGetNativeHandle, urDeviceCreateWithNativeHandle,
+    urDeviceGetNativeHandle, urEnqueueNativeCommandExp, urEventCreateWithNativeHandle,
+    urEventGetNativeHandle, urKernelCreateWithNativeHandle, urKernelGetNativeHandle,
+    urMemBufferCreateWithNativeHandle, urMemGetNativeHandle, urMemImageCreateWithNativeHandle,
+    urPlatformCreateWithNativeHandle, urPlatformGetNativeHandle, urProgramCreateWithNativeHandle,
+    urProgramGetNativeHandle, urQueueCreateWithNativeHandle, urQueueGetNativeHandle,
+    urSamplerCreateWithNativeHandle, urSamplerGetNativeHandle, word,
+};
 
 pub const CASES: &[Case] = cases![
     platform_comes_back_the_same.needs(&PLATFORMS),

@@ -1,10 +1,23 @@
 //! The order of commands. In each case a slow kernel writes 7, and what must come later has to see it.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::ffi::c_void;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::SLOW_WRITE;
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases};
+use crate::api::codes::{INVALID_ENUMERATION, INVALID_EVENT_WAIT_LIST, UNSUPPORTED_FEATURE};
+use crate::api::{
+    Arg, Call, IN_ORDER, OUT_OF_ORDER, SLOW, Test, UNKNOWN_FLAG, barrier, call, copy, ferruleEnqueueHostTask,
+    fill, fill_buffer, marker, opaque, query, read_buffer, refuses, target,
+    urEnqueueEventsWaitWithBarrierExt, urEnqueueMemBufferCopy, word, write_buffer,
+};
 
 pub const CASES: &[Case] = cases![
     in_order_queue_keeps_its_order,

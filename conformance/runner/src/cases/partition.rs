@@ -2,8 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::MULTIPROCESSOR;
+
+use super::Case;
 use super::cooperative::{COOPERATIVE, check_promise};
-use super::prelude::*;
+use super::features::Feature;
+use super::helpers::{at_once, cases};
+use crate::api::codes::{
+    DEVICE_PARTITION_FAILED, INVALID_DEVICE_PARTITION_COUNT, INVALID_ENUMERATION, INVALID_NULL_POINTER,
+    INVALID_VALUE, UNSUPPORTED_FEATURE,
+};
+use crate::api::{
+    Call, Device, OUT_OF_ORDER, Owned, Test, call, context_of, copy, fill, last_error, listed, query,
+    refuses, slot, urDevicePartition, word,
+};
 
 pub const CASES: &[Case] = cases![
     equally.needs(&EQUAL_PARTS),

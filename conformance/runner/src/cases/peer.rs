@@ -1,6 +1,14 @@
 //! Several devices in one context. With no other device selected, one device plays both parts.
 
-use super::prelude::*;
+use ferrule_abi::*;
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases};
+use crate::api::{
+    Call, Test, call, context_of, copy, counting, marker, query, urUsmP2PDisablePeerAccessExp,
+    urUsmP2PEnablePeerAccessExp, urUsmP2PPeerAccessGetInfoExp, write_buffer,
+};
 
 pub const CASES: &[Case] = cases![
     buffer_follows_the_work_between_devices,

@@ -1,7 +1,22 @@
 //! USM pools, and allocation in queue order.
 
-use super::prelude::*;
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases};
 use super::usm::{about, kinds};
+use crate::api::codes::{INVALID_ENUMERATION, OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY, OUT_OF_RESOURCES};
+use crate::api::{
+    Arg, Call, Pool, Queue, Test, UNKNOWN_FLAG, call, copy, counting, fill, made, opaque, query, refuses,
+    slot, source, urEnqueueUSMDeviceAllocExp, urEnqueueUSMFreeExp, urEnqueueUSMHostAllocExp,
+    urEnqueueUSMSharedAllocExp, urUSMPoolCreate, urUSMPoolCreateExp, urUSMPoolDestroyExp,
+    urUSMPoolGetDefaultDevicePoolExp, urUSMPoolGetDevicePoolExp, urUSMPoolGetInfoExp,
+    urUSMPoolSetDevicePoolExp, urUSMPoolSetInfoExp, urUSMPoolTrimToExp,
+};
 
 pub const CASES: &[Case] = cases![
     serves_each_kind.needs(&POOLS),

@@ -1,8 +1,16 @@
 //! Living in somebody else's process: forks, exits, faults and long runs.
 
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{EMPTY, FAULT};
+
+use super::Case;
+use super::features::Feature;
 use super::graph::{GRAPHS, PLAIN, graph};
-use super::prelude::*;
+use super::helpers::cases;
 use super::usm::kinds;
+use crate::api::{
+    Call, OUT_OF_ORDER, Target, Test, call, query, slot, urEventWait, urQueueFinish, urUSMDeviceAlloc, value,
+};
 use crate::worker::report_progress;
 
 pub const CASES: &[Case] = cases![

@@ -1,10 +1,28 @@
 //! Making, building and linking programs.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 
-use ferrule_kernels::Image;
+use ferrule_abi::*;
+use ferrule_kernels::host_kernels::{ADD_TO_GLOBAL, CALL_LINKED, IOTA, SPECIALIZED};
+use ferrule_kernels::{Image, programs};
 
-use super::prelude::*;
+use super::Case;
+use super::features::{Feature, SPIRV};
+use super::helpers::{assert_same, cases, noise};
+use crate::api::codes::{
+    FUNCTION_ADDRESS_NOT_AVAILABLE, INVALID_BINARY, INVALID_KERNEL_NAME, INVALID_NATIVE_BINARY,
+    INVALID_NULL_POINTER, INVALID_PROGRAM_EXECUTABLE, INVALID_SIZE, INVALID_SPEC_ID, INVALID_VALUE,
+    PROGRAM_BUILD_FAILURE, PROGRAM_LINK_FAILURE, UNSUPPORTED_ENUMERATION, UNSUPPORTED_FEATURE,
+};
+use crate::api::{
+    Call, Entry, Kernel, Launch, Owned, Program, TARGETS, Target, Test, call, last_error, query, refuses,
+    slot, source, target, urEnqueueDeviceGlobalVariableRead, urEnqueueDeviceGlobalVariableWrite,
+    urKernelCreate, urProgramBuild, urProgramBuildExp, urProgramCompile, urProgramCompileExp,
+    urProgramCreateWithBinary, urProgramCreateWithIL, urProgramGetBuildInfo, urProgramGetFunctionPointer,
+    urProgramGetGlobalVariablePointer, urProgramGetInfo, urProgramLink, urProgramLinkExp,
+    urProgramSetSpecializationConstants, word,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

@@ -1,6 +1,15 @@
 //! Making queues, and waiting for them.
 
-use super::prelude::*;
+use ferrule_abi::*;
+use ferrule_kernels::programs;
+
+use super::Case;
+use super::helpers::{assert_same, at_once, cases, eventually};
+use crate::api::codes::{INVALID_ENUMERATION, INVALID_QUEUE_PROPERTIES, INVALID_VALUE};
+use crate::api::{
+    Arg, Call, IN_ORDER, OUT_OF_ORDER, Owned, PROFILING, Test, UNKNOWN_FLAG, call, copy, counting, opaque,
+    query, refuses, slot, urQueueCreate, urQueueFlush,
+};
 
 pub const CASES: &[Case] = cases![
     describes_itself,

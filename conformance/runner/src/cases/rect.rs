@@ -1,7 +1,16 @@
 //! Rectangular copies and fills, of buffers and of USM.
 
-use super::prelude::*;
+use ferrule_abi::*;
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::{assert_same, cases, noise};
 use super::usm::kinds;
+use crate::api::codes::{INVALID_SIZE, UNSUPPORTED_FEATURE};
+use crate::api::{
+    Call, Mem, OUT_OF_ORDER, Test, call, query, refuses, source, target, urEnqueueMemBufferCopyRect,
+    urEnqueueMemBufferReadRect, urEnqueueMemBufferWriteRect, urEnqueueUSMFill2D, urEnqueueUSMMemcpy2D,
+};
 
 pub const CASES: &[Case] = cases![
     buffer_is_read,

@@ -1,6 +1,16 @@
 //! Devices by ordinal, and the buses that they are on.
 
-use super::prelude::*;
+use ferrule_abi::*;
+
+use super::Case;
+use super::helpers::{at_once, cases};
+use crate::api::codes::INVALID_VALUE;
+use crate::api::{
+    Call, Context, Entry, Test, call, description, ferruleTopologyGetBus, ferruleTopologyGetBusCount,
+    ferruleTopologyGetContext, ferruleTopologyGetDescription, ferruleTopologyGetDevice,
+    ferruleTopologyGetDeviceCount, ferruleTopologyGetFirstDeviceOnBus, ferruleTopologyGetNearbyCpus, listed,
+    made, ordinal_of, query, slot, text_in,
+};
 
 pub const CASES: &[Case] = cases![
     describes_the_device,

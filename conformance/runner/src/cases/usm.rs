@@ -1,6 +1,21 @@
 //! Unified shared memory.
 
-use super::prelude::*;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::Case;
+use super::features::{Feature, HOST_USM, SHARED_USM};
+use super::helpers::{assert_same, cases, noise};
+use crate::api::codes::{
+    INVALID_ENUMERATION, INVALID_SIZE, INVALID_USM_SIZE, INVALID_VALUE, OUT_OF_DEVICE_MEMORY,
+    OUT_OF_HOST_MEMORY,
+};
+use crate::api::{
+    Arg, Call, Null, Pass, Test, UNKNOWN_FLAG, call, copy, counting, fill, peek, poke, refuses, slot, source,
+    target, urEnqueueUSMAdvise, urEnqueueUSMPrefetch, urUSMContextMemcpyExp, urUSMDeviceAlloc, urUSMFree,
+    urUSMGetMemAllocInfo, urUSMHostAlloc, urUSMImportExp, urUSMReleaseExp, urUSMSharedAlloc,
+};
 
 pub const CASES: &[Case] = cases![
     device_memory_is_described,

@@ -1,6 +1,18 @@
 //! Address ranges, and the physical memory that is mapped into them.
 
-use super::prelude::*;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::Case;
+use super::features::Feature;
+use super::helpers::cases;
+use crate::api::codes::INVALID_SIZE;
+use crate::api::{
+    Arg, Call, PhysicalMem, Test, call, made, query, slot, urPhysicalMemCreate, urVirtualMemFree,
+    urVirtualMemGetInfo, urVirtualMemGranularityGetInfo, urVirtualMemMap, urVirtualMemReserve,
+    urVirtualMemSetAccess, urVirtualMemUnmap,
+};
 
 pub const CASES: &[Case] = cases![
     physical_memory_describes_itself.needs(&VIRTUAL_MEMORY),

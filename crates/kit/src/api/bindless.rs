@@ -1,7 +1,20 @@
 //! Bindless images.
 
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
 use super::image::image_info;
-use crate::prelude::*;
+use crate::backend::{
+    Access, Address, Backend, Command, Context as _, Features, HostData, Image as _, ImageDesc, ImageFormat,
+    ImageMemory, ImagePlace, ImageUse, Place, Queue as _, SamplerDesc,
+};
+use crate::boundary::Reply;
+use crate::model::{
+    BindlessMemory, Context, DeviceRef, Enqueue, Flags, Handle, Layout, Out, Queue, Retiring, extent_of,
+    make_image, origin_of,
+};
+use crate::{Result, bail, ensure};
 
 fn check<B: Backend>(context: &Context<B>, device: DeviceRef<B>) -> Result {
     context.check_device(device)?;

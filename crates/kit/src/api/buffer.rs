@@ -1,6 +1,17 @@
 //! Buffers and their mappings.
 
-use crate::prelude::*;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
+use crate::backend::{Access, Address, Backend, Buffer as _, Command, Context as _, Object as _, Queue as _};
+use crate::boundary::{Owned, Reply};
+use crate::model::{
+    Adapter, Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue,
+    UsmBuffer,
+};
+use crate::{Result, bail, ensure};
 
 counted!(Memory: urMemRetain, urMemRelease);
 

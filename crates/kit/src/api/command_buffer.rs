@@ -1,7 +1,16 @@
 //! Command buffers.
 
+use ferrule_abi::*;
+
 use super::transfer::{hint, linear_fill, usm_copy};
-use crate::prelude::*;
+use crate::backend::{Address, Backend, Graph as _, HostTask, Object as _, Queue as _};
+use crate::boundary::{Alternatives, LaunchArgs, Pattern, Reply};
+use crate::model::{
+    Append, Arguments, CommandBuffer, CommandUpdate, Context, DeviceRef, Endpoint, Enqueue, Flags, Handle,
+    Kernel, Memory, Operation, Out, Queue, RecordedCommand, RecordedLaunch, RectCopy, Ref, SyncPoints,
+    WaitList, WorkRange,
+};
+use crate::{Result, ensure, error};
 
 type Commands<B> = Handle<CommandBuffer<B>>;
 

@@ -1,8 +1,12 @@
 //! Contexts.
 
+use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 
-use crate::prelude::*;
+use crate::Result;
+use crate::backend::{Backend, HostTask, Object as _, Queue as _};
+use crate::boundary::{Owned, Reply};
+use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, Ref};
 
 counted!(Context: urContextRetain, urContextRelease);
 

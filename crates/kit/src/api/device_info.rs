@@ -2,9 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use ferrule_abi::*;
 use ferrule_support::BackendName;
 
-use crate::prelude::*;
+use crate::Result;
+use crate::backend::{Backend, Description, Device as _, Features, Info, Partition, Queue as _};
+use crate::boundary::Reply;
+use crate::model::{Adapter, DeviceRef};
 
 pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t, reply: Reply) -> Result {
     let description = device.description();

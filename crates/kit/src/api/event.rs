@@ -1,7 +1,12 @@
 //! Events.
 
+use ferrule_abi::*;
+
 use super::queue::import_queue;
-use crate::prelude::*;
+use crate::backend::{Backend, Context as _, Event as _, Object as _, Progress};
+use crate::boundary::{Awaited, EventCallback, Owned, QueueImport, Reply, note_error};
+use crate::model::{Context, Event, Flags, Handle, Origin, Out, PendingCallback, Ref, Work};
+use crate::{Result, ensure, error};
 
 #[inline]
 pub fn urEventRetain<B: Backend>(event: &Handle<Event<B>>) -> Result {

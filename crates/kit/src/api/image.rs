@@ -1,6 +1,19 @@
 //! Images that are memory objects, and samplers.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
+use crate::backend::{
+    Access, Address, Backend, Command, Context as _, Features, ImageDesc, ImageFormat, ImagePlace,
+    Object as _, Queue as _, SamplerDesc,
+};
+use crate::boundary::{Owned, Reply};
+use crate::model::{
+    Contents, Context, Enqueue, Handle, Image, Layout, Memory, MemoryFlags, Out, Queue, Sampler, extent_of,
+    origin_of,
+};
+use crate::{Result, ensure};
 
 counted!(Sampler: urSamplerRetain, urSamplerRelease);
 

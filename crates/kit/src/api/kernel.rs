@@ -1,6 +1,19 @@
 //! Kernels and launches.
 
-use crate::prelude::*;
+use std::ffi::{CStr, CString};
+
+use ferrule_abi::*;
+
+use crate::backend::{
+    Address, Backend, Context as _, Description, Device as _, Kernel as _, KernelSetting, Module as _,
+    Native, Object as _, Queue as _, SpecializationConstant,
+};
+use crate::boundary::{ExecInfo, GroupSize, Ignored, LaunchArgs, Owned, Reply, Suggestion, member};
+use crate::model::{
+    ArgValue, Context, DeviceKernel, DeviceRef, Enqueue, Handle, Kernel, LaunchOptions, Memory, MemoryFlags,
+    Out, Program, Queue, Sampler, WorkRange,
+};
+use crate::{Error, Result, bail};
 
 counted!(Kernel: urKernelRetain, urKernelRelease);
 

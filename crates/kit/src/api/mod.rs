@@ -11,7 +11,7 @@ macro_rules! counted {
             handle.retain()
         }
 
-        pub fn $release<B: Backend>(handle: Ref<$object<B>>) -> Result {
+        pub fn $release<B: Backend>(handle: $crate::model::Ref<$object<B>>) -> Result {
             drop(handle);
             Ok(())
         }
@@ -35,6 +35,7 @@ mod transfer;
 mod usm;
 mod virtual_memory;
 
+// These are the C names, which `export` takes from the list of entry points.
 pub use bindless::*;
 pub use buffer::*;
 pub use command_buffer::*;

@@ -1,8 +1,15 @@
 //! The adapter and its platforms.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::backend::{Backend, Object as _, Queue as _};
+use crate::boundary::{Ignored, Listing, Logger, Reply, last_error, note_error};
+use crate::model::{Adapter, Handle, Out, Platform};
+use crate::{Error, Result, bail, ensure};
 
 /// Lowers a count that is only reported. The object stays, however often it is released.
 pub(super) fn count_down(references: &AtomicU32) -> Result {

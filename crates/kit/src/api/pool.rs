@@ -1,6 +1,11 @@
 //! USM pools.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::backend::{Backend, Features, ImageHandle};
+use crate::boundary::{Reply, Setting};
+use crate::model::{Context, DeviceRef, Handle, Out, Pool, PoolSettings, Ref};
+use crate::{Result, bail, ensure};
 
 counted!(Pool: urUSMPoolRetain, urUSMPoolRelease);
 

@@ -1,6 +1,16 @@
 //! Programs.
 
-use crate::prelude::*;
+use std::ffi::{CStr, c_void};
+
+use ferrule_abi::*;
+
+use crate::backend::{
+    Backend, Context as _, Description, Device as _, Features, Metadata, Module as _, Object as _,
+    Queue as _, SpecializationConstant, Stage,
+};
+use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
+use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source, scan_spirv};
+use crate::{Result, ensure};
 
 counted!(Program: urProgramRetain, urProgramRelease);
 

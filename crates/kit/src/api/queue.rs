@@ -2,11 +2,18 @@
 
 use std::sync::Once;
 
+use ferrule_abi::*;
 use ferrule_support::BackendName;
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::Level;
 
-use crate::prelude::*;
+use crate::backend::{
+    Access, Backend, Command, Context as _, DefaultStream, Device as _, Features, HostTask, Priority,
+    Queue as _, QueueOptions,
+};
+use crate::boundary::{ImmediateFlag, NativeCommand, QueueImport, QueueProperties, Reply, null_pointer};
+use crate::model::{Adapter, Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref};
+use crate::{Result, ensure};
 
 counted!(Queue: urQueueRetain, urQueueRelease);
 

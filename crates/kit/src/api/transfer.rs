@@ -1,8 +1,18 @@
 //! Copies, fills and hints on a queue. Command buffers share the checks.
 
+use std::ffi::CStr;
+
+use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 
-use crate::prelude::*;
+use crate::backend::{Address, Backend, Event as _, MemoryKind, Module as _, Queue as _};
+use crate::boundary::Pattern;
+use crate::host::host_vector;
+use crate::model::{
+    Context, DeviceRef, Endpoint, Enqueue, Flags, Handle, Layout, Memory, Operand, Operation, Operations,
+    Out, Program, Queue, RectCopy, WaitList, check_fill_size, fill_operations,
+};
+use crate::{Result, ensure};
 
 pub(super) fn usm_copy<B: Backend>(
     context: &Handle<Context<B>>,

@@ -1,6 +1,17 @@
 //! Allocating and freeing USM, at once and in queue order.
 
-use crate::prelude::*;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
+use crate::backend::{Address, Backend, Command, Context as _, Event as _, Features, MemoryKind, Queue as _};
+use crate::boundary::Reply;
+use crate::model::{
+    Alignment, Context, DeviceRef, Enqueue, Flags, Handle, Out, Pool, Queue, Request, TrackedQueue, WaitList,
+    not_allocated,
+};
+use crate::{Result, ensure};
 
 /// Checks that the memory exists where it is wanted, and allocates it.
 fn allocate<B: Backend>(

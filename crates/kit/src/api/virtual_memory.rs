@@ -1,6 +1,15 @@
 //! Address ranges and the physical memory behind them.
 
-use crate::prelude::*;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use crate::backend::{
+    Access, Address, Backend, Context as _, Event as _, Features, Queue as _, VirtualMemory,
+};
+use crate::boundary::Reply;
+use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, PhysicalMemory};
+use crate::{Result, ensure};
 
 type AccessFlags = Flags<UR_VIRTUAL_MEM_ACCESS_FLAGS_MASK>;
 

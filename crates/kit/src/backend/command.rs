@@ -7,7 +7,8 @@ use std::sync::Arc;
 use ferrule_abi::ur_usm_advice_flags_t;
 use smallvec::SmallVec;
 
-use super::*;
+use super::unsupported::Unsupported;
+use super::{Address, Backend, Module, Queue, VirtualMemory};
 
 /// Borrowed parts, such as arguments and patterns, are valid during the call alone.
 pub enum Command<'a, B: Backend> {

@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
-use super::*;
+use super::{
+    Address, Backend, BindlessImages, Build, ImageDesc, ImportedModule, Native, Node, Object, QueueOptions,
+    SamplerDesc,
+};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MemoryKind {

@@ -2,7 +2,8 @@
 
 use ferrule_abi::*;
 
-use super::*;
+use super::{Access, Address, Backend, Object, VirtualMemory};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageFormat {

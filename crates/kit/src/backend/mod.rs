@@ -27,13 +27,23 @@ mod unsupported;
 
 use std::ffi::CStr;
 
-pub use command::*;
-pub use context::*;
-pub use device::*;
+pub use command::{Argument, Command, Fill, Geometry, HostTask, ImagePlace, Launch, Pitched, Place};
+pub use context::{
+    ALLOCATION_ALIGNMENT, Access, Buffer, Context, ForeignAllocation, HostData, MemoryKind, VirtualMemory,
+};
+pub use device::{Description, Device, Features, Info, Partition, Partitioning, Peer, Platform};
 use ferrule_support::BackendName;
-pub use image::*;
-pub use program::*;
-pub use queue::*;
+pub use image::{
+    BindlessImages, Image, ImageDesc, ImageFormat, ImageHandle, ImageMemory, ImageUse, MipSampling,
+    SamplerDesc,
+};
+pub use program::{
+    Build, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting, Metadata, Module,
+    SpecializationConstant, Stage,
+};
+pub use queue::{
+    DefaultStream, Event, Graph, Node, Order, Priority, Progress, Queue, QueueOptions, Timestamps,
+};
 pub use unsupported::Unsupported;
 
 use crate::{Error, Result};

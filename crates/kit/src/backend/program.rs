@@ -1,8 +1,11 @@
 //! Modules and kernels. A module never changes: each build step makes a new one.
 
+use std::ffi::CStr;
+
 use ferrule_abi::*;
 
-use super::*;
+use super::{Address, Backend, ImageHandle, Object};
+use crate::{Error, Result};
 
 pub struct Build<'a, B: Backend> {
     /// Exactly one, unless [`Backend::OBJECTS_SPAN_DEVICES`].

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::*;
+use super::command::Command;
+use super::{Access, Address, Backend, Object};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueueOptions {

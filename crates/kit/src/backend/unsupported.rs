@@ -1,8 +1,10 @@
 //! The type of an object that a backend never makes.
 
+use std::ffi::CStr;
 use std::ops::Range;
 
-use super::*;
+use super::{Access, Backend, Buffer, Graph, Image, Kernel, KernelLimits, Module, Object};
+use crate::Result;
 
 #[derive(Debug)]
 pub enum Unsupported {}

@@ -1,8 +1,15 @@
 //! The caller's functions, each bound to its user data.
 
+use std::ffi::c_void;
+
+use ferrule_abi::*;
 use ferrule_support::log::{Level, Log};
 
-use crate::prelude::*;
+use super::from_raw::{FromRaw, Names};
+use super::values::null_pointer;
+use crate::Result;
+use crate::backend::{Address, Backend, HostTask};
+use crate::model::{Event, Handle, Queue};
 
 impl FromRaw<(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void)> for HostTask {
     unsafe fn from_raw(

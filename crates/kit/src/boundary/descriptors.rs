@@ -2,7 +2,15 @@
 //!
 //! The first struct's `stype` is never read, because libsycl often leaves it zero.
 
-use crate::prelude::*;
+use std::ffi::{CStr, c_void};
+
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::{array, member, required};
+use crate::backend::{ImageFormat, MipSampling, Native, Partition, Queue as _, SamplerDesc};
+use crate::model::{Alignment, Flags, Out, PoolSettings, QueueFlags};
+use crate::{Error, Result, bail, ensure, limits};
 
 /// The struct tagged `tag` in the chain that starts at `next`.
 ///

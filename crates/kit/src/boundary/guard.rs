@@ -2,11 +2,15 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use ferrule_abi::*;
 use ferrule_support::log::Level;
 
-use crate::prelude::*;
+use crate::backend::Queue as _;
+use crate::fork::is_forked;
+use crate::{Error, Result, error};
 
 const MESSAGE_BYTES: usize = 1024;
 
@@ -91,6 +95,8 @@ pub fn last_error() -> (*const c_char, i32) {
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::CStr;
+
     use super::*;
 
     fn message() -> String {

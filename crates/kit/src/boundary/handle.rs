@@ -1,6 +1,17 @@
 //! From the caller's handles to the objects behind them.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::parameter_error;
+use crate::Result;
+use crate::backend::{Backend, Queue as _};
+use crate::model::{
+    Adapter, CommandBuffer, Context, Device, Event, Handle, Handled, Kernel, Memory, PhysicalMemory,
+    Platform, Pool, Program, Queue, RecordedCommand, Ref, Sampler, is_own,
+};
 
 macro_rules! handled {
     ($($object:ident: $opaque:ident, $invalid:ident;)+) => {$(

@@ -1,6 +1,16 @@
 //! A launch's range, properties and arguments, and updates to a recorded one.
 
-use crate::prelude::*;
+use std::ffi::c_void;
+
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::{array, member, null_pointer, required};
+use crate::backend::{Address, Backend, Queue as _};
+use crate::model::{
+    ArgValue, CommandUpdate, Flags, Handle, Kernel, LaunchOptions, LaunchUpdate, Out, WorkRange,
+};
+use crate::{Result, ensure, limits};
 
 #[inline(always)]
 fn check_dimensions(dimensions: u32) -> Result {

@@ -1,6 +1,12 @@
 //! Wait lists, and the events and sync points that commands return.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::array;
+use crate::backend::{Backend, Queue as _};
+use crate::model::{Append, Enqueue, Event, Handle, SyncPoints, WaitList};
+use crate::{Result, ensure, limits};
 
 impl<B: Backend> FromRaw<(u32, *const ur_event_handle_t)> for WaitList<'_, B> {
     /// An array with a count of zero passes: callers give an empty vector's spare capacity that way.

@@ -1,6 +1,14 @@
 //! Program images, metadata and specialization constants.
 
-use crate::prelude::*;
+use std::ffi::{CStr, c_void};
+
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::{array, null_pointer, required};
+use crate::backend::{Backend, Metadata, Queue as _, SpecializationConstant};
+use crate::model::{DeviceRef, MetadataValue};
+use crate::{Result, ensure, limits};
 
 /// An image in the caller's memory. It is not empty.
 pub struct ImageBytes<'a>(pub &'a [u8]);

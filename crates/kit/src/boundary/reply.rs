@@ -1,8 +1,15 @@
 //! The answers to info queries and listings.
 
+use std::ffi::c_void;
 use std::fmt::Debug;
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use super::values::{null_pointer, parameter_error};
+use crate::backend::Queue as _;
+use crate::model::{Handle, Handled, Out};
+use crate::{Result, bail, ensure};
 
 /// The size, value and size-out parameters of an info query.
 pub struct Reply<'a> {

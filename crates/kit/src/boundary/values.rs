@@ -1,6 +1,13 @@
 //! Numbers, enums, flags, strings, arrays and plain pointers.
 
-use crate::prelude::*;
+use std::ffi::{CStr, c_char, c_void};
+
+use ferrule_abi::*;
+
+use super::from_raw::{FromRaw, Names};
+use crate::backend::{Address, Queue as _};
+use crate::model::{Flags, Layout, Out, RectCopy, extent_of};
+use crate::{Error, Result, ensure, error, limits};
 
 /// An error about the first of `names`.
 #[cold]

@@ -1,15 +1,23 @@
 //! The adapter and its platforms, which live until the process ends.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::panic::catch_unwind;
-use std::sync::Once;
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Once, OnceLock, Weak};
 
+use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::{Level, Log};
+use ferrule_support::sync::Mutex;
 use ferrule_support::{forked_exit, on_exit};
 
-use crate::prelude::*;
+use super::context::Context;
+use super::device::{Device, DeviceRef, Platform, find_by_native};
+use super::handle::{Handle, Ref};
+use crate::backend::{Backend, Event as _, Object as _, Queue as _};
+use crate::fork::{is_forked, watch_for_fork};
+use crate::{Error, Result, ensure};
 
 pub struct Adapter<B: Backend> {
     pub references: AtomicU32,

@@ -1,6 +1,19 @@
 //! A kernel's arguments, from when they are set until a launch takes them.
 
-use crate::prelude::*;
+use std::ffi::CString;
+use std::sync::Weak;
+
+use ferrule_abi::*;
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::image::Sampler;
+use super::memory::{Memory, MemoryFlags};
+use super::submission::Submission;
+use crate::backend::{Access, Address, Argument, Backend, Queue as _};
+use crate::{Result, bail, ensure, error, limits};
 
 /// What the largest type needs, a vector of sixteen 64-bit numbers.
 const MAX_LOCAL_ALIGNMENT: usize = 128;

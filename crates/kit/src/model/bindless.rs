@@ -1,8 +1,15 @@
 //! Bindless images. C knows their memory and their handles as plain numbers, so a context keeps them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::device::DeviceRef;
+use super::timeline::{Retiring, Timeline};
+use crate::backend::{Backend, Image as _, ImageDesc, ImageHandle, Queue as _};
+use crate::{Result, ensure, error};
 
 pub struct BindlessMemory<B: Backend> {
     pub raw: Retiring<B, B::Image>,
@@ -22,9 +29,11 @@ struct OpenHandle<B: Backend> {
     _memory: Option<Arc<BindlessMemory<B>>>,
 }
 
+/// The device, the value and whether the handle samples: a driver may number those kinds apart.
+type HandleKey = (usize, usize, bool);
+
 pub struct Bindless<B: Backend> {
-    /// By device, value and whether it samples: a driver may count those kinds apart.
-    handles: Mutex<HashMap<(usize, usize, bool), OpenHandle<B>>, rank::Bindless>,
+    handles: Mutex<HashMap<HandleKey, OpenHandle<B>>, rank::Bindless>,
     /// By address, which no USM can share.
     memories: Mutex<HashMap<usize, Arc<BindlessMemory<B>>>, rank::Bindless>,
 }

@@ -1,9 +1,12 @@
 //! Event callbacks. No driver's own are used, since those may not call back into the driver.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::prelude::*;
+use ferrule_support::sync::rank;
+
+use crate::Result;
 use crate::sync::{AtomicBool, Mutex, ReentrantMutex, thread};
 
 const POLL_INTERVAL: Duration = Duration::from_micros(200);

@@ -1,6 +1,23 @@
 //! Command buffers: the driver's own graph where it has one, and otherwise a replay of the commands.
 
-use crate::prelude::*;
+use std::sync::{Arc, Weak};
+
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, MutexGuard, rank};
+
+use super::adapter::Adapter;
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::operation::{ForeignGraph, Operation, Operations};
+use super::out::Out;
+use super::queue::{Event, Origin};
+use super::recorded_launch::{LaunchUpdate, RecordedLaunch};
+use super::submission::{Completion, Enqueue, Submission, WaitList};
+use super::timeline::Retiring;
+use super::work::{EventRange, Work};
+use crate::backend::{Backend, Command, Context as _, Graph as _, Node, Queue as _};
+use crate::{Result, bail, ensure};
 
 pub struct CommandBuffer<B: Backend> {
     recording: Mutex<Recording<B>, rank::Recording>,

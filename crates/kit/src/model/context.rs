@@ -1,6 +1,21 @@
 //! Contexts.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::bindless::Bindless;
+use super::callbacks::Callbacks;
+use super::device::{DeviceRef, PerDevice, find_by_native};
+use super::handle::{Handle, Ref};
+use super::heap::Heap;
+use super::pool::DevicePools;
+use super::timeline::{Timeline, TrackedQueue};
+use crate::backend::{
+    Backend, Context as _, Device as _, Event as _, Features, HostTask, Object as _, Queue as _, QueueOptions,
+};
+use crate::{Error, Result, bail, ensure};
 
 pub struct Context<B: Backend> {
     pub devices: Vec<DeviceRef<B>>,

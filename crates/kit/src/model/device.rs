@@ -1,8 +1,14 @@
 //! Platforms, devices and the tree of their sub-devices.
 
 use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::handle::Handle;
+use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Queue as _};
+use crate::{Error, Result, bail, ensure};
 
 /// Devices never go away: libsycl releases roots more often than it retains them, and sub-devices less.
 pub type DeviceRef<B> = &'static Handle<Device<B>>;
@@ -170,7 +176,9 @@ pub fn find_by_native<B: Backend>(platforms: &[&Handle<Platform<B>>], native: us
 }
 
 /// A driver object for each root device, made on first use.
-pub struct PerDevice<B: Backend, T>(Mutex<Vec<(DeviceRef<B>, Arc<T>)>, rank::PerDevice>);
+pub struct PerDevice<B: Backend, T>(Mutex<Vec<OnDevice<B, T>>, rank::PerDevice>);
+
+type OnDevice<B, T> = (DeviceRef<B>, Arc<T>);
 
 impl<B: Backend, T> Default for PerDevice<B, T> {
     fn default() -> Self {

@@ -1,6 +1,16 @@
 //! Fills. One that the driver cannot do becomes a short copy from the host and copies that double it.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::operation::{Operand, Operation, Operations};
+use super::timeline::Retiring;
+use crate::backend::{Address, Backend, Device as _, Fill, Pitched, Place};
+use crate::host::host_vector;
+use crate::{Result, ensure};
 
 /// About how much is copied from the host before the doubling starts.
 const SEED_BYTES: usize = 64 << 10;

@@ -1,6 +1,8 @@
 //! Checked sets of flags.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::{Result, ensure};
 
 /// A set of flags with none of the bits of `MASK`.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,10 @@
 //! From the range that a caller asks for to the work-groups that run.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::Mutex;
+
+use crate::backend::{Description, Features, Geometry, KernelLimits, Module as _, Queue as _};
+use crate::{Error, Result, ensure, error};
 
 /// The group size to aim for where a backend names none.
 const DEFAULT_GROUP_SIZE: usize = 256;
@@ -185,7 +189,8 @@ impl GroupRules {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+
+    use proptest::{prop_assert, proptest};
 
     use super::{GroupRules, WorkRange};
     use crate::abi::*;

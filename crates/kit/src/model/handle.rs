@@ -1,10 +1,16 @@
 //! Handles. The C reference count is the `Arc`'s.
 
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::Result;
+use crate::boundary::FromRaw;
 
 /// The table of the loader in charge.
 static DISPATCH: AtomicUsize = AtomicUsize::new(0);

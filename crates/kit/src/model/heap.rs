@@ -4,13 +4,26 @@
 //! together stay under a limit, and go back to the driver before an allocation fails.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use ferrule_abi::*;
 use ferrule_support::log::{Level, tell_user};
+use ferrule_support::sync::rank;
 
+use super::adapter::Adapter;
+use super::context::Context;
+use super::device::DeviceRef;
+use super::fill::fill_operations;
+use super::operation::Operand;
+use super::pool::PoolAccount;
 use super::slabs::{Class, Lookup, Slabs, size_class};
-use crate::prelude::*;
+use super::timeline::{Fence, TrackedQueue};
+use crate::backend::{
+    ALLOCATION_ALIGNMENT, Address, Backend, Context as _, Device as _, Event as _, ForeignAllocation,
+    MemoryKind, Queue as _,
+};
 use crate::sync::Mutex;
+use crate::{Error, Result, ensure, error};
 
 const LIMIT_VARIABLE: &str = "FERRULE_POOL_LIMIT";
 const DEFAULT_LIMIT: usize = 1 << 30;
@@ -395,7 +408,8 @@ impl Alignment {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+
+    use proptest::{prop_assert, proptest};
 
     use super::parse_bytes;
 

@@ -1,6 +1,20 @@
 //! Images that are memory objects, and samplers.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_support::sync::{Mutex, rank};
+
+use super::adapter::Adapter;
+use super::context::Context;
+use super::device::{DeviceRef, PerDevice};
+use super::handle::{Handle, Ref};
+use super::timeline::Retiring;
+use crate::Result;
+use crate::backend::{
+    Address, Backend, Command, Context as _, Event as _, Features, HostData, ImageDesc, ImagePlace,
+    Object as _, Pitched, SamplerDesc,
+};
+use crate::host::host_vector;
 
 pub struct Image<B: Backend> {
     pub desc: ImageDesc,

@@ -1,6 +1,10 @@
 //! Checking an image's description, and locating its pixels.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use super::rect::{Layout, too_large};
+use crate::backend::{Access, Address, ImageDesc, ImageFormat, Pitched, Queue as _};
+use crate::{Error, Result, ensure, error};
 
 fn invalid(message: std::fmt::Arguments) -> Error {
     Error::new(UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR, message)

@@ -1,6 +1,26 @@
 //! Kernels, and the checks that a launch passes.
 
-use crate::prelude::*;
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::adapter::Adapter;
+use super::arguments::{Arguments, Signature};
+use super::device::DeviceRef;
+use super::geometry::{GroupRules, WorkRange};
+use super::handle::{Handle, Ref};
+use super::operation::Operation;
+use super::program::{Program, SharedModule, for_device, not_built};
+use super::queue::Queue;
+use super::submission::Enqueue;
+use super::timeline::Retiring;
+use crate::backend::{
+    Backend, Command, Device as _, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _,
+    Queue as _,
+};
+use crate::{Result, ensure};
 
 pub struct Kernel<B: Backend> {
     /// What `urKernelSetArg*` has set.

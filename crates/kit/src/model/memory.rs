@@ -1,8 +1,21 @@
 //! Memory objects: buffers and sub-buffers here, images in `image.rs`.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::flags::Flags;
+use super::handle::{Handle, Ref};
+use super::image::Image;
+use super::submission::Submission;
+use super::usm_buffer::UsmBuffer;
+use crate::backend::{
+    Access, Address, Argument, Backend, Buffer as _, Device as _, HostData, Place, Queue as _,
+};
+use crate::{Result, bail, ensure, error};
 
 pub type MemoryFlags = Flags<UR_MEM_FLAGS_MASK>;
 

@@ -1,6 +1,9 @@
 //! Program metadata, whose entries are named `<symbol>@<tag>`.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::backend::{KernelMetadata, Metadata, Module};
+use crate::{Result, error};
 
 #[derive(Clone, Copy, Debug)]
 pub enum MetadataValue<'a> {
@@ -78,7 +81,8 @@ impl KernelMetadata {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::{Just, any, prop};
+    use proptest::{prop_assert, prop_oneof, proptest};
 
     use super::{Metadata, MetadataValue};
 

@@ -1,6 +1,21 @@
 //! Checked copies, fills and hints that own what they use, to be run now or recorded for later.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::memory::Memory;
+use super::queue::Queue;
+use super::recorded_launch::RecordedLaunch;
+use super::rect::{Layout, too_large};
+use super::submission::{Enqueue, Submission};
+use super::timeline::Retiring;
+use crate::backend::{Access, Address, Backend, Command, Fill, Pitched, Place, Queue as _};
+use crate::{Result, ensure};
 
 /// What the caller added to a command buffer through its native handle.
 pub type ForeignGraph<B> = Arc<Retiring<B, <B as Backend>::Graph>>;

@@ -1,8 +1,17 @@
 //! The caller's own USM pools, and physical memory.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, MutexGuard};
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use crate::backend::{Address, Backend};
+use crate::{Result, ensure};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PoolSettings {

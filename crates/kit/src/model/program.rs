@@ -1,8 +1,23 @@
 //! Programs: a source, and what has been built from it for each device.
 
 use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, OnceLock};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::adapter::Adapter;
+use super::context::{Context, raw_devices};
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::timeline::Retiring;
+use crate::backend::{
+    Address, Backend, Build, Context as _, Features, ImportedModule, Input, Metadata, Module as _, Native,
+    Object as _, Queue as _, SpecializationConstant, Stage,
+};
+use crate::host::host_vector;
+use crate::{Error, Result, bail, ensure, error};
 
 pub type SharedModule<B> = Arc<Retiring<B, <B as Backend>::Module>>;
 

@@ -1,6 +1,19 @@
 //! Queues and their events.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::arguments::Arguments;
+use super::context::Context;
+use super::device::DeviceRef;
+use super::flags::QueueFlags;
+use super::handle::{Handle, Ref, Vacant};
+use super::timeline::TrackedQueue;
+use super::work::Work;
+use crate::backend::{Backend, Queue as _, QueueOptions};
+use crate::{Result, ensure};
 
 /// How many released events' handles a queue keeps for reuse.
 const SPARE_EVENTS: usize = 1024;

@@ -1,6 +1,16 @@
 //! A launch in a command buffer, and updates to it.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use super::arguments::{ArgValue, Arguments, BoundObject, BoundObjects};
+use super::context::Context;
+use super::device::DeviceRef;
+use super::geometry::WorkRange;
+use super::handle::{Handle, Ref};
+use super::kernel::{Kernel, LaunchOptions, LaunchPlan};
+use super::submission::Submission;
+use crate::backend::{Argument, Backend, Command, Module};
+use crate::{Error, Result, ensure};
 
 pub struct RecordedLaunch<B: Backend> {
     arguments: Arguments<B>,

@@ -1,6 +1,9 @@
 //! Boxes of bytes in pitched memory. No arithmetic here wraps.
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::backend::{Pitched, Queue as _};
+use crate::{Error, Result, ensure, error};
 
 pub fn too_large() -> Error {
     error!(UR_RESULT_ERROR_INVALID_SIZE, "the region is larger than the address space")
@@ -61,7 +64,8 @@ impl Layout {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::{Just, Strategy, any};
+    use proptest::{prop_assert_eq, prop_oneof, proptest};
 
     use super::Layout;
 

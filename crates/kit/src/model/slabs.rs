@@ -232,7 +232,8 @@ fn block_at<T>(slabs: &mut BTreeMap<usize, Slab<T>>, address: usize) -> Option<(
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::{any, prop};
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 

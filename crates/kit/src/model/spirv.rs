@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::prelude::*;
+use ferrule_abi::*;
+
+use crate::backend::Queue as _;
+use crate::{Result, error};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
@@ -52,7 +55,8 @@ pub fn scan_spirv(image: &[u8]) -> Result<HashMap<u32, usize>> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::{Strategy, prop};
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 

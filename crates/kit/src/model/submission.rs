@@ -3,7 +3,21 @@
 //! Most calls are a single command. Some need several, in order: a buffer's migration before a launch, a
 //! fill made of copies, a replayed command buffer. A [`Submission`] is either.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use ferrule_support::sync::Mutex;
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::out::Out;
+use super::queue::{Event, Queue};
+use super::timeline::{TrackedQueue, missing_event};
+use super::work::{EventRange, Work};
+use crate::Result;
+use crate::backend::{Access, Address, Backend, Command, Event as _, Order, Queue as _};
 
 /// Events that a command waits for.
 pub struct WaitList<'a, B: Backend>(pub &'a [&'a Handle<Event<B>>]);

@@ -6,9 +6,19 @@
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Weak};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::rank;
+use smallvec::SmallVec;
+
+use super::adapter::Adapter;
+use super::device::DeviceRef;
+use crate::backend::{
+    Backend, Command, Event as _, HostTask, Object as _, Order, Progress, Queue as _, QueueOptions,
+};
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
+use crate::{Error, Result, ensure, error};
 
 /// A driver's queue, and how far its work has come.
 pub struct TrackedQueue<B: Backend> {

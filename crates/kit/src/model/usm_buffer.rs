@@ -1,8 +1,23 @@
 //! Buffers over USM: a copy of the bytes on each device that uses them, and mappings into host memory.
 
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
-use crate::prelude::*;
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use super::context::Context;
+use super::device::DeviceRef;
+use super::handle::{Handle, Ref};
+use super::heap::{Allocation, Request};
+use super::submission::{Completion, Submission};
+use super::timeline::TrackedQueue;
+use crate::backend::{
+    Access, Address, Backend, Command, Context as _, Event as _, Features, HostData, MemoryKind, Native,
+    Place, Queue as _,
+};
+use crate::host::host_vector;
+use crate::{Result, bail};
 
 pub struct UsmBuffer<B: Backend> {
     size: usize,

@@ -1,6 +1,12 @@
 //! The work that an event stands for.
 
-use crate::prelude::*;
+use std::sync::Arc;
+
+use ferrule_abi::*;
+use ferrule_support::sync::{Mutex, rank};
+
+use crate::backend::{Backend, Event as _, Progress, Queue as _};
+use crate::{Result, error};
 
 pub enum Work<B: Backend> {
     /// One command, which is nearly always the case.

@@ -60,7 +60,9 @@ pub struct Failure {
 impl Failure {
     /// Whether a kernel has faulted, after which the driver fails every call on that device.
     pub fn is_fault(self) -> bool {
-        use code::*;
+        use code::{
+            ASSERT, ECC_UNCORRECTABLE, HARDWARE_STACK_ERROR, ILLEGAL_ADDRESS, LAUNCH_FAILED, LAUNCH_TIMEOUT,
+        };
         matches!(
             self.code,
             ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | ASSERT | ECC_UNCORRECTABLE | HARDWARE_STACK_ERROR
@@ -69,7 +71,13 @@ impl Failure {
     }
 
     fn result(self) -> ur_result_t {
-        use code::*;
+        use code::{
+            COOPERATIVE_LAUNCH_TOO_LARGE, DEINITIALIZED, DEVICE_UNAVAILABLE, INVALID_CLUSTER_SIZE,
+            INVALID_CONTEXT, INVALID_DEVICE, INVALID_HANDLE, INVALID_IMAGE, INVALID_PTX, INVALID_SOURCE,
+            INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, MISSING, NO_BINARY_FOR_GPU, NO_DEVICE, NOT_FOUND,
+            NOT_INITIALIZED, NOT_SUPPORTED, OUT_OF_MEMORY, PEER_ACCESS_ALREADY_ENABLED,
+            PEER_ACCESS_NOT_ENABLED, PEER_ACCESS_UNSUPPORTED, UNSUPPORTED_PTX_VERSION,
+        };
         match self.code {
             _ if self.is_fault() => UR_RESULT_ERROR_DEVICE_LOST,
             MISSING | NOT_SUPPORTED | PEER_ACCESS_UNSUPPORTED => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,

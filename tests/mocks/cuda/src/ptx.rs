@@ -157,7 +157,8 @@ pub fn read(text: &str, architecture: u32) -> Result<Image> {
 #[cfg(test)]
 mod tests {
     use ferrule_kernels::{Image as Form, programs};
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, any, prop};
+    use proptest::proptest;
     use proptest::test_runner::RngSeed;
 
     use super::*;

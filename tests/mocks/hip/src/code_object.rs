@@ -114,7 +114,8 @@ mock_core::exports! { |call|
 #[cfg(test)]
 mod tests {
     use ferrule_kernels::{Image as Form, Program, programs};
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, any, prop};
+    use proptest::proptest;
     use proptest::test_runner::RngSeed;
 
     use super::*;

@@ -5,10 +5,9 @@ use std::marker::PhantomData;
 
 use shuttle::rand::Rng;
 use shuttle::scheduler::RandomScheduler;
+use shuttle::sync::MutexGuard;
 pub use shuttle::sync::atomic::{AtomicBool, AtomicU64};
 pub use shuttle::thread;
-
-use shuttle::sync::MutexGuard;
 use shuttle::thread::ThreadId;
 
 /// `R` is the lock's rank, which is not checked here: shuttle finds deadlocks by itself.

@@ -1,22 +1,11 @@
-//! What every module of cases uses.
+//! Helpers for writing cases.
 
-pub use std::cell::Cell;
-pub use std::ffi::c_void;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-pub use ferrule_abi::*;
-pub use ferrule_kernels::host_kernels::*;
-pub use ferrule_kernels::programs;
-
-pub use super::Case;
-pub use super::features::*;
-pub use crate::api::codes::*;
-pub use crate::api::*;
-
 macro_rules! cases {
     ($($case:ident $(.$method:ident($($argument:expr)?))*),+ $(,)?) => {
-        &[$(Case::new(concat!(module_path!(), "::", stringify!($case)), $case) $(.$method($($argument)?))*),+]
+        &[$($crate::cases::Case::new(concat!(module_path!(), "::", stringify!($case)), $case) $(.$method($($argument)?))*),+]
     };
 }
 pub(crate) use cases;
