@@ -207,7 +207,7 @@ impl Object for Queue {
 }
 
 impl backend::Queue<LevelZero> for Queue {
-    fn submit(&self, command: &Command<LevelZero>, order: Order<LevelZero>) -> Result<Option<Event>> {
+    unsafe fn submit(&self, command: &Command<LevelZero>, order: Order<LevelZero>) -> Result<Option<Event>> {
         if self.context.is_connected {
             self.submit_here(command, order)
         } else {

@@ -73,7 +73,10 @@ impl Queue {
     }
 
     /// Copies out all that a command borrows.
-    fn prepare(&self, command: &Command<NativeCpu>) -> Result<Work> {
+    ///
+    /// # Safety
+    /// The memory that the command names stays valid until the work has run.
+    unsafe fn prepare(&self, command: &Command<NativeCpu>) -> Result<Work> {
         fn infallible(work: impl FnOnce() + Send + 'static) -> Work {
             Box::new(|| {
                 work();
@@ -91,18 +94,22 @@ impl Queue {
             }
             Command::Copy { dst, src, size } => {
                 let (dst, src) = (dst.address(), src.address());
-                infallible(move || copy(dst, src, size))
+                // SAFETY: as the caller promises.
+                infallible(move || unsafe { copy(dst, src, size) })
             }
             Command::CopyRect { dst, src, extent } => {
                 let (dst, src) = (dst.map(|place| place.address()), src.map(|place| place.address()));
                 let rows = dst.rows(extent).zip(src.rows(extent));
                 infallible(move || {
-                    rows.for_each(|(to, from)| copy(dst.start + to, src.start + from, extent[0]))
+                    // SAFETY: as the caller promises, and each row is inside its box.
+                    rows.for_each(|(to, from)| unsafe { copy(dst.start + to, src.start + from, extent[0]) })
                 })
             }
             Command::Fill { dst, fill: Fill { pattern, width, height, pitch } } => {
                 let (dst, pattern) = (dst.address(), pattern.to_vec());
-                infallible(move || (0..height).for_each(|row| repeat(dst + row * pitch, &pattern, width)))
+                // SAFETY: as the caller promises, and a row holds a whole number of patterns.
+                let fill_row = move |row| unsafe { repeat(dst + row * pitch, &pattern, width) };
+                infallible(move || (0..height).for_each(fill_row))
             }
             Command::HostTask(task) => infallible(move || task.run()),
             Command::Prefetch { .. }
@@ -117,19 +124,26 @@ impl Queue {
     }
 }
 
-fn copy(dst: Address, src: Address, size: usize) {
-    // SAFETY: the caller keeps both ranges valid until the command is complete.
+/// # Safety
+/// `src` has `size` readable bytes, and `dst` as many writable ones.
+unsafe fn copy(dst: Address, src: Address, size: usize) {
+    // SAFETY: as the caller promises.
     unsafe { dst.as_ptr::<u8>().copy_from(src.as_ptr(), size) }
 }
 
 /// Doubles what is already filled, up to a length that stays in the cache.
-fn repeat(dst: Address, pattern: &[u8], size: usize) {
+///
+/// # Safety
+/// `dst` has `size` writable bytes, which is at least one pattern.
+unsafe fn repeat(dst: Address, pattern: &[u8], size: usize) {
     let longest = (32usize << 10).next_multiple_of(pattern.len());
-    copy(dst, Address::of(pattern), pattern.len());
+    // SAFETY: as the caller promises.
+    unsafe { copy(dst, Address::of(pattern), pattern.len()) };
     let mut done = pattern.len();
     while done < size {
         let length = done.min(longest).min(size - done);
-        copy(dst + done, dst, length);
+        // SAFETY: both ranges end within `size` bytes.
+        unsafe { copy(dst + done, dst, length) };
         done += length;
     }
 }
@@ -137,11 +151,12 @@ fn repeat(dst: Address, pattern: &[u8], size: usize) {
 impl Object for Queue {}
 
 impl backend::Queue<NativeCpu> for Queue {
-    fn submit(&self, command: &Command<NativeCpu>, order: Order<NativeCpu>) -> Result<Option<Event>> {
+    unsafe fn submit(&self, command: &Command<NativeCpu>, order: Order<NativeCpu>) -> Result<Option<Event>> {
         let event = Event::new(self.profiling || matches!(command, Command::Timestamp));
         let job = Job {
             after: order.after.iter().copied().cloned().collect(),
-            work: self.prepare(command)?,
+            // SAFETY: as the caller promises.
+            work: unsafe { self.prepare(command) }?,
             event: event.clone(),
         };
         let mut tail = self.tail.lock();

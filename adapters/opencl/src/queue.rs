@@ -234,7 +234,7 @@ impl Object for Queue {
 }
 
 impl backend::Queue<OpenCl> for Queue {
-    fn submit(&self, command: &Command<OpenCl>, order: Order<OpenCl>) -> Result<Option<Event>> {
+    unsafe fn submit(&self, command: &Command<OpenCl>, order: Order<OpenCl>) -> Result<Option<Event>> {
         let after = &wait_list(&order)[..];
         let event = match *command {
             Command::CopyRect { dst, src, extent } if transfer::goes_by_rows(dst, src) => {

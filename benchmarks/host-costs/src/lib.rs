@@ -78,7 +78,7 @@ impl Context<Idle> for Idle {
 }
 
 impl Queue<Idle> for Idle {
-    fn submit(&self, command: &Command<Idle>, order: Order<Idle>) -> Result<Option<Self>> {
+    unsafe fn submit(&self, command: &Command<Idle>, order: Order<Idle>) -> Result<Option<Self>> {
         // A real backend reads the command, so the kit must not get away without making it.
         std::hint::black_box((command, order.after));
         Ok(order.wants_event.then_some(Self))

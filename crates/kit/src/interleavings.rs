@@ -96,7 +96,7 @@ impl backend::Context<Model> for Model {
 }
 
 impl backend::Queue<Model> for Stream {
-    fn submit(&self, _: &Command<Model>, _: Order<Model>) -> Result<Option<Position>> {
+    unsafe fn submit(&self, _: &Command<Model>, _: Order<Model>) -> Result<Option<Position>> {
         Ok(Some(Position(self.clone(), self.0.0.fetch_add(1, SeqCst) + 1)))
     }
 

@@ -176,7 +176,7 @@ impl kit::Object for Queue {
 
 impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
     #[inline(always)]
-    fn submit(&self, command: &Command<Engine<V>>, order: Order<Engine<V>>) -> Result<Option<Event>> {
+    unsafe fn submit(&self, command: &Command<Engine<V>>, order: Order<Engine<V>>) -> Result<Option<Event>> {
         // The driver's launch leaves little of our code in the cache, so the usual one runs through little.
         let (Command::Launch(launch), false) = (command, self.options.profiling) else {
             return self.submit_any(command, order);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ferrule_abi::*;
 
-use crate::backend::{Access, Address, Backend, Buffer as _, Command, Context as _, Object as _, Queue as _};
+use crate::backend::{Access, Address, Backend, Buffer as _, Command, Context as _, Object as _};
 use crate::boundary::{Owned, Reply};
 use crate::model::{
     Adapter, Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue,
@@ -127,11 +127,13 @@ pub fn urEnqueueMemBufferMap<B: Backend>(
         (false, _, true) => Access::Write,
         _ => Access::ReadWrite,
     };
-    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_BUFFER_MAP, blocking);
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_BUFFER_MAP, blocking)?;
     let address = match buffer.buffer()? {
         Buffer::Driver(buffer) => submission.finish_with_map(buffer, range, access, completion)?,
         Buffer::Usm(usm, origin) => {
-            usm.map(submission, origin + range.start..origin + range.end, access, completion)?
+            usm.map(submission, origin + range.start..origin + range.end, access, |submission, last| {
+                submission.finish(last, completion)
+            })?
         }
     };
     out.set(address.as_ptr())
@@ -144,9 +146,11 @@ pub fn urEnqueueMemUnmap<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.check_context(&buffer.context, "buffer")?;
-    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_UNMAP, false);
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_MEM_UNMAP, false)?;
     match buffer.buffer()? {
         Buffer::Driver(buffer) => submission.finish(&Command::Unmap { buffer, address }, completion),
-        Buffer::Usm(usm, _) => usm.unmap(submission, address, completion),
+        Buffer::Usm(usm, _) => {
+            usm.unmap(submission, address, |submission, last| submission.finish(last, completion))
+        }
     }
 }

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 
 use super::transfer::{hint, linear_fill, usm_copy};
-use crate::backend::{Address, Backend, Graph as _, HostTask, Object as _, Queue as _};
+use crate::backend::{Address, Backend, Graph as _, HostTask, Object as _};
 use crate::boundary::{Alternatives, LaunchArgs, Pattern, Reply};
 use crate::model::{
     Append, Arguments, CommandBuffer, CommandUpdate, Context, DeviceRef, Endpoint, Enqueue, Flags, Handle,
@@ -36,7 +36,7 @@ pub fn urEnqueueCommandBufferExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.check_context(&commands.context, "command buffer")?;
-    let (submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP, false);
+    let (submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP, false)?;
     commands.run(submission, completion)
 }
 

@@ -4,7 +4,7 @@ use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 
 use crate::Result;
-use crate::backend::{Backend, HostTask, Object as _, Queue as _};
+use crate::backend::{Backend, HostTask, Object as _};
 use crate::boundary::{Owned, Reply};
 use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, Ref};
 

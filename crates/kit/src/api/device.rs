@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use ferrule_abi::*;
 
 use super::platform::count_down;
-use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Peer, Queue as _};
+use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Peer};
 use crate::boundary::{Ignored, Listing, Reply, Targets};
 use crate::model::{Adapter, DeviceRef, Handle, Out, Platform};
 use crate::{Result, bail};

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 use ferrule_support::BackendName;
 
 use crate::Result;
-use crate::backend::{Backend, Description, Device as _, Features, Info, Partition, Queue as _};
+use crate::backend::{Backend, Description, Device as _, Features, Info, Partition};
 use crate::boundary::Reply;
 use crate::model::{Adapter, DeviceRef};
 

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use crate::backend::{
     Access, Address, Backend, Command, Context as _, Features, ImageDesc, ImageFormat, ImagePlace,
-    Object as _, Queue as _, SamplerDesc,
+    Object as _, SamplerDesc,
 };
 use crate::boundary::{Owned, Reply};
 use crate::model::{

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use crate::backend::{
     Address, Backend, Context as _, Description, Device as _, Kernel as _, KernelSetting, Module as _,
-    Native, Object as _, Queue as _, SpecializationConstant,
+    Native, Object as _, SpecializationConstant,
 };
 use crate::boundary::{ExecInfo, GroupSize, Ignored, LaunchArgs, Owned, Reply, Suggestion, member};
 use crate::model::{

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use crate::backend::{
     Backend, Context as _, Description, Device as _, Features, Metadata, Module as _, Object as _,
-    Queue as _, SpecializationConstant, Stage,
+    SpecializationConstant, Stage,
 };
 use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
 use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source, scan_spirv};

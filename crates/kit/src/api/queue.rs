@@ -201,7 +201,7 @@ pub fn urEnqueueNativeCommandExp<B: Backend>(
 ) -> Result {
     queue.device().require(Features::NATIVE_COMMANDS, "native commands")?;
     queue.tracked.export()?;
-    let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false);
+    let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false)?;
     for buffer in buffers {
         queue.check_context(&buffer.context, "buffer")?;
         buffer.acquire(&mut submission, Access::ReadWrite)?;

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use ferrule_abi::ur_usm_advice_flags_t;
 use smallvec::SmallVec;
 
-use super::unsupported::Unsupported;
-use super::{Address, Backend, Module, Queue, VirtualMemory};
+use super::{Address, Backend};
 
 /// Borrowed parts, such as arguments and patterns, are valid during the call alone.
 pub enum Command<'a, B: Backend> {
@@ -75,15 +74,6 @@ impl<B: Backend> Clone for Place<'_, B> {
 }
 
 impl<B: Backend> Copy for Place<'_, B> {}
-
-impl<B: Backend<Buffer = Unsupported>> Place<'_, B> {
-    pub fn address(self) -> Address {
-        match self {
-            Self::Address(address) => address,
-            Self::Buffer(buffer, _) => match *buffer {},
-        }
-    }
-}
 
 /// Memory in rows and slices. The pitches are never less than the extent needs, and a slice pitch is a
 /// multiple of its row pitch.

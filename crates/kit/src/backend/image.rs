@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use super::{Access, Address, Backend, Object, VirtualMemory};
+use super::{Access, Address, Backend, Object};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! What a backend implements. Everything here is safe Rust over checked arguments.
+//! What a backend implements. The kit has checked every argument that can be checked.
 //!
 //! Every backend's folder has the same shape: `lib.rs` ([`Backend`] and the export), `driver` (the driver's
 //! functions), `conv.rs` (errors and enums), `device.rs` and `device_info.rs`, `context.rs`, `queue.rs`,
@@ -21,6 +21,7 @@ mod command;
 mod context;
 mod device;
 mod image;
+mod memory;
 mod program;
 mod queue;
 mod unsupported;
@@ -28,14 +29,15 @@ mod unsupported;
 use std::ffi::CStr;
 
 pub use command::{Argument, Command, Fill, Geometry, HostTask, ImagePlace, Launch, Pitched, Place};
-pub use context::{
-    ALLOCATION_ALIGNMENT, Access, Buffer, Context, ForeignAllocation, HostData, MemoryKind, VirtualMemory,
-};
+pub use context::Context;
 pub use device::{Description, Device, Features, Info, Partition, Partitioning, Peer, Platform};
 use ferrule_support::BackendName;
 pub use image::{
     BindlessImages, Image, ImageDesc, ImageFormat, ImageHandle, ImageMemory, ImageUse, MipSampling,
     SamplerDesc,
+};
+pub use memory::{
+    ALLOCATION_ALIGNMENT, Access, Buffer, ForeignAllocation, HostData, MemoryKind, VirtualMemory,
 };
 pub use program::{
     Build, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting, Metadata, Module,

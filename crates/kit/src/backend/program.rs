@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use ferrule_abi::*;
 
-use super::{Address, Backend, ImageHandle, Object};
+use super::{Address, Backend, Object};
 use crate::{Error, Result};
 
 pub struct Build<'a, B: Backend> {

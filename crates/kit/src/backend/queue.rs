@@ -48,7 +48,11 @@ pub struct Order<'a, B: Backend> {
 pub trait Queue<B: Backend>: Object {
     /// Hands a command to the driver, which starts it without a flush. After an error the queue is
     /// still usable.
-    fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>>;
+    ///
+    /// # Safety
+    /// The memory at each address of the command, and all that a kernel reaches, stays valid for the
+    /// command's use until the command is complete.
+    unsafe fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>>;
 
     /// Waits for everything submitted so far.
     fn finish(&self) -> Result;
@@ -59,7 +63,8 @@ pub trait Queue<B: Backend>: Object {
     /// An event for everything submitted so far, which the kit wants for its own housekeeping. It gives
     /// `None` rather than wait for another thread's submission, or disturb a capture of the native queue.
     fn try_mark(&self) -> Result<Option<B::Event>> {
-        self.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false })
+        // SAFETY: a marker touches no memory.
+        unsafe { self.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false }) }
     }
 
     fn flush(&self) -> Result {

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
-use super::{Access, Backend, Buffer, Graph, Image, Kernel, KernelLimits, Module, Object};
+use super::{Access, Address, Backend, Buffer, Graph, Image, Kernel, KernelLimits, Module, Object, Place};
 use crate::Result;
 
 #[derive(Debug)]
@@ -34,5 +34,14 @@ impl<B: Backend> Kernel<B> for Unsupported {
 impl Buffer for Unsupported {
     fn sub_buffer(&self, _range: Range<usize>, _access: Access) -> Result<Self> {
         match *self {}
+    }
+}
+
+impl<B: Backend<Buffer = Unsupported>> Place<'_, B> {
+    pub fn address(self) -> Address {
+        match self {
+            Self::Address(address) => address,
+            Self::Buffer(buffer, _) => match *buffer {},
+        }
     }
 }

@@ -8,7 +8,7 @@ use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, member, required};
-use crate::backend::{ImageFormat, MipSampling, Native, Partition, Queue as _, SamplerDesc};
+use crate::backend::{ImageFormat, MipSampling, Native, Partition, SamplerDesc};
 use crate::model::{Alignment, Flags, Out, PoolSettings, QueueFlags};
 use crate::{Error, Result, bail, ensure, limits};
 

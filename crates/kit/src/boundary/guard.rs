@@ -8,7 +8,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use ferrule_abi::*;
 use ferrule_support::log::Level;
 
-use crate::backend::Queue as _;
 use crate::fork::is_forked;
 use crate::{Error, Result, error};
 

@@ -7,7 +7,7 @@ use ferrule_abi::*;
 use super::from_raw::{FromRaw, Names};
 use super::values::parameter_error;
 use crate::Result;
-use crate::backend::{Backend, Queue as _};
+use crate::backend::Backend;
 use crate::model::{
     Adapter, CommandBuffer, Context, Device, Event, Handle, Handled, Kernel, Memory, PhysicalMemory,
     Platform, Pool, Program, Queue, RecordedCommand, Ref, Sampler, is_own,

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, member, null_pointer, required};
-use crate::backend::{Address, Backend, Queue as _};
+use crate::backend::{Address, Backend};
 use crate::model::{
     ArgValue, CommandUpdate, Flags, Handle, Kernel, LaunchOptions, LaunchUpdate, Out, WorkRange,
 };

@@ -4,7 +4,7 @@ use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
 use super::values::array;
-use crate::backend::{Backend, Queue as _};
+use crate::backend::Backend;
 use crate::model::{Append, Enqueue, Event, Handle, SyncPoints, WaitList};
 use crate::{Result, ensure, limits};
 

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, null_pointer, required};
-use crate::backend::{Backend, Metadata, Queue as _, SpecializationConstant};
+use crate::backend::{Backend, Metadata, SpecializationConstant};
 use crate::model::{DeviceRef, MetadataValue};
 use crate::{Result, ensure, limits};
 

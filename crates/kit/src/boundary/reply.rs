@@ -7,7 +7,6 @@ use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
 use super::values::{null_pointer, parameter_error};
-use crate::backend::Queue as _;
 use crate::model::{Handle, Handled, Out};
 use crate::{Result, bail, ensure};
 

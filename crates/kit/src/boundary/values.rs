@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
-use crate::backend::{Address, Queue as _};
+use crate::backend::Address;
 use crate::model::{Flags, Layout, Out, RectCopy, extent_of};
 use crate::{Error, Result, ensure, error, limits};
 

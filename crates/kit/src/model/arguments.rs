@@ -12,7 +12,7 @@ use super::handle::{Handle, Ref};
 use super::image::Sampler;
 use super::memory::{Memory, MemoryFlags};
 use super::submission::Submission;
-use crate::backend::{Access, Address, Argument, Backend, Queue as _};
+use crate::backend::{Access, Address, Argument, Backend};
 use crate::{Result, bail, ensure, error, limits};
 
 /// What the largest type needs, a vector of sixteen 64-bit numbers.

@@ -8,7 +8,7 @@ use ferrule_support::sync::{Mutex, rank};
 
 use super::device::DeviceRef;
 use super::timeline::{Retiring, Timeline};
-use crate::backend::{Backend, Image as _, ImageDesc, ImageHandle, Queue as _};
+use crate::backend::{Backend, Image as _, ImageDesc, ImageHandle};
 use crate::{Result, ensure, error};
 
 pub struct BindlessMemory<B: Backend> {

@@ -8,15 +8,16 @@ use ferrule_support::sync::{Mutex, MutexGuard, rank};
 use super::adapter::Adapter;
 use super::context::Context;
 use super::device::DeviceRef;
+use super::enqueue::{Completion, Enqueue, WaitList};
 use super::handle::{Handle, Ref};
 use super::operation::{ForeignGraph, Operation, Operations};
 use super::out::Out;
 use super::queue::{Event, Origin};
 use super::recorded_launch::{LaunchUpdate, RecordedLaunch};
-use super::submission::{Completion, Enqueue, Submission, WaitList};
+use super::submission::Submission;
 use super::timeline::Retiring;
 use super::work::{EventRange, Work};
-use crate::backend::{Backend, Command, Context as _, Graph as _, Node, Queue as _};
+use crate::backend::{Backend, Command, Context as _, Graph as _, Node};
 use crate::{Result, bail, ensure};
 
 pub struct CommandBuffer<B: Backend> {

@@ -13,7 +13,7 @@ use super::heap::Heap;
 use super::pool::DevicePools;
 use super::timeline::{Timeline, TrackedQueue};
 use crate::backend::{
-    Backend, Context as _, Device as _, Event as _, Features, HostTask, Object as _, Queue as _, QueueOptions,
+    Backend, Context as _, Device as _, Event as _, Features, HostTask, Object as _, QueueOptions,
 };
 use crate::{Error, Result, bail, ensure};
 

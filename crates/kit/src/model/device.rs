@@ -7,7 +7,7 @@ use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
 use super::handle::Handle;
-use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Queue as _};
+use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition};
 use crate::{Error, Result, bail, ensure};
 
 /// Devices never go away: libsycl releases roots more often than it retains them, and sub-devices less.

@@ -20,7 +20,7 @@ use super::slabs::{Class, Lookup, Slabs, size_class};
 use super::timeline::{Fence, TrackedQueue};
 use crate::backend::{
     ALLOCATION_ALIGNMENT, Address, Backend, Context as _, Device as _, Event as _, ForeignAllocation,
-    MemoryKind, Queue as _,
+    MemoryKind,
 };
 use crate::sync::Mutex;
 use crate::{Error, Result, ensure, error};

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 
 use super::rect::{Layout, too_large};
-use crate::backend::{Access, Address, ImageDesc, ImageFormat, Pitched, Queue as _};
+use crate::backend::{Access, Address, ImageDesc, ImageFormat, Pitched};
 use crate::{Error, Result, ensure, error};
 
 fn invalid(message: std::fmt::Arguments) -> Error {

@@ -9,16 +9,14 @@ use ferrule_support::sync::{Mutex, rank};
 use super::adapter::Adapter;
 use super::arguments::{Arguments, Signature};
 use super::device::DeviceRef;
+use super::enqueue::Enqueue;
 use super::geometry::{GroupRules, WorkRange};
 use super::handle::{Handle, Ref};
-use super::operation::Operation;
 use super::program::{Program, SharedModule, for_device, not_built};
 use super::queue::Queue;
-use super::submission::Enqueue;
 use super::timeline::Retiring;
 use crate::backend::{
     Backend, Command, Device as _, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _,
-    Queue as _,
 };
 use crate::{Result, ensure};
 
@@ -129,7 +127,7 @@ impl<B: Backend> Kernel<B> {
         queue.check_context(&self.program.context, "kernel")?;
         let instance = self.on(queue.device())?;
         if range.is_empty() {
-            return enqueue.run(queue, UR_COMMAND_KERNEL_LAUNCH, false, Operation::Nothing);
+            return enqueue.submit(queue, UR_COMMAND_KERNEL_LAUNCH, false, &Command::Marker);
         }
         let mut plan = LaunchPlan::new(range);
         instance.check(&mut plan, queue.device(), arguments, range, options)?;
@@ -182,7 +180,7 @@ impl<B: Backend> DeviceKernel<B> {
         arguments: &mut Arguments<B>,
         enqueue: Enqueue<B>,
     ) -> Result {
-        let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false);
+        let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_KERNEL_LAUNCH, false)?;
         let bound = arguments.bind(&queue.context, queue.device(), Some(&mut submission));
         let submitted =
             bound.and_then(|_bound| submission.finish(&self.command(plan, arguments), completion));

@@ -7,14 +7,15 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use super::device::DeviceRef;
+use super::enqueue::Enqueue;
 use super::handle::{Handle, Ref};
 use super::memory::Memory;
 use super::queue::Queue;
 use super::recorded_launch::RecordedLaunch;
 use super::rect::{Layout, too_large};
-use super::submission::{Enqueue, Submission};
+use super::submission::Submission;
 use super::timeline::Retiring;
-use crate::backend::{Access, Address, Backend, Command, Fill, Pitched, Place, Queue as _};
+use crate::backend::{Access, Address, Backend, Command, Fill, Pitched, Place};
 use crate::{Result, ensure};
 
 /// What the caller added to a command buffer through its native handle.
@@ -246,7 +247,7 @@ impl<'a, B: Backend> Enqueue<'a, B> {
         operations: impl Into<Operations<B>>,
     ) -> Result {
         let operations = operations.into();
-        let (mut submission, completion) = self.on(queue, kind, blocking);
+        let (mut submission, completion) = self.on(queue, kind, blocking)?;
         let (last, earlier) = operations.split_last().unwrap_or((&Operation::Nothing, &[]));
         earlier.iter().try_for_each(|operation| operation.step(&mut submission))?;
         last.acquire(&mut submission)?;

@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use crate::Result;
-use crate::backend::Queue as _;
 
 /// Where a result goes.
 pub struct Out<'a, T>(NonNull<T>, PhantomData<&'a mut T>);

@@ -14,7 +14,7 @@ use super::handle::{Handle, Ref};
 use super::timeline::Retiring;
 use crate::backend::{
     Address, Backend, Build, Context as _, Features, ImportedModule, Input, Metadata, Module as _, Native,
-    Object as _, Queue as _, SpecializationConstant, Stage,
+    Object as _, SpecializationConstant, Stage,
 };
 use crate::host::host_vector;
 use crate::{Error, Result, bail, ensure, error};

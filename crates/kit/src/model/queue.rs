@@ -12,7 +12,7 @@ use super::flags::QueueFlags;
 use super::handle::{Handle, Ref, Vacant};
 use super::timeline::TrackedQueue;
 use super::work::Work;
-use crate::backend::{Backend, Queue as _, QueueOptions};
+use crate::backend::{Backend, QueueOptions};
 use crate::{Result, ensure};
 
 /// How many released events' handles a queue keeps for reuse.

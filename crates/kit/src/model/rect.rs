@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use crate::backend::{Pitched, Queue as _};
+use crate::backend::Pitched;
 use crate::{Error, Result, ensure, error};
 
 pub fn too_large() -> Error {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use ferrule_abi::*;
 
-use crate::backend::Queue as _;
 use crate::{Result, error};
 
 const MAGIC: u32 = 0x0723_0203;

@@ -44,9 +44,17 @@ impl<B: Backend> TrackedQueue<B> {
     #[inline(always)]
     pub fn submit(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
         let Order { after, wants_event, blocking } = order;
-        let outcome = self.raw.submit(command, order);
+        self.submit_once(command, order)
+            .or_else(|error| self.submit_again(error, command, Order { after, wants_event, blocking }))
+    }
+
+    #[inline(always)]
+    fn submit_once(&self, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
+        // SAFETY: the kit makes commands only of its own memory, which it retires behind this queue's work,
+        // and of addresses that the C API makes the caller keep valid.
+        let outcome = unsafe { self.raw.submit(command, order) };
         self.note_submission();
-        outcome.or_else(|error| self.submit_again(error, command, Order { after, wants_event, blocking }))
+        outcome
     }
 
     /// A driver may allocate at a first launch, and the pools may be holding what it needs.
@@ -59,9 +67,7 @@ impl<B: Backend> TrackedQueue<B> {
         {
             return Err(error);
         }
-        let outcome = self.raw.submit(command, order);
-        self.note_submission();
-        outcome
+        self.submit_once(command, order)
     }
 
     #[inline(always)]
@@ -78,8 +84,9 @@ impl<B: Backend> TrackedQueue<B> {
 
     /// An event for all that has been submitted so far.
     pub fn mark(&self) -> Result<B::Event> {
-        let event =
-            self.raw.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false })?;
+        let order = Order { after: &[], wants_event: true, blocking: false };
+        // SAFETY: a marker touches no memory.
+        let event = unsafe { self.raw.submit(&Command::Marker, order) }?;
         event.ok_or_else(missing_event)
     }
 

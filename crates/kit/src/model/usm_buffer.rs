@@ -10,11 +10,11 @@ use super::context::Context;
 use super::device::DeviceRef;
 use super::handle::{Handle, Ref};
 use super::heap::{Allocation, Request};
-use super::submission::{Completion, Submission};
+use super::submission::Submission;
 use super::timeline::TrackedQueue;
 use crate::backend::{
     Access, Address, Backend, Command, Context as _, Event as _, Features, HostData, MemoryKind, Native,
-    Place, Queue as _,
+    Place,
 };
 use crate::host::host_vector;
 use crate::{Result, bail};
@@ -212,12 +212,13 @@ impl<B: Backend> UsmBuffer<B> {
         Ok(())
     }
 
+    /// Maps a range. `finish` submits the last command that this takes, as it does for `unmap`.
     pub fn map(
         &self,
         mut submission: Submission<B>,
         range: Range<usize>,
         access: Access,
-        completion: Completion<B>,
+        finish: impl FnOnce(Submission<B>, &Command<B>) -> Result,
     ) -> Result<Address> {
         let (address, is_staged) = match (&self.residency, self.kept_host) {
             (&Residency::Host(host), _) | (_, Some(host)) => (host + range.start, false),
@@ -228,7 +229,7 @@ impl<B: Backend> UsmBuffer<B> {
             self.acquire(&mut submission, Access::Read)?;
             command = copy(address, self.address(submission.device())? + range.start, range.len());
         }
-        submission.finish(&command, completion)?;
+        finish(submission, &command)?;
         self.mappings.lock().push(Mapping { address, range, access, is_staged });
         Ok(address)
     }
@@ -237,7 +238,7 @@ impl<B: Backend> UsmBuffer<B> {
         &self,
         mut submission: Submission<B>,
         address: Address,
-        completion: Completion<B>,
+        finish: impl FnOnce(Submission<B>, &Command<B>) -> Result,
     ) -> Result {
         let mut mappings = self.mappings.lock();
         let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) else {
@@ -249,7 +250,7 @@ impl<B: Backend> UsmBuffer<B> {
             self.acquire(&mut submission, Access::Write)?;
             command = copy(self.address(submission.device())? + range.start, address, range.len());
         }
-        submission.finish(&command, completion)?;
+        finish(submission, &command)?;
         if *is_staged {
             self.owned.lock().retain(|owned| !matches!(owned, Ownership::Heap(own) if *own == address));
             self.context.heap.free_later(&self.context, address)?;

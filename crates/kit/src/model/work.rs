@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
-use crate::backend::{Backend, Event as _, Progress, Queue as _};
+use crate::backend::{Backend, Event as _, Progress};
 use crate::{Result, error};
 
 pub enum Work<B: Backend> {

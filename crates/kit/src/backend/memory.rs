@@ -1,0 +1,71 @@
+//! Kinds of memory, and a driver's own buffers.
+
+use std::ops::Range;
+
+use super::{Address, Backend, Object};
+use crate::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    Host,
+    Device,
+    Shared,
+}
+
+/// The least alignment of what [`Context::allocate`] returns. The kit pads for more.
+pub const ALLOCATION_ALIGNMENT: usize = 128;
+
+/// USM that the caller got straight from the driver.
+#[derive(Clone, Copy, Debug)]
+pub struct ForeignAllocation {
+    pub kind: MemoryKind,
+    pub base: Address,
+    pub size: usize,
+    /// The native handle of its device.
+    pub device: Option<usize>,
+}
+
+/// How a kernel or a mapping uses memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// For a mapping: all of it will be overwritten, so the old contents need not be fetched.
+    Write,
+    ReadWrite,
+}
+
+/// What the host has to do with a new buffer or image.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostData {
+    /// The first contents.
+    pub address: Option<Address>,
+    /// The memory at `address` stays ours to use, and mappings point into it.
+    pub keep: bool,
+    /// Allocate it where the host can reach it.
+    pub allocate: bool,
+}
+
+/// A driver's own buffer.
+pub trait Buffer: Object + Sized {
+    fn sub_buffer(&self, range: Range<usize>, access: Access) -> Result<Self>;
+}
+
+/// Address ranges and the memory behind them. `None` for an access means no access at all.
+pub trait VirtualMemory<B: Backend> {
+    /// The least and the recommended granularity.
+    fn granularity(&self, device: &'static B::Device, size: usize) -> Result<(usize, usize)>;
+    fn reserve(&self, wanted: Address, size: usize) -> Result<Address>;
+    fn release(&self, start: Address, size: usize) -> Result;
+    fn create_physical(&self, device: &'static B::Device, size: usize) -> Result<B::PhysicalMemory>;
+    fn map(
+        &self,
+        start: Address,
+        size: usize,
+        memory: &B::PhysicalMemory,
+        offset: usize,
+        access: Option<Access>,
+    ) -> Result;
+    fn unmap(&self, start: Address, size: usize) -> Result;
+    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result;
+    fn access(&self, start: Address, size: usize) -> Result<Option<Access>>;
+}
