@@ -7,6 +7,7 @@
 
 mod api;
 mod cases;
+mod progress;
 mod protocol;
 mod report;
 mod supervisor;

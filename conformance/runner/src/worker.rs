@@ -12,31 +12,15 @@ use anyhow::{Context as _, Result, anyhow};
 use ferrule_abi::*;
 
 use crate::api::{
-    Call, Device, Entry, Randomness, Test, adapters, backends, context_of, description, explain_errors_with,
-    open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in, urLoaderInit,
-    urLoaderTearDown,
+    Call, Device, Entry, Randomness, Skip, Test, adapters, backends, context_of, description,
+    explain_errors_with, open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in,
+    urLoaderInit, urLoaderTearDown,
 };
 use crate::cases;
+use crate::progress::SOCKET;
 use crate::protocol::{self, DeviceName, Outcome, Reply, Request};
 
 const CASE_THREAD: &str = "case";
-
-static SOCKET: OnceLock<UnixStream> = OnceLock::new();
-
-/// Tells the supervisor that a long case has not hung.
-pub fn report_progress() {
-    if let Some(socket) = SOCKET.get() {
-        // If the supervisor is gone, so are we in a moment.
-        let _ = protocol::send(socket, &Reply::Alive);
-    }
-}
-
-struct Skip(&'static str);
-
-/// Ends the case as skipped, from wherever it has got to.
-pub fn skip(why: &'static str) -> ! {
-    panic::panic_any(Skip(why))
-}
 
 struct Ending {
     outcome: Outcome,

@@ -2,7 +2,16 @@
 
 use std::fmt;
 
-use super::Device;
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Device {
+    /// The first NVIDIA GPU.
+    Cuda,
+    /// Intel's OpenCL runtime for CPUs.
+    #[value(name = "opencl")]
+    OpenCl,
+}
 
 /// What a program's times are divided by.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,20 +8,11 @@ mod pack;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use self::measures::{Benchmark, Reference};
+use self::measures::{Benchmark, Device, Reference};
 use self::pack::{Pack, Runtime};
 use crate::{paths, process};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Device {
-    /// The first NVIDIA GPU.
-    Cuda,
-    /// Intel's OpenCL runtime for CPUs.
-    #[value(name = "opencl")]
-    OpenCl,
-}
 
 #[derive(Args)]
 pub struct Place {

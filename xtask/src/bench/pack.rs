@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Device, measures};
+use super::measures::{self, Device};
 use crate::dist::{self, Part, Profile};
 use crate::paths;
 use crate::program::{Program, Target, joined};

@@ -13,7 +13,6 @@ use super::entries::{
     urEnqueueUSMFill, urEnqueueUSMMemcpy, urEventWait, urQueueFinish,
 };
 use super::handle::{Event, Graph, Mem, Owned, Queue, query};
-use super::memory::Usm;
 use super::pass::{Pass, source, target};
 
 pub const IN_ORDER: u32 = 0;
@@ -112,11 +111,6 @@ impl Queue {
     }
 
     /// Reads with a blocking copy, which on an out-of-order queue waits for nothing.
-    #[track_caller]
-    pub fn read<T: Pod>(&self, memory: &Usm<T>) -> Vec<T> {
-        self.read_at(memory.at(0), memory.len)
-    }
-
     #[track_caller]
     pub fn read_at<T: Pod>(&self, address: *mut c_void, len: usize) -> Vec<T> {
         let mut items = vec![T::zeroed(); len];

@@ -9,7 +9,7 @@ use ferrule_abi::*;
 use super::call::{Call, call, made};
 use super::command::copy;
 use super::entries::{urMemBufferCreate, urUSMDeviceAlloc, urUSMFree, urUSMHostAlloc, urUSMSharedAlloc};
-use super::handle::{Context, Mem};
+use super::handle::{Context, Mem, Queue};
 use super::pass::{Null, Pass, passes, source};
 use super::test::Test;
 
@@ -119,5 +119,13 @@ impl Test {
         let flags = UR_MEM_FLAG_READ_WRITE as u32 | mode as u32;
         let create = self.at(call!(urMemBufferCreate { flags, size, pProperties: &properties }));
         Mem::new(|out| call!(urMemBufferCreate { phBuffer: out, ..create }))
+    }
+}
+
+impl Queue {
+    /// Reads all of an allocation, as [`read_at`](Self::read_at) does.
+    #[track_caller]
+    pub fn read<T: Pod>(&self, memory: &Usm<T>) -> Vec<T> {
+        self.read_at(memory.at(0), memory.len)
     }
 }

@@ -8,6 +8,7 @@ mod handle;
 mod launch;
 mod memory;
 mod pass;
+mod skip;
 mod strict;
 mod test;
 
@@ -85,5 +86,6 @@ pub use handle::{
 pub use launch::{Arg, Launch, SLOW, carried, counting, value, word};
 pub use memory::{Usm, peek, poke};
 pub use pass::{Null, Pass, opaque, slot, source, target};
+pub use skip::Skip;
 pub use strict::UNKNOWN_FLAG;
 pub use test::{Randomness, TARGETS, Target, Test, context_of};

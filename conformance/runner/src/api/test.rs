@@ -16,7 +16,7 @@ use super::entries::{
 };
 use super::handle::{Context, Kernel, Owned, Program, Queue, query, selected_devices};
 use super::pass::{Null, Pass, slot, source};
-use crate::worker::skip;
+use super::skip::skip;
 
 /// The kinds of device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

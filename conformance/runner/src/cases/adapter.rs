@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use ferrule_abi::*;
 use ferrule_kernels::programs;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{at_once, cases};
 use crate::api::codes::{INVALID_SIZE, INVALID_VALUE};
 use crate::api::{

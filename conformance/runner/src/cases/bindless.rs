@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{FETCH_BINDLESS, SAMPLE_BINDLESS};
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use super::image::{FLOATS, SIDE, Sampling, Texel, square, texels};

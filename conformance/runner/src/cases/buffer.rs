@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{assert_same, cases, noise};
 use crate::api::codes::{
     INVALID_BUFFER_SIZE, INVALID_HOST_PTR, INVALID_SIZE, INVALID_VALUE, OUT_OF_DEVICE_MEMORY,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::IOTA;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{cases, eventually};
 use crate::api::codes::{
     INVALID_CONTEXT, INVALID_ENUMERATION, INVALID_MEM_OBJECT, INVALID_SIZE, INVALID_VALUE,

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{MEET, ROOT_BARRIER};
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, at_once, cases};
 use super::kernel::largest_group;

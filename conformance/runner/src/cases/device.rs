@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::cases;
 use crate::api::codes::{
     INVALID_BINARY, INVALID_ENUMERATION, INVALID_NULL_POINTER, INVALID_SIZE, UNSUPPORTED_ENUMERATION,

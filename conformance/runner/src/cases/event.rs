@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::device::clocks;
 use super::features::Feature;
 use super::helpers::{at_once, cases, eventually};
@@ -16,7 +16,7 @@ use crate::api::{
     marker, opaque, query, read_buffer, refuses, slot, target, urEnqueueTimestampRecordingExp,
     urEventSetCallback, urEventWait, urQueueFlush, write_buffer,
 };
-use crate::worker::report_progress;
+use crate::progress::report_progress;
 
 pub const CASES: &[Case] = cases![
     describes_its_command,

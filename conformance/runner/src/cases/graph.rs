@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{EMPTY, IOTA, REVERSE};
 
-use super::Case;
+use super::case::Case;
 use super::event::times_of;
 use super::features::{Feature, SHARED_USM};
 use super::helpers::{assert_same, cases, noise};

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{EMPTY, MIX, REVERSE};
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::graph::{PLAIN, UPDATABLE, append_between_events, creation, graph};
 use super::helpers::cases;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 macro_rules! cases {
     ($($case:ident $(.$method:ident($($argument:expr)?))*),+ $(,)?) => {
-        &[$($crate::cases::Case::new(concat!(module_path!(), "::", stringify!($case)), $case) $(.$method($($argument)?))*),+]
+        &[$($crate::cases::case::Case::new(concat!(module_path!(), "::", stringify!($case)), $case) $(.$method($($argument)?))*),+]
     };
 }
 pub(crate) use cases;

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{READ_FLOAT_IMAGE, READ_INT_IMAGE, READ_UINT_IMAGE, SAMPLE_IMAGE};
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use crate::api::codes::{

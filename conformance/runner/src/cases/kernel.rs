@@ -4,7 +4,7 @@ use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{ADDRESS, INDIRECT, IOTA, MEET, MIX, REVERSE, SPECIALIZED, TILE, VALUES};
 use ferrule_kernels::programs;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{assert_same, at_once, cases};
 use super::program::{answer, answer_of_1234};
 use crate::api::codes::{

@@ -6,7 +6,7 @@ use ferrule_kernels::host_kernels::{
     SCRATCH,
 };
 
-use super::Case;
+use super::case::Case;
 use super::features::{Feature, SPIRV};
 use super::helpers::{assert_same, cases};
 use super::kernel::{group_info, largest_group};

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 use ferrule_kernels::programs;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::cases;
 use super::image::{FLOATS, square};
 use crate::api::codes::UNSUPPORTED_FEATURE;

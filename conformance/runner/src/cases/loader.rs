@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::cases;
 use crate::api::codes::{INVALID_NULL_HANDLE, INVALID_SIZE, LAYER_NOT_PRESENT};
 use crate::api::{

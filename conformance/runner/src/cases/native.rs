@@ -10,7 +10,7 @@ use ferrule_abi::*;
 use ferrule_kernels::host_kernels::IOTA;
 use ferrule_kernels::programs;
 
-use super::Case;
+use super::case::Case;
 use super::context::count_call;
 use super::features::Feature;
 use super::graph::{GRAPHS, ORDERED, PLAIN, copy_node, graph};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::SLOW_WRITE;
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use crate::api::codes::{INVALID_ENUMERATION, INVALID_EVENT_WAIT_LIST, UNSUPPORTED_FEATURE};

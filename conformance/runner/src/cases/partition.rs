@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::MULTIPROCESSOR;
 
-use super::Case;
+use super::case::Case;
 use super::cooperative::{COOPERATIVE, check_promise};
 use super::features::Feature;
 use super::helpers::{at_once, cases};

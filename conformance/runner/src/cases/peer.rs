@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use crate::api::{

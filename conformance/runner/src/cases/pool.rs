@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use super::usm::{about, kinds};

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{EMPTY, FAULT};
 
-use super::Case;
+use super::case::Case;
 use super::features::Feature;
 use super::graph::{GRAPHS, PLAIN, graph};
 use super::helpers::cases;
@@ -11,7 +11,7 @@ use super::usm::kinds;
 use crate::api::{
     Call, OUT_OF_ORDER, Target, Test, call, query, slot, urEventWait, urQueueFinish, urUSMDeviceAlloc, value,
 };
-use crate::worker::report_progress;
+use crate::progress::report_progress;
 
 pub const CASES: &[Case] = cases![
     survives_a_fork,

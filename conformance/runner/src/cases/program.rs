@@ -7,7 +7,7 @@ use ferrule_abi::*;
 use ferrule_kernels::host_kernels::{ADD_TO_GLOBAL, CALL_LINKED, IOTA, SPECIALIZED};
 use ferrule_kernels::{Image, programs};
 
-use super::Case;
+use super::case::Case;
 use super::features::{Feature, SPIRV};
 use super::helpers::{assert_same, cases, noise};
 use crate::api::codes::{

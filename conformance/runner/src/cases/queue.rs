@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 use ferrule_kernels::programs;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{assert_same, at_once, cases, eventually};
 use crate::api::codes::{INVALID_ENUMERATION, INVALID_QUEUE_PROPERTIES, INVALID_VALUE};
 use crate::api::{

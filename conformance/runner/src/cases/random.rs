@@ -11,14 +11,14 @@ use fastrand::Rng;
 use ferrule_abi::*;
 use ferrule_kernels::host_kernels::SLOW_WRITE;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{at_once, cases};
 use crate::api::{
     Arg, Command, Event, IN_ORDER, Mem, OUT_OF_ORDER, PROFILING, Queue, SLOW, Test, Usm, barrier, call, copy,
     counting, fill, fill_buffer, marker, read_buffer, source, target, urEnqueueMemBufferCopy, word,
     write_buffer,
 };
-use crate::worker::report_progress;
+use crate::progress::report_progress;
 
 pub const CASES: &[Case] = cases![graphs_on_one_thread, graphs_on_several_threads];
 

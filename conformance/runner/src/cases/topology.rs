@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::helpers::{at_once, cases};
 use crate::api::codes::INVALID_VALUE;
 use crate::api::{

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ferrule_abi::*;
 
-use super::Case;
+use super::case::Case;
 use super::features::{Feature, HOST_USM, SHARED_USM};
 use super::helpers::{assert_same, cases, noise};
 use crate::api::codes::{
