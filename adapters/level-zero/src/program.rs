@@ -155,7 +155,7 @@ impl Module {
             Input::Imported(module) | Input::Objects(&[module @ Self::Executable(_)]) => {
                 return Ok(module.clone());
             }
-            Input::Spirv(code) => (vec![unit(code)], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
+            Input::Spirv(code) => (vec![unit(code.main())], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
             Input::Binaries(codes) => (vec![unit(codes[0])], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
             Input::Objects(objects) => {
                 (Self::units(objects, build.options)?, UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)

@@ -167,6 +167,8 @@ impl backend::Kernel<OpenCl> for Kernel {
         let largest = required.unwrap_or([max_group_size.min(device.description.max_item_sizes[0]), 1, 1]);
         let required_sub_group_size = sub_group(CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[])?;
         Ok(KernelLimits {
+            ignores_surplus_argument: false,
+            runs_any_range: false,
             argument_count: Some(self.handle.get(CL_KERNEL_NUM_ARGS)?),
             max_group_size,
             best_group_size: 0,

@@ -24,9 +24,8 @@ impl Program {
                 let (handle, outcome) = link(context, &ids, build.options, objects)?;
                 (wrap(handle), outcome)
             }
-            Input::Spirv(code) => {
-                wrap(from_spirv(context, build.devices[0], code, build.constants)?).advance(&ids, build)
-            }
+            Input::Spirv(code) => wrap(from_spirv(context, build.devices[0], code.main(), build.constants)?)
+                .advance(&ids, build),
             Input::Binaries(binaries) => {
                 wrap(from_binaries(context, &ids, build.devices, binaries)?).advance(&ids, build)
             }

@@ -67,6 +67,8 @@ pub enum ferrule_device_info_t {
     FERRULE_DEVICE_INFO_HOST_TASK_SUPPORT = 0,
     /// `char[]`: why a process with libsycl would not be shown this device, or empty.
     FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL = 1,
+    /// `char[]`: why the device cannot run SPIR-V on this machine, or empty if it can.
+    FERRULE_DEVICE_INFO_SPIRV_OBSTACLE = 2,
     FERRULE_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff,
 }
 

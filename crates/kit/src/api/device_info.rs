@@ -56,6 +56,10 @@ pub fn ferruleDeviceGetInfo<B: Backend>(
 ) -> Result {
     match query {
         FERRULE_DEVICE_INFO_HOST_TASK_SUPPORT => reply.flag(device.has(Features::HOST_TASKS)),
+        FERRULE_DEVICE_INFO_SPIRV_OBSTACLE => reply.text(match device.check_spirv() {
+            Ok(()) => String::new(),
+            Err(error) => device.raw.spirv_obstacle().unwrap_or_else(|| error.to_string()),
+        }),
         FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL => {
             reply.text(device.platform.hidden_from_sycl.as_deref().unwrap_or(""))
         }

@@ -5,11 +5,11 @@ use std::ffi::{CStr, c_void};
 use ferrule_abi::*;
 
 use crate::backend::{
-    Backend, Context as _, Description, Device as _, Features, Metadata, Module as _, Object as _,
-    SpecializationConstant, Stage,
+    Backend, Context as _, Device as _, Features, Metadata, Module as _, Object as _, SpecializationConstant,
+    SpirvCode, Stage,
 };
 use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
-use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source, scan_spirv};
+use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source};
 use crate::{Result, ensure};
 
 counted!(Program: urProgramRetain, urProgramRelease);
@@ -20,14 +20,8 @@ pub fn urProgramCreateWithIL<B: Backend>(
     metadata: Metadata,
     out: Out<ur_program_handle_t>,
 ) -> Result {
-    let Description { name, targets, .. } = context.devices[0].description();
-    ensure!(
-        context.devices.iter().any(|device| device.has(Features::SPIRV)),
-        UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-        "{name} cannot run SPIR-V: build the program for one of the targets {targets:?}"
-    );
-    let source = Source::Spirv { constant_sizes: scan_spirv(bytes)?, image: OwnedImage::new(bytes)? };
-    out.set(Program::new(context, context.devices.clone(), source, metadata).into_raw())
+    let code = SpirvCode { modules: vec![bytes.into()], ..SpirvCode::default() };
+    out.set(Program::from_spirv(context, context.devices.clone(), code, metadata)?.into_raw())
 }
 
 pub fn urProgramCreateWithBinary<B: Backend>(
@@ -181,7 +175,7 @@ pub fn urProgramGetInfo<B: Backend>(
         UR_PROGRAM_INFO_DEVICES => reply.handles(&program.devices),
         UR_PROGRAM_INFO_IL => {
             ensure!(!reply.has_empty_buffer(), UR_RESULT_ERROR_INVALID_SIZE, "propSize is zero");
-            reply.list(if let Source::Spirv { image, .. } = &program.source { image.bytes() } else { &[] })
+            reply.list(if let Source::Spirv { code, .. } = &program.source { code.main() } else { &[] })
         }
         UR_PROGRAM_INFO_BINARY_SIZES => reply.list(&binaries()?.iter().map(Vec::len).collect::<Vec<_>>()),
         UR_PROGRAM_INFO_BINARIES => reply.scatter(&binaries()?),

@@ -175,6 +175,11 @@ pub struct Peer {
 pub trait Device<B: Backend>: Object {
     fn description(&self) -> &Description;
 
+    /// What the user must install for a device without [`Features::SPIRV`] to get it.
+    fn spirv_obstacle(&self) -> Option<String> {
+        None
+    }
+
     /// Answers a query that [`Description`] does not settle.
     ///
     /// With `None`, an optional query is unsupported and any other gets a modest default: false, zero,

@@ -40,8 +40,8 @@ pub use memory::{
     ALLOCATION_ALIGNMENT, Access, Buffer, ForeignAllocation, HostData, MemoryKind, VirtualMemory,
 };
 pub use program::{
-    Build, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting, Metadata, Module,
-    SpecializationConstant, Stage,
+    Build, ConstantPlace, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting,
+    Metadata, Module, SpecializationConstant, SpirvCode, Stage,
 };
 pub use queue::{
     DefaultStream, Event, Graph, Node, Order, Priority, Progress, Queue, QueueOptions, Timestamps,

@@ -1,6 +1,7 @@
 //! Modules and kernels. A module never changes: each build step makes a new one.
 
 use std::ffi::CStr;
+use std::sync::Arc;
 
 use ferrule_abi::*;
 
@@ -19,14 +20,40 @@ pub struct Build<'a, B: Backend> {
 }
 
 pub enum Input<'a, B: Backend> {
-    /// SPIR-V whose header and instruction lengths are sound.
-    Spirv(&'a [u8]),
+    Spirv(&'a SpirvCode),
     /// One for each device. The bytes are the kit's copy, aligned to 16 and followed by a NUL.
     Binaries(&'a [&'a [u8]]),
     /// Objects to link.
     Objects(&'a [&'a B::Module]),
     /// An imported module that may still need building.
     Imported(&'a B::Module),
+}
+
+/// A program's SPIR-V. It is one module and nothing else, unless it came from an alias image, which only
+/// backends that translate SPIR-V are given.
+#[derive(Clone, Debug, Default)]
+pub struct SpirvCode {
+    /// The first has the kernels, and the others have what it imports.
+    pub modules: Vec<Arc<[u8]>>,
+    /// The specialization constants that kernels read from a buffer, which follows their own arguments.
+    pub constant_buffer: Vec<ConstantPlace>,
+    /// That buffer is instead the last of each kernel's own parameters.
+    pub constant_buffer_is_declared: bool,
+}
+
+/// Where a scalar specialization constant lies in the buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConstantPlace {
+    pub id: u32,
+    pub offset: usize,
+    pub size: usize,
+}
+
+impl SpirvCode {
+    /// The module with the kernels. The kit has checked its header and its instructions' lengths.
+    pub fn main(&self) -> &[u8] {
+        self.modules.first().map_or(&[], |module| module)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,6 +123,10 @@ pub trait Module<B: Backend>: Object {
 pub struct KernelLimits {
     /// Parameters that the caller sets, where the driver or the image tells.
     pub argument_count: Option<u32>,
+    /// The caller may set one argument more, which the kernel does not get.
+    pub ignores_surplus_argument: bool,
+    /// The device's limit on the count of work-groups does not apply.
+    pub runs_any_range: bool,
     pub max_group_size: usize,
     /// The size to aim for when the caller gives none. Zero leaves it to the kit.
     pub best_group_size: usize,

@@ -23,6 +23,7 @@ pub struct Signature {
     pub name: CString,
     /// How many parameters it has, where the driver or the image tells.
     pub argument_count: Option<u32>,
+    pub ignores_surplus_argument: bool,
 }
 
 /// An argument as the caller gives it.
@@ -94,7 +95,7 @@ impl<B: Backend> Arguments<B> {
         let count = kernel.argument_count.map_or(limits::ARGUMENT_COUNT, |count| count as usize);
         let index = index as usize;
         ensure!(
-            index < count + usize::from(matches!(arg, ArgValue::Local(_))),
+            index < count + usize::from(matches!(arg, ArgValue::Local(_)) || kernel.ignores_surplus_argument),
             UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
             "{:?} has no argument {index}: it takes at most {count}",
             kernel.name

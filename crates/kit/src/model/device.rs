@@ -8,7 +8,7 @@ use ferrule_support::sync::{Mutex, rank};
 
 use super::handle::Handle;
 use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition};
-use crate::{Error, Result, bail, ensure};
+use crate::{Error, Result, bail, ensure, error};
 
 /// Devices never go away: libsycl releases roots more often than it retains them, and sub-devices less.
 pub type DeviceRef<B> = &'static Handle<Device<B>>;
@@ -64,6 +64,23 @@ impl<B: Backend> Device<B> {
             references: AtomicU32::new(0),
             children: Mutex::default(),
         }
+    }
+
+    /// Why the device cannot run SPIR-V, if it cannot.
+    pub fn check_spirv(&self) -> Result {
+        if self.description().features.contains(Features::SPIRV) {
+            return Ok(());
+        }
+        let Description { name, targets, .. } = self.description();
+        Err(match self.raw.spirv_obstacle() {
+            Some(why) => {
+                error!(UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE, "{name} needs a compiler for SPIR-V: {why}")
+            }
+            None => error!(
+                UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "{name} cannot run SPIR-V: build the program for one of the targets {targets:?}"
+            ),
+        })
     }
 
     #[inline]

@@ -68,7 +68,7 @@ impl GroupRules {
             max_sizes: std::array::from_fn(|axis| {
                 device.max_item_sizes[axis].min(declared_sizes[axis]).clamp(1, max_size)
             }),
-            max_groups: device.max_groups,
+            max_groups: if kernel.runs_any_range { [usize::MAX; 3] } else { device.max_groups },
             required: declared.required_group_size,
             best_size: if kernel.best_group_size == 0 { DEFAULT_GROUP_SIZE } else { kernel.best_group_size }
                 .min(max_size),

@@ -96,11 +96,13 @@ impl<B: Backend> Kernel<B> {
         };
         let instances = on_devices.into_iter().map(instance).collect::<Result<Vec<_>>>()?;
         let argument_count = instances.iter().map(|instance| instance.limits.argument_count).max().flatten();
+        let ignores_surplus_argument =
+            instances.iter().any(|instance| instance.limits.ignores_surplus_argument);
         Ok(Handle::new(Self {
             arguments: Mutex::default(),
             instances: Retiring::new(instances, &program.context.timeline),
             _modules: modules,
-            signature: Signature { name, argument_count },
+            signature: Signature { name, argument_count, ignores_surplus_argument },
             program: program.share(),
         }))
     }

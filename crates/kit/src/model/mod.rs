@@ -59,7 +59,6 @@ pub use program::{OwnedImage, Program, Source};
 pub use queue::{Event, Origin, Queue};
 pub use recorded_launch::{LaunchUpdate, RecordedLaunch};
 pub use rect::{Layout, extent_of, origin_of};
-pub use spirv::scan_spirv;
 pub use timeline::{Retiring, TrackedQueue};
 pub use usm_buffer::UsmBuffer;
 pub use work::Work;

@@ -11,10 +11,11 @@ use super::adapter::Adapter;
 use super::context::{Context, raw_devices};
 use super::device::DeviceRef;
 use super::handle::{Handle, Ref};
+use super::spirv::scan_spirv;
 use super::timeline::Retiring;
 use crate::backend::{
     Address, Backend, Build, Context as _, Features, ImportedModule, Input, Metadata, Module as _, Native,
-    Object as _, SpecializationConstant, Stage,
+    Object as _, SpecializationConstant, SpirvCode, Stage,
 };
 use crate::host::host_vector;
 use crate::{Error, Result, bail, ensure, error};
@@ -44,7 +45,7 @@ impl OwnedImage {
 
 pub enum Source<B: Backend> {
     Spirv {
-        image: OwnedImage,
+        code: SpirvCode,
         constant_sizes: HashMap<u32, usize>,
     },
     /// One for each of the program's devices.
@@ -103,6 +104,19 @@ impl<B: Backend> Program<B> {
             metadata,
             context: context.share(),
         })
+    }
+
+    pub fn from_spirv(
+        context: &Handle<Context<B>>,
+        devices: Vec<DeviceRef<B>>,
+        code: SpirvCode,
+        metadata: Metadata,
+    ) -> Result<Ref<Self>> {
+        if !devices.iter().any(|device| device.has(Features::SPIRV)) {
+            devices.iter().try_for_each(|device| device.check_spirv())?;
+        }
+        let source = Source::Spirv { constant_sizes: scan_spirv(code.main())?, code };
+        Ok(Self::new(context, devices, source, metadata))
     }
 
     pub fn import(context: &Handle<Context<B>>, native: Native) -> Result<Ref<Self>> {
@@ -209,7 +223,7 @@ impl<B: Backend> Program<B> {
     ) -> Result<SharedModule<B>> {
         let binaries: Vec<_>;
         let input = match &self.source {
-            Source::Spirv { image, .. } => Input::Spirv(image.bytes()),
+            Source::Spirv { code, .. } => Input::Spirv(code),
             Source::Imported(module) => Input::Imported(&***module),
             Source::Binaries(_) | Source::Linked => {
                 let missing =
