@@ -3,14 +3,14 @@
 mod record;
 
 use std::env;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use ferrule_releases::{Release, Version};
 use ferrule_support::BackendName;
 
-use self::record::{Entry, HEADERS, HOME};
+use self::record::{Entry, HEADERS, HOME, is_taken};
 use crate::layout;
 use crate::oneapi::newest_libsycl;
 
@@ -18,13 +18,14 @@ use crate::oneapi::newest_libsycl;
 const PREFIX_VARIABLES: [&str; 4] = ["VIRTUAL_ENV", "CONDA_PREFIX", "CMPLR_ROOT", "ONEAPI_ROOT"];
 
 /// What belongs to an install, beside its adapters. It may share its folders with other software.
-const OWN_PATHS: [&str; 10] = [
+const OWN_PATHS: [&str; 11] = [
     "bin/ferrule",
     "bin/ferrule-conformance",
     "include/ferrule_adapter.h",
     "include/ferrule_ext.h",
     "include/ur_api.h",
     "lib/cmake/Ferrule",
+    "lib/ferrule-adapters",
     "lib/libur_loader.so",
     "lib/libur_loader.so.0",
     "lib/pkgconfig/ferrule.pc",
@@ -69,8 +70,8 @@ pub fn install(prefix: &Prefix) -> Result<()> {
 
     refuse_unsupported_release(&prefix)?;
 
+    record::abandon_draft(&prefix)?;
     let is_upgrade = record::exists(&prefix);
-    record::undo(&prefix)?;
     for folder in [HOME, HEADERS] {
         let path = prefix.join(folder);
         ensure!(
@@ -81,11 +82,11 @@ pub fn install(prefix: &Prefix) -> Result<()> {
     let mut entries = copies(source, &prefix)?;
     let mut report = vec![format!("Installed Ferrule in {}.", prefix.join(HOME).display())];
     for backend in BackendName::ALL {
-        let name = format!("libur_adapter_{backend}.so.0");
+        let name = backend.adapter_file();
         let state = if !layout::adapter(backend)?.exists() {
             "not in this build of Ferrule"
         } else if has_adapter(&prefix, backend)? {
-            "the prefix has its own adapter, which stays; `ferrule run` uses Ferrule's"
+            "the prefix has its own adapter, which stays"
         } else {
             let target = Path::new("ferrule/lib").join(&name);
             entries.push(Entry::Link { path: Path::new("lib").join(name), target });
@@ -93,7 +94,7 @@ pub fn install(prefix: &Prefix) -> Result<()> {
         };
         report.push(format!("  {backend:<11} {state}"));
     }
-    record::apply(&prefix, &entries)?;
+    record::apply(&prefix, entries)?;
     if !has_library(&prefix, "libsycl.so")? {
         report.push("This prefix has no libsycl. Uninstall before you add one, and install after.".into());
     }
@@ -163,13 +164,11 @@ fn has_adapter(prefix: &Path, backend: BackendName) -> Result<bool> {
     Ok(is_built_in || has_library(prefix, &format!("libur_adapter_{backend}"))?)
 }
 
-/// Whether the name of anything in the prefix's `lib` starts with `stem`.
+/// Whether the name of anything in the prefix's `lib` starts with `stem`, apart from Ferrule's own links.
 fn has_library(prefix: &Path, stem: &str) -> Result<bool> {
-    let mut names = fs::read_dir(prefix.join("lib"))?.flatten().map(|entry| entry.file_name());
+    let is_ours =
+        |entry: &DirEntry| entry.path().read_link().is_ok_and(|target| target.starts_with("ferrule"));
+    let entries = fs::read_dir(prefix.join("lib"))?.flatten();
+    let mut names = entries.filter(|entry| !is_ours(entry)).map(|entry| entry.file_name());
     Ok(names.any(|name| name.as_encoded_bytes().starts_with(stem.as_bytes())))
-}
-
-/// Unlike `exists`, this counts a dangling link.
-fn is_taken(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use ferrule_support::BackendName;
+use ferrule_support::{BackendName, adapter_search};
 
 pub const LOADER: &str = "libur_loader.so.0";
 
@@ -25,5 +25,10 @@ pub fn loader() -> Result<PathBuf> {
 }
 
 pub fn adapter(backend: BackendName) -> Result<PathBuf> {
-    Ok(lib()?.join(format!("libur_adapter_{backend}.so.0")))
+    Ok(lib()?.join(backend.adapter_file()))
+}
+
+/// The directory that holds the adapter of `backend` and no other.
+pub fn offer(backend: BackendName) -> Result<PathBuf> {
+    Ok(lib()?.join(adapter_search::OFFERS).join(backend.as_str()))
 }

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::path::{Path, PathBuf};
 
 use ferrule_abi::*;
+use ferrule_support::adapter_search::{FORCE_LOAD, SEARCH_PATH};
 use ferrule_support::log::Level;
 use ferrule_support::{BackendName, Choice, env, library};
 
@@ -40,7 +41,7 @@ pub fn discover(tell: &dyn Fn(String)) -> Vec<Backend> {
     }
     for name in BackendName::ALL {
         if !backends.iter().any(|backend| backend.known_as == Some(name)) {
-            let hidden_by = choice.hidden_by(name).or(is_forced.then_some(search::FORCE_LOAD));
+            let hidden_by = choice.hidden_by(name).or(is_forced.then_some(FORCE_LOAD));
             backends.push(Backend::absent(name, hidden_by, &directories));
         }
     }
@@ -73,7 +74,7 @@ fn report(backends: &[Backend], choice: &Choice, is_forced: bool, tell: &dyn Fn(
                     .unwrap_or(format!("{name} has no device: {reason}")),
             );
         } else if is_forced && backend.state == FERRULE_BACKEND_STATE_BROKEN {
-            tell(format!("{}: {reason}", search::FORCE_LOAD));
+            tell(format!("{}: {reason}", FORCE_LOAD));
         }
     }
     // libsycl's own message would only say that no device is available.
@@ -107,7 +108,7 @@ impl Backend {
         let reason = format!(
             "libur_adapter_{name}.so.0 is not in {}; install it there, or name its directory in {}",
             directories.join(" or "),
-            search::SEARCH_PATH
+            SEARCH_PATH
         );
         Self::new(name.as_str(), Some(name), FERRULE_BACKEND_STATE_MISSING, &reason)
     }

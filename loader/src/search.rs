@@ -1,17 +1,13 @@
 //! Which files may be adapters.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use ferrule_support::adapter_search::{FORCE_LOAD, SEARCH_PATH, paths};
 use ferrule_support::log::Level;
-use ferrule_support::{BackendName, env, library};
+use ferrule_support::{BackendName, library};
 
 use crate::LOG;
-
-pub const FORCE_LOAD: &str = "UR_ADAPTERS_FORCE_LOAD";
-pub const SEARCH_PATH: &str = "UR_ADAPTERS_SEARCH_PATH";
 
 /// The files that may hold one adapter, best first.
 pub struct Candidate {
@@ -71,10 +67,4 @@ pub fn installed(directories: &[PathBuf]) -> Vec<Candidate> {
 
 fn adapter_name(file: &Path) -> Option<&str> {
     file.file_name()?.to_str()?.strip_prefix("libur_adapter_")?.strip_suffix(".so.0")
-}
-
-/// The paths in a variable, which are joined by commas and may be in quotes.
-fn paths(variable: &str) -> Vec<PathBuf> {
-    let list = env::trusted(variable).unwrap_or_default();
-    env::split(list.as_bytes(), b',').map(|path| OsStr::from_bytes(env::unquoted(path)).into()).collect()
 }

@@ -36,11 +36,11 @@ fn ls_shows_devices_and_says_why_the_rest_are_not_there() {
         "level_zero: no device: libur_adapter_level_zero.so.0 is not in /lib; install it there, or name its \
          directory in UR_ADAPTERS_SEARCH_PATH",
         "cuda: 1 device",
-        "  cuda:1  gpu  cuda:1  (8 compute units, 2.0 GiB, Mock)",
+        "  cuda:1  gpu  cuda:1  (8 compute units, 2.0 GiB, Mock)  on Ferrule's adapter",
         "  (device 0 is hidden by ONEAPI_DEVICE_SELECTOR)",
         "hip: no device: the mock driver is not installed",
         "opencl: 1 device",
-        "  opencl:0  cpu  opencl:0  (8 compute units, 2.0 GiB, Mock)",
+        "  opencl:0  cpu  opencl:0  (8 compute units, 2.0 GiB, Mock)  on Intel's adapter",
         "    not shown to SYCL programs: it takes no SPIR-V",
         "native_cpu: hidden by ONEAPI_DEVICE_SELECTOR",
     ];
@@ -121,29 +121,36 @@ fn a_program_that_cannot_start_gets_a_shells_status() {
 }
 
 #[test]
-fn the_way_in_follows_what_the_program_needs() {
+fn the_mode_follows_what_the_program_needs() {
     let install = install();
     // Programs that need libraries with these names, and the last through another library.
-    let script = "echo 'int main(void) { return 0; }' > main.c
-        link() { out=$1; shift; cc main.c -o $out -L. -Wl,--no-as-needed,-rpath,'$ORIGIN' \"$@\"; }
-        for name in libsycl.so.8 libsycl.so.9 libur_loader.so.0; do link $name -shared -Wl,-soname,$name; done
-        link later -l:libsycl.so.9 -l:libur_loader.so.0
-        link libmiddle.so -shared -l:libsycl.so.8
-        link indirect -lmiddle
-        link unresolved -l:libur_loader.so.0 && rm libur_loader.so.0";
+    let script = r#"link() {
+            out=$1 release=$2; shift 2
+            printf '#ident "Intel(R) oneAPI DPC++/C++ Compiler %s"\nint main(void) {}\n' $release > main.c
+            cc main.c -o $out -L. -Wl,--no-as-needed,-rpath,'$ORIGIN' "$@"
+        }
+        library() { link $1 $2 -shared -Wl,-soname,$1; }
+        library libsycl.so.8 2025.3.0; library libsycl.so.9 2026.0.0; library libur_loader.so.0 2026.0.0
+        link later 0 -l:libsycl.so.9 -l:libur_loader.so.0
+        link libmiddle.so 0 -shared -l:libsycl.so.8
+        link indirect 0 -lmiddle
+        link unresolved 0 -l:libur_loader.so.0 && rm libur_loader.so.0"#;
     shell(&install, script).succeeds();
 
-    let as_loader = "export LD_PRELOAD='/lib/libur_loader.so.0'\nexport SYCL_DEVICE_ALLOWLIST=''\n";
-    for arguments in [&["./indirect"][..], &["./unresolved"], &["--as", "loader", "sh"]] {
-        assert_eq!(settings(&install, arguments), as_loader, "{arguments:?}");
+    let is_set = |arguments: &[&str], setting: &str| assert_has(&settings(&install, arguments), setting);
+    for arguments in [&["--summary", "./indirect"][..], &["./unresolved"], &["--as", "loader", "sh"]] {
+        is_set(arguments, "LD_PRELOAD='/lib/libur_loader.so.0'");
     }
-    for arguments in [&["./later"][..], &["sh"], &[], &["--as", "adapters", "./indirect"]] {
-        let first =
-            "export UR_ADAPTERS_FORCE_LOAD='/lib/libur_adapter_cuda.so.0,/lib/libur_adapter_hip.so.0,";
-        assert!(settings(&install, arguments).starts_with(first), "{arguments:?}");
+    for arguments in
+        [&["--summary", "./later"][..], &["--summary", "sh"], &["--as", "adapters", "./indirect"]]
+    {
+        is_set(arguments, "FORCE_LOAD='/lib/libur_adapter_cuda.so.0,/lib/libur_adapter_hip.so.0,");
     }
-    assert_has(&settings(&install, &["--prefer", "opencl"]), "LOAD='/lib/libur_adapter_opencl.so.0,");
-    assert_has(&settings(&install, &["--backend", "hip"]), "LOAD='/lib/libur_adapter_hip.so.0'");
+    let offers = "export FERRULE_RUN='1'\nexport UR_ADAPTERS_SEARCH_PATH='/lib/ferrule-adapters/cuda,/lib/ferrule-adapters/hip";
+    assert_eq!(settings(&install, &["sh"]), format!("{offers}'\n"));
+    assert_eq!(settings(&install, &["./indirect"]), format!("{offers},/lib/ferrule-adapters/opencl'\n"));
+    is_set(&["--prefer", "opencl"], "LOAD='/lib/libur_adapter_opencl.so.0,");
+    is_set(&["--backend", "hip", "./later"], "LOAD='/lib/libur_adapter_hip.so.0'");
     assert_has(&install.ferrule(&["run", "--as", "loader", "./later"]).fails().stderr, "libsycl.so.9");
 }
 
@@ -189,10 +196,46 @@ fn a_trace_that_cannot_be_written_stops_the_run_first() {
 #[test]
 fn a_trace_replaces_an_earlier_one_and_no_other_file() {
     let install = install();
-    let refused = shell(&install, r#"echo 'echo mine' > app; "$0" run --trace ./app input"#).fails();
-    assert_has(&refused.stderr, "not a trace");
-    assert_eq!(fs::read_to_string(install.path().join("app")).unwrap(), "echo mine\n");
-    shell(&install, r#": > t; "$0" run --trace t true && "$0" run --trace t true"#).succeeds();
+    let (file, client) = (install.path().join("file"), CLIENT.to_str().unwrap());
+    let chrome = "[\n{\"ph\":\"X\",\"cat\":\"call\",\"name\":\"main\",\"ts\":1,\"dur\":2}\n]\n";
+    for theirs in ["echo mine\n", "[1, 2]\n", "[package]\n", "[\n1\n]\n", "[]\nmore", "12.5", chrome] {
+        fs::write(&file, theirs).unwrap();
+        for action in ["run", "env"] {
+            assert_has(&install.ferrule(&[action, "--trace", "file", "true"]).fails().stderr, "not a trace");
+        }
+        for append in ["0", "1"] {
+            let variables = [("FERRULE_TRACE", "file"), ("FERRULE_TRACE_APPEND", append)];
+            assert_has(&install.client("selected").envs(variables).succeeds().stderr, "not a trace");
+        }
+        assert_eq!(fs::read_to_string(&file).unwrap(), theirs);
+    }
+
+    let stored = fs::read_to_string(paths::root().join("tests/stored/trace.json")).unwrap();
+    for ours in ["", "[]\n", &stored] {
+        fs::write(&file, ours).unwrap();
+        for _twice in 0..2 {
+            assert_eq!(
+                install.ferrule(&["run", "--trace", "file", client, "selected"]).succeeds().stderr,
+                ""
+            );
+        }
+        assert_has(&fs::read_to_string(&file).unwrap(), "urDeviceGet");
+    }
+    fs::write(&file, &stored).unwrap();
+    install.client("selected").envs([("FERRULE_TRACE", "file"), ("FERRULE_TRACE_APPEND", "1")]).succeeds();
+    let longer = fs::read_to_string(&file).unwrap();
+    assert!(
+        longer.starts_with(stored.trim_end_matches("\n]\n")) && longer.contains("urDeviceGet"),
+        "{longer}"
+    );
+}
+
+#[test]
+fn a_log_adds_to_a_file_and_replaces_nothing() {
+    let install = install().with("UR_LOG_LOADER", "level:info;output:file,notes");
+    fs::write(install.path().join("notes"), "mine\n").unwrap();
+    install.client("selected").succeeds();
+    assert!(fs::read_to_string(install.path().join("notes")).unwrap().starts_with("mine\n<LOADER>"));
 }
 
 #[test]
@@ -204,7 +247,10 @@ fn an_install_at_an_odd_path_works_or_is_refused_by_name() {
             assert_eq!(install.sycl().succeeds().stderr, "cuda:0\n");
             assert_has(&install.ferrule(&["run", "true"]).fails().stderr, "which has a comma");
         } else {
-            assert_has(&settings(&install, &[SYCL_CLIENT.to_str().unwrap()]), "UR_ADAPTERS_FORCE_LOAD");
+            assert_has(
+                &settings(&install, &["--summary", SYCL_CLIENT.to_str().unwrap()]),
+                "UR_ADAPTERS_FORCE_LOAD",
+            );
             assert_has(&install.client("selected").fails().stderr, install.path().to_str().unwrap());
         }
     }

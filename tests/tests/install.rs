@@ -108,6 +108,78 @@ fn an_install_that_fails_undoes_itself() {
     assert!(snapshot(folder.path()) == before);
 }
 
+/// Puts in `prefix` what the first release's `ferrule install` made, by the record that it wrote.
+fn install_first_release(prefix: &Path) {
+    let record = fs::read_to_string(paths::root().join("tests/stored/installed.json")).unwrap();
+    for entry in serde_json::from_str::<Vec<BTreeMap<String, BTreeMap<String, String>>>>(&record).unwrap() {
+        let (kind, fields) = entry.into_iter().next().unwrap();
+        let path = prefix.join(&fields["path"]);
+        paths::create_parent(&path).unwrap();
+        match kind.as_str() {
+            "folder" => fs::create_dir_all(path).unwrap(),
+            "link" => symlink(&fields["target"], path).unwrap(),
+            _ => write(path, "the first release's"),
+        }
+    }
+    write(prefix.join("lib/ferrule/installed.json"), &record);
+}
+
+#[test]
+fn an_install_of_the_first_release_is_upgraded_and_uninstalled() {
+    let (folder, fresh) = (prefix(), prefix());
+    let (prefix, before) = (folder.path(), snapshot(folder.path()));
+    install_first_release(prefix);
+    ferrule_at("uninstall", prefix).succeeds();
+    assert!(snapshot(prefix) == before);
+
+    install_first_release(prefix);
+    for prefix in [prefix, fresh.path()] {
+        ferrule_at("install", prefix).succeeds();
+    }
+    let contents = |prefix: &Path| snapshot(prefix).into_values().collect::<Vec<_>>();
+    assert!(contents(prefix) == contents(fresh.path()));
+    ferrule_at("uninstall", prefix).succeeds();
+    assert!(snapshot(prefix) == before);
+}
+
+#[test]
+fn an_upgrade_that_fails_or_is_killed_leaves_the_earlier_install_whole() {
+    let folder = prefix();
+    let (prefix, bare) = (folder.path(), snapshot(folder.path()));
+    for blocks in ["0", "1", "64", "512"] {
+        install_first_release(prefix);
+        let before = snapshot(prefix);
+        let upgrade = |trap: &str| {
+            let (install, mut limited) = (ferrule_at("install", prefix), command(&[], "sh"));
+            // The limit would also cut off the message, were it not sent through a pipe.
+            let script = format!("(ulimit -c 0; ulimit -f $0; {trap}; exec \"$@\") 2>&1 | cat");
+            limited
+                .args(["-c", &script, blocks])
+                .arg(install.get_program())
+                .args(install.get_args())
+                .succeeds()
+        };
+        assert!(upgrade("trap '' XFSZ").stdout.contains("File too large"));
+        assert!(snapshot(prefix) == before, "failed at {blocks} blocks");
+
+        upgrade(":");
+        let after = snapshot(prefix);
+        assert!(after != before && before.iter().all(|(path, state)| after.get(path) == Some(state)));
+        ferrule_at("uninstall", prefix).succeeds();
+        assert!(snapshot(prefix) == bare, "killed at {blocks} blocks");
+    }
+}
+
+#[test]
+fn an_upgrade_overwrites_no_file_that_the_earlier_install_did_not_make() {
+    let folder = prefix();
+    install_first_release(folder.path());
+    write(folder.path().join("lib/ferrule/lib/ferrule-adapters/cuda/libur_adapter_cuda.so.0"), "theirs");
+    let before = snapshot(folder.path());
+    assert!(ferrule_at("install", folder.path()).fails().stderr.contains("is in the way"));
+    assert!(snapshot(folder.path()) == before);
+}
+
 #[test]
 fn files_of_others_are_kept() {
     let folder = prefix();

@@ -1,5 +1,6 @@
 //! Builds the parts of Ferrule and lays them out as an install.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -119,12 +120,30 @@ pub fn lay_out(install: &Path, parts: &[Part], build: Command) -> Result<()> {
     if parts.contains(&Part::Loader) && !link_name.is_symlink() {
         symlink("libur_loader.so.0", link_name)?;
     }
+    for part in parts.iter().filter(|part| Part::PRODUCT.contains(part)) {
+        link_offer(&part.path_for(install))?;
+    }
     copy(&paths::root().join("LICENSE"), &install.join("share/doc/ferrule/LICENSE"))?;
     for (source, destination) in [("include", "include"), ("packaging/lib", "lib")] {
         let source = paths::root().join(source);
         for file in paths::files_below(&source)? {
             copy(&file, &install.join(destination).join(file.strip_prefix(&source)?))?;
         }
+    }
+    Ok(())
+}
+
+/// If `file` is an adapter, links to it from the folder through which `ferrule run` offers it alone.
+pub fn link_offer(file: &Path) -> Result<()> {
+    let name = file.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let Some(backend) = name.strip_prefix("libur_adapter_").and_then(|rest| rest.strip_suffix(".so.0"))
+    else {
+        return Ok(());
+    };
+    let link = file.with_file_name("ferrule-adapters").join(backend).join(name);
+    if !link.is_symlink() {
+        paths::create_parent(&link)?;
+        symlink(Path::new("../..").join(name), link)?;
     }
     Ok(())
 }

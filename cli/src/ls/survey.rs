@@ -4,12 +4,13 @@ use std::ffi::c_char;
 
 use anyhow::Result;
 use ferrule_abi::*;
+use ferrule_support::adapter_search::environment_asks_for_ferrule;
 use ferrule_support::log::tell_user;
 use ferrule_support::{BackendName, Choice, query, selector};
 use serde::Serialize;
 
 use super::runtime::{self, BackendStatus, Runtime, Visible};
-use crate::oneapi::OneApi;
+use crate::oneapi::{self, OneApi};
 
 const INTEL: u32 = 0x8086;
 
@@ -31,6 +32,18 @@ pub struct Backend {
     pub state: &'static str,
     pub reason: Option<String>,
     pub adapter: Option<String>,
+    /// Whose adapter a SYCL program gets from `ferrule run` with no flags.
+    pub served_by: Provider,
+    /// The file that serves the backend when Ferrule is not there, if one is found.
+    pub oneapi_adapter: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    Ferrule,
+    /// An adapter of the oneAPI install, whoever wrote it.
+    Intel,
 }
 
 #[derive(Serialize)]
@@ -52,6 +65,7 @@ pub struct Device {
     pub nearby_cpus: Vec<u32>,
     pub partitions: Vec<&'static str>,
     pub hidden_from_sycl: Option<String>,
+    pub served_by: Provider,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sub_devices: Option<Vec<SubDevice>>,
     /// Its backend's place in `backends`. Two adapters may give the same name.
@@ -107,13 +121,27 @@ impl Survey {
             }));
         }
         hidden_devices.retain(|_| choice.selector != Ok(Default::default()));
-        let backends = backends.into_iter().map(Backend::new).collect();
+        let backends = backends.into_iter().map(|status| Backend::new(status, oneapi.as_ref())).collect();
         Ok(Self { devices, hidden_devices, backends, oneapi, problems: choice.problems() })
     }
 }
 
+impl Provider {
+    fn of(backend: &str, oneapi: Option<&OneApi>) -> Self {
+        let intel_has_one = |backend| {
+            oneapi.map_or(oneapi::always_serves(backend), |oneapi| oneapi.adapter(backend).is_some())
+        };
+        let stays_out = oneapi.is_some_and(|oneapi| !oneapi.supported);
+        if backend.parse().is_ok_and(intel_has_one) && (stays_out || !environment_asks_for_ferrule()) {
+            Self::Intel
+        } else {
+            Self::Ferrule
+        }
+    }
+}
+
 impl Backend {
-    fn new(status: BackendStatus<'_>) -> Self {
+    fn new(status: BackendStatus<'_>, oneapi: Option<&OneApi>) -> Self {
         let state = match status.state.get() {
             Some(FERRULE_BACKEND_STATE_READY) => "ready",
             Some(FERRULE_BACKEND_STATE_NO_DEVICE) => "no_device",
@@ -121,7 +149,15 @@ impl Backend {
             Some(FERRULE_BACKEND_STATE_MISSING) => "missing",
             _ => "broken",
         };
-        Self { name: status.name, state, reason: filled(status.reason), adapter: filled(status.file) }
+        let oneapi_adapter = oneapi.and_then(|oneapi| oneapi.adapter(status.name.parse().ok()?));
+        Self {
+            served_by: Provider::of(&status.name, oneapi),
+            oneapi_adapter: oneapi_adapter.map(|file| file.to_string_lossy().into_owned()),
+            name: status.name,
+            state,
+            reason: filled(status.reason),
+            adapter: filled(status.file),
+        }
     }
 }
 
@@ -139,8 +175,8 @@ impl Device {
         let selector = text(&description.selector);
         let is_off_allowlist = description.backend == BackendName::OpenCl.to_abi()
             && device.value::<u32>(UR_DEVICE_INFO_VENDOR_ID) != INTEL
-            && oneapi.is_some_and(|oneapi| oneapi.presets_allowlist);
-        let by_allowlist = "the SYCL_DEVICE_ALLOWLIST in oneAPI's sycl.conf has only Intel's OpenCL devices; `ferrule run` lifts it";
+            && oneapi.is_some_and(OneApi::presets_allowlist);
+        let by_allowlist = "the SYCL_DEVICE_ALLOWLIST in oneAPI's sycl.conf has only Intel's OpenCL devices; `ferrule run --as adapters` lifts it";
         Self {
             backend: backends[owner].name.clone(),
             index: description.index,
@@ -163,6 +199,7 @@ impl Device {
                 .collect(),
             hidden_from_sycl: filled(device.hidden_from_sycl())
                 .or(is_off_allowlist.then(|| by_allowlist.into())),
+            served_by: Provider::of(&backends[owner].name, oneapi),
             sub_devices: with_sub_devices.then(|| SubDevice::below(device, &selector)),
             selector,
             owner,

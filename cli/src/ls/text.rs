@@ -3,7 +3,7 @@
 use ferrule_support::env;
 use ferrule_support::log::as_text;
 
-use super::survey::{Backend, Device, SubDevice, Survey};
+use super::survey::{Backend, Device, Provider, SubDevice, Survey};
 
 /// Each backend with its devices, or with the reason why it has none.
 pub fn list(survey: &Survey) -> Vec<String> {
@@ -46,7 +46,11 @@ fn summary(device: &Device) -> String {
     let Device { selector, r#type, name, compute_units, platform, .. } = device;
     let units = counted(*compute_units as usize, "compute unit");
     let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
-    format!("{selector}  {type}  {name}  ({units}, {gibibytes:.1} GiB, {platform})")
+    let provider = match device.served_by {
+        Provider::Ferrule => "Ferrule",
+        Provider::Intel => "Intel",
+    };
+    format!("{selector}  {type}  {name}  ({units}, {gibibytes:.1} GiB, {platform})  on {provider}'s adapter")
 }
 
 fn counted(count: usize, noun: &str) -> String {

@@ -1,20 +1,22 @@
 //! `ferrule run` and `ferrule env`.
 
 mod needs;
+mod options;
+mod plan;
 mod settings;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString, c_int};
+use std::fmt;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result};
-use ferrule_support::{BackendName, Choice};
+use ferrule_support::{Choice, trace_file};
 
+use self::options::Options;
 use self::settings::Settings;
 
 #[derive(clap::Args)]
@@ -30,39 +32,9 @@ pub struct Run {
 pub struct Env {
     #[command(flatten)]
     options: Options,
-    /// Choose the way in for this program; without it, Ferrule goes in as adapters
+    /// Fit the settings to this program; without it, they suit every release
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
-}
-
-#[derive(clap::Args)]
-struct Options {
-    /// Use only this backend: level_zero, cuda, hip, opencl or native_cpu (sets SYCL_BE)
-    #[arg(long, value_name = "NAME")]
-    backend: Option<BackendName>,
-    /// Put this backend's devices first (sets SYCL_PREFERRED_BE)
-    #[arg(long, value_name = "NAME")]
-    prefer: Option<BackendName>,
-    /// Report bad arguments, released handles, copies out of bounds and leaks
-    #[arg(long)]
-    validate: bool,
-    /// Write a trace of every call, kernel and copy, which Perfetto opens
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
-    /// Print the calls and time of each function and kernel at exit
-    #[arg(long)]
-    summary: bool,
-    /// How Ferrule gets into the program, instead of choosing by the libraries that it needs
-    #[arg(long = "as", value_name = "WAY", ignore_case = true)]
-    way: Option<Way>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Way {
-    /// Ferrule's loader is preloaded in place of Intel's (oneAPI 2025.3, and C programs)
-    Loader,
-    /// Intel's loader is given Ferrule's adapters and no others (any supported release)
-    Adapters,
 }
 
 impl Run {
@@ -70,9 +42,13 @@ impl Run {
     pub fn exec(&self) -> Result<Infallible> {
         let (program, arguments) = self.command.split_first().context("no program to run")?;
         let mut settings = Settings::new(&self.options, Choice::from_env(), Some(program))?;
-        if let Some(trace) = &self.options.trace {
+        if let Some(trace) = self.options.trace.as_ref().filter(|_| settings.sets("FERRULE_TRACE")) {
             // Started here, so that a bad path fails now and all the processes of a job share one file.
-            fs::write(trace, "[]\n").with_context(|| format!("cannot write the trace {trace:?}"))?;
+            let started = trace_file::open(trace).and_then(|mut file| {
+                file.set_len(0)?;
+                file.write_all(trace_file::EMPTY)
+            });
+            started.with_context(|| format!("cannot write a trace to {trace:?}"))?;
             settings.set("FERRULE_TRACE_APPEND", "1");
         }
 

@@ -10,38 +10,71 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use ferrule_releases::other_adapters::has_ferrule_symbols;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{NativeEndian, ReadCache};
 
 use crate::layout::LOADER;
 
-/// Each library's SONAME, and where the dynamic linker finds it. A script needs none.
+/// What a program is linked to. A script needs nothing.
 #[derive(Default)]
-pub struct Needs(BTreeMap<String, PathBuf>);
+pub struct Needs {
+    program: PathBuf,
+    /// Each library's SONAME, and its file if the dynamic linker finds one.
+    libraries: BTreeMap<String, Option<PathBuf>>,
+}
 
 impl Needs {
     /// What `program` needs, when `library_path` is its `LD_LIBRARY_PATH`.
     pub fn of(program: &OsStr, library_path: &OsStr) -> Self {
-        let listing = locate(program).and_then(|program| list(&program, library_path)).unwrap_or_default();
+        let Some(program) = locate(program) else { return Self::default() };
+        let listing = list(&program, library_path).unwrap_or_default();
         let libraries = listing.lines().filter_map(|line| {
             let (name, place) = line.trim().split_once(" => ")?;
-            Some((name.to_owned(), place.rsplit_once(" (0x").map_or("", |(path, _)| path).into()))
+            Some((name.to_owned(), place.rsplit_once(" (0x").map(|(path, _)| path.into())))
         });
-        Self(libraries.collect())
+        Self { program, libraries: libraries.collect() }
     }
 
-    /// Whether the program takes the ABI that Ferrule's loader has, that of oneAPI 2025.3.
-    pub fn suits_our_loader(&self) -> bool {
-        self.has_libsycl(8) || (self.0.contains_key(LOADER) && !self.has_libsycl(9))
+    /// The major version in the name of the libsycl that the program needs, and its file.
+    fn libsycl_entry(&self) -> Option<(u32, &Option<PathBuf>)> {
+        let majors = self.libraries.iter().filter_map(|(name, file)| {
+            let major = name.strip_prefix("libsycl.so.").or(name.strip_prefix("libsycl-preview.so."))?;
+            Some((major.parse().ok()?, file))
+        });
+        majors.max()
     }
 
-    pub fn has_libsycl(&self, major: u32) -> bool {
-        ["libsycl", "libsycl-preview"].iter().any(|name| self.0.contains_key(&format!("{name}.so.{major}")))
+    pub fn libsycl_major(&self) -> Option<u32> {
+        self.libsycl_entry().map(|(major, _)| major)
+    }
+
+    pub fn libsycl(&self) -> Option<&Path> {
+        self.libsycl_entry()?.1.as_deref()
+    }
+
+    pub fn has_loader(&self) -> bool {
+        self.libraries.contains_key(LOADER)
     }
 
     /// The loader that the program gets when left to itself.
     pub fn loader(&self) -> Option<PathBuf> {
-        self.0.get(LOADER)?.canonicalize().ok()
+        self.libraries.get(LOADER)?.as_ref()?.canonicalize().ok()
+    }
+
+    /// Whether the program was linked to Ferrule's loader, and not to Intel's.
+    pub fn links_our_loader(&self) -> bool {
+        if !self.has_loader() {
+            return false;
+        }
+        if has_ferrule_symbols(&self.program) || self.loader().is_some_and(|file| has_ferrule_symbols(&file))
+        {
+            return true;
+        }
+        // oneAPI's scripts put Intel's loader on the library path of every program. So a C program
+        // belongs to Intel's loader only if it finds that one without the library path.
+        let unaided = || Self::of(self.program.as_os_str(), OsStr::new("")).loader();
+        self.libsycl_major().is_none() && unaided().is_none_or(|file| has_ferrule_symbols(&file))
     }
 }
 

@@ -1,88 +1,149 @@
 //! The environment variables that put a program on Ferrule.
 
+use std::collections::BTreeMap;
 use std::env::var_os;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use ferrule_support::{BackendName, Choice, choice, selector};
+use anyhow::{Context, Result, ensure};
+use ferrule_releases::other_adapters::has_ferrule_symbols;
+use ferrule_support::adapter_search::{self, FORCE_LOAD, SEARCH_PATH};
+use ferrule_support::log::tell_user;
+use ferrule_support::{BackendName, Choice, choice, selector, trace_file};
 
 use super::needs::Needs;
-use super::{Options, Way};
-use crate::layout;
+use super::options::{Mode, Options};
+use super::plan::{Plan, Program};
+use crate::{layout, oneapi};
 
 /// The characters at which the dynamic linker splits `LD_PRELOAD`. It has no way to quote them.
 const PRELOAD_SEPARATORS: &[u8] = b" :";
 
-const FORCE_LOAD: &str = "UR_ADAPTERS_FORCE_LOAD";
-
 #[derive(Default)]
 pub struct Settings {
     /// Each variable's new value, or `None` to unset it.
-    pub variables: Vec<(&'static str, Option<OsString>)>,
+    pub variables: BTreeMap<&'static str, Option<OsString>>,
 }
 
 impl Settings {
-    pub(super) fn new(options: &Options, mut choice: Choice, program: Option<&OsStr>) -> Result<Self> {
-        let mut settings = Self::default();
-        let flags = [
-            (choice::FORCE, options.backend, &mut choice.forced),
-            (choice::PREFER, options.prefer, &mut choice.preferred),
-        ];
-        for (variable, flag, chosen) in flags {
-            if let Some(backend) = flag {
-                settings.set(variable, backend.as_str());
-                *chosen = Ok(flag);
-            }
-        }
-
-        let needs = program.map(|program| Needs::of(program, &library_path())).unwrap_or_default();
+    pub(super) fn new(options: &Options, mut choice: Choice, command: Option<&OsStr>) -> Result<Self> {
         let loader = layout::loader()?;
-        // Under libsycl there is also Intel's loader to go in through, if ours cannot be preloaded.
-        let prefers_loader = needs.suits_our_loader() && (can_preload(&loader) || !needs.has_libsycl(8));
-        let way = options.way.unwrap_or(if prefers_loader { Way::Loader } else { Way::Adapters });
-        if matches!(way, Way::Loader) && inherits_our_adapter_list()? {
-            settings.variables.push((FORCE_LOAD, None));
-        }
-        match way {
-            Way::Loader if needs.has_libsycl(9) => {
-                bail!(
-                    "the program needs libsycl.so.9, which works only with its own loader; use --as adapters"
-                )
-            }
-            Way::Loader if can_preload(&loader) => settings.preload(&loader),
-            Way::Loader => settings.lead_library_path(&loader, program)?,
-            Way::Adapters => settings.force_adapters(&choice)?,
-        }
-        settings.clear_the_way_in_libsycl(&choice);
+        let program =
+            Program::new(command.map(|command| Needs::of(command, &library_path())).unwrap_or_default());
+        let is_asked = options.ask_for_ferrule()
+            || adapter_search::environment_asks_for_ferrule()
+            || inherits_our_adapter_list()?
+            || preloads().iter().any(|file| is_our_loader(file));
 
-        for (variable, is_on) in
-            [("FERRULE_VALIDATE", options.validate), ("FERRULE_SUMMARY", options.summary)]
-        {
-            if is_on {
-                settings.set(variable, "1");
+        let mut settings = Self::default();
+        settings.undo_outer_run()?;
+        choice.forced = options.backend.map_or(choice.forced, |backend| Ok(Some(backend)));
+        choice.preferred = options.prefer.map_or(choice.preferred, |backend| Ok(Some(backend)));
+        match program.plan(is_asked, options.mode, can_preload(&loader))? {
+            Plan::StayOut(found) => {
+                tell_user(ferrule_releases::unsupported(&found));
+                return Ok(settings);
+            }
+            Plan::Add(backends) => settings.offer_adapters(&backends)?,
+            Plan::TakeOver(mode) => {
+                match mode {
+                    Mode::Loader if can_preload(&loader) => settings.preload(loader),
+                    Mode::Loader => settings.lead_library_path(&loader, command)?,
+                    // With one adapter, Intel's loader calls it directly and does not read a released
+                    // handle. But each adapter can step aside for only one of an unknown release's.
+                    Mode::Plugin => {
+                        settings.force_adapters(&choice, program.is_linked_to_sycl() || options.validate)?
+                    }
+                }
+                settings.lift_preset_allowlist(&program, &choice);
             }
         }
-        if let Some(trace) = &options.trace {
-            // With FILE forgotten, the program's own name would be taken for it.
-            ensure!(may_hold_trace(trace), "--trace would overwrite {trace:?}, which is not a trace");
-            settings.set("FERRULE_TRACE", std::path::absolute(trace)?);
-        }
+        // It tells the adapters that the user wants the GPU, even if that can run only some of the kernels.
+        settings.set("FERRULE_RUN", "1");
+        settings.clean_selector(&choice);
+        settings.pass_on_flags(options)?;
         Ok(settings)
     }
 
     pub fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
-        self.variables.push((name, Some(value.into())));
+        self.variables.insert(name, Some(value.into()));
     }
 
-    fn preload(&mut self, loader: &Path) {
-        // Last, because sanitizers' libraries insist on being first.
-        let mut preloads = other_preloads();
-        preloads.push(loader.as_os_str().as_bytes().to_vec());
-        self.set("LD_PRELOAD", OsString::from_vec(preloads.join(&b':')));
+    pub fn sets(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(Option::is_some)
+    }
+
+    /// Sets a list of Intel's loader, or unsets it if there are no `paths`.
+    fn set_list(&mut self, name: &'static str, paths: &[PathBuf]) -> Result<()> {
+        let entries: Vec<_> = paths.iter().map(|path| list_entry(path)).collect::<Result<_>>()?;
+        self.variables.insert(name, (!entries.is_empty()).then(|| entries.join(OsStr::new(","))));
+        Ok(())
+    }
+
+    fn set_preloads(&mut self, files: Vec<PathBuf>) {
+        let entries: Vec<_> = files.into_iter().map(PathBuf::into_os_string).collect();
+        self.variables.insert("LD_PRELOAD", (!entries.is_empty()).then(|| entries.join(OsStr::new(":"))));
+    }
+
+    fn pass_on_flags(&mut self, options: &Options) -> Result<()> {
+        let flags = [
+            (choice::FORCE, options.backend.map(BackendName::as_str)),
+            (choice::PREFER, options.prefer.map(BackendName::as_str)),
+            ("FERRULE_VALIDATE", options.validate.then_some("1")),
+            ("FERRULE_SUMMARY", options.summary.then_some("1")),
+        ];
+        for (variable, value) in flags {
+            value.into_iter().for_each(|value| self.set(variable, value));
+        }
+        if let Some(trace) = &options.trace {
+            if trace.is_file() {
+                let checked = File::open(trace).and_then(|file| trace_file::check(&file));
+                checked.with_context(|| format!("cannot write a trace to {trace:?}"))?;
+            }
+            self.set("FERRULE_TRACE", std::path::absolute(trace)?);
+        }
+        Ok(())
+    }
+
+    /// Removes what an outer `ferrule run` or `ferrule env` set for its own program, and keeps the user's.
+    fn undo_outer_run(&mut self) -> Result<()> {
+        if inherits_our_adapter_list()? {
+            self.set_list(FORCE_LOAD, &[])?;
+        }
+        for variable in [FORCE_LOAD, SEARCH_PATH] {
+            if adapter_search::paths(variable).iter().any(|path| adapter_search::is_offer(path)) {
+                self.set_list(variable, &users_paths(variable))?;
+            }
+        }
+        let (ours, others): (Vec<_>, Vec<_>) = preloads().into_iter().partition(|file| is_our_loader(file));
+        if !ours.is_empty() {
+            self.set_preloads(others);
+        }
+        Ok(())
+    }
+
+    /// Puts the adapters of `backends` after those that the user has named, which therefore win.
+    fn offer_adapters(&mut self, backends: &[BackendName]) -> Result<()> {
+        // Intel's loader ignores its search path when it has a list of files.
+        let listed = if inherits_our_adapter_list()? { Vec::new() } else { users_paths(FORCE_LOAD) };
+        let mut offers = Vec::new();
+        for &backend in backends {
+            let (directory, name) = (layout::offer(backend)?, backend.adapter_file());
+            let is_listed = listed.iter().any(|file| backend.is_adapter_file(file));
+            if directory.join(&name).is_file() && !is_listed {
+                offers.push(if listed.is_empty() { directory } else { directory.join(name) });
+            }
+        }
+        let variable = if listed.is_empty() { SEARCH_PATH } else { FORCE_LOAD };
+        self.set_list(variable, &[users_paths(variable), offers].concat())
+    }
+
+    fn preload(&mut self, loader: PathBuf) {
+        // It goes last, because sanitizers' libraries insist on being first.
+        let others = preloads().into_iter().filter(|file| !file.ends_with(layout::LOADER));
+        self.set_preloads(others.chain([loader]).collect());
     }
 
     /// The library path can hold a space, but loses to an RPATH, so the linker is asked if it works.
@@ -102,56 +163,65 @@ impl Settings {
     }
 
     /// Only `UR_ADAPTERS_FORCE_LOAD` also turns off the adapters that Intel's loader has built in.
-    fn force_adapters(&mut self, choice: &Choice) -> Result<()> {
-        let mut backends = match choice.forced {
-            Ok(Some(forced)) => vec![forced],
-            _ => BackendName::ALL.to_vec(),
-        };
+    ///
+    /// With `only_forced`, the adapters that `SYCL_BE` rules out are left off the list.
+    fn force_adapters(&mut self, choice: &Choice, only_forced: bool) -> Result<()> {
+        let mut backends = BackendName::ALL.to_vec();
         backends.sort_by_key(|&backend| choice.rank(Some(backend)));
-        let files: Vec<PathBuf> = backends.into_iter().map(layout::adapter).collect::<Result<_>>()?;
-        let entries: Vec<_> =
-            files.iter().filter(|file| file.is_file()).map(|file| list_entry(file)).collect::<Result<_>>()?;
-        ensure!(!entries.is_empty(), "there is no adapter to load: {} is missing", files[0].display());
-        self.set(FORCE_LOAD, entries.join(OsStr::new(",")));
-
-        // An outer `ferrule run` may have left our loader there, and a later libsycl dies under it.
-        if var_os("LD_PRELOAD").is_some_and(|list| list.to_string_lossy().contains(layout::LOADER)) {
-            self.set("LD_PRELOAD", OsString::from_vec(other_preloads().join(&b':')));
+        if let Ok(Some(forced)) = choice.forced {
+            let file = layout::adapter(forced)?;
+            ensure!(file.is_file(), "there is no adapter to load: {} is missing", file.display());
+            backends.retain(|&backend| backend == forced || !only_forced);
         }
-        Ok(())
+        let mut files: Vec<PathBuf> = backends.into_iter().map(layout::adapter).collect::<Result<_>>()?;
+        files.retain(|file| file.is_file());
+        ensure!(!files.is_empty(), "there is no adapter to load in {}", layout::lib()?.display());
+        self.set_list(FORCE_LOAD, &files)
     }
 
-    /// Makes libsycl see the devices that `ferrule ls` shows.
-    fn clear_the_way_in_libsycl(&mut self, choice: &Choice) {
-        // The compiler's `sycl.conf` presets an allowlist that hides other vendors' OpenCL devices
-        // without a word. An empty one overrides it. A list or a file that the user chose stays.
-        if var_os("SYCL_DEVICE_ALLOWLIST").is_none() && var_os("SYCL_CONFIG_FILE_NAME").is_none() {
-            self.set("SYCL_DEVICE_ALLOWLIST", "");
+    /// The compiler's `sycl.conf` presets an allowlist that hides other vendors' OpenCL devices without
+    /// a word. Ferrule's OpenCL adapter serves them, so the list is lifted unless the user chose it.
+    fn lift_preset_allowlist(&mut self, program: &Program, choice: &Choice) {
+        if oneapi::user_chose_allowlist() {
+            return;
         }
-        // libsycl throws on a selector that is empty or has spaces, whose meaning is plain.
+        let presets = program.oneapi.as_ref().map(oneapi::OneApi::presets).unwrap_or_default();
+        if presets == [oneapi::ALLOWLIST] {
+            // `sycl-ls` takes even an empty allowlist for a filter, so libsycl is given no file instead.
+            self.set(oneapi::CONFIG_FILE, "");
+        } else if presets.iter().any(|name| name == oneapi::ALLOWLIST)
+            || (program.oneapi.is_none() && choice.names(BackendName::OpenCl))
+        {
+            // The file has other settings, or has not been found and may have some. Those must stay.
+            self.set(oneapi::ALLOWLIST, "");
+        }
+    }
+
+    /// libsycl throws on a selector that is empty or has spaces, though its meaning is plain.
+    fn clean_selector(&mut self, choice: &Choice) {
         if let (Some(typed), Ok(_)) = (var_os(selector::VARIABLE), &choice.selector) {
             let clean: String = typed.to_string_lossy().split_whitespace().collect();
             if clean.is_empty() || typed != *clean {
-                self.variables.push((selector::VARIABLE, (!clean.is_empty()).then(|| clean.into())));
+                self.variables.insert(selector::VARIABLE, (!clean.is_empty()).then(|| clean.into()));
             }
         }
     }
 }
 
-/// An outer `ferrule run` or `ferrule env` leaves a list that was made for its own choice of backend.
+/// Whether an outer `ferrule run` or `ferrule env` has given Intel's loader Ferrule's adapters and no others.
 fn inherits_our_adapter_list() -> Result<bool> {
-    let Some(list) = var_os(FORCE_LOAD) else { return Ok(false) };
-    let files: Vec<_> = BackendName::ALL.into_iter().map(layout::adapter).collect::<Result<_>>()?;
-    let ours: Vec<_> = files.iter().filter_map(|file| list_entry(file).ok()).collect();
-    Ok(list
-        .as_bytes()
-        .split(|&byte| byte == b',')
-        .all(|entry| ours.iter().any(|own| own.as_bytes() == entry)))
+    let ours: Vec<_> = BackendName::ALL.into_iter().map(layout::adapter).collect::<Result<_>>()?;
+    let listed = adapter_search::paths(FORCE_LOAD);
+    Ok(!listed.is_empty() && listed.iter().all(|file| ours.contains(file)))
 }
 
-fn may_hold_trace(path: &Path) -> bool {
-    let mut first = [b'['];
-    !path.is_file() || File::open(path).and_then(|mut file| file.read(&mut first)).is_err() || first == *b"["
+/// The paths in a list of Intel's loader, less those that Ferrule has offered.
+fn users_paths(variable: &str) -> Vec<PathBuf> {
+    adapter_search::paths(variable).into_iter().filter(|path| !adapter_search::is_offer(path)).collect()
+}
+
+fn is_our_loader(file: &Path) -> bool {
+    file.ends_with(layout::LOADER) && has_ferrule_symbols(file)
 }
 
 fn library_path() -> OsString {
@@ -162,14 +232,11 @@ fn can_preload(file: &Path) -> bool {
     !file.as_os_str().as_bytes().iter().any(|byte| PRELOAD_SEPARATORS.contains(byte))
 }
 
-/// The entries of `LD_PRELOAD` that are not a loader.
-fn other_preloads() -> Vec<Vec<u8>> {
+/// The entries of `LD_PRELOAD`.
+fn preloads() -> Vec<PathBuf> {
     let list = var_os("LD_PRELOAD").unwrap_or_default();
     let entries = list.as_bytes().split(|byte| PRELOAD_SEPARATORS.contains(byte));
-    entries
-        .filter(|entry| !entry.is_empty() && !entry.ends_with(layout::LOADER.as_bytes()))
-        .map(<[u8]>::to_vec)
-        .collect()
+    entries.filter(|entry| !entry.is_empty()).map(|entry| OsStr::from_bytes(entry).into()).collect()
 }
 
 /// A file as Intel's loader takes it in a list: in quotes if it has a colon or a semicolon.

@@ -22,6 +22,11 @@ impl Place {
         }
     }
 
+    /// A place in the library that holds this code.
+    pub fn own() -> Option<Self> {
+        Self::of((Self::own as *const ()).addr())
+    }
+
     /// The address at which the library or program starts.
     pub fn base(&self) -> usize {
         self.0.dli_fbase.addr()
@@ -40,12 +45,8 @@ impl Place {
 
     /// Whether it is in the library that holds this code.
     pub fn is_ours(&self) -> bool {
-        own_place().is_some_and(|own| own.base() == self.base())
+        Self::own().is_some_and(|own| own.base() == self.base())
     }
-}
-
-fn own_place() -> Option<Place> {
-    Place::of((own_place as *const ()).addr())
 }
 
 /// The innermost return addresses of this thread.
@@ -58,7 +59,7 @@ pub fn stack() -> Box<[usize]> {
 
 /// Keeps this library loaded for good: exit handlers and other adapters call into it.
 pub fn stay_loaded() {
-    if let Some(own) = own_place() {
+    if let Some(own) = Place::own() {
         // SAFETY: with RTLD_NOLOAD no code runs.
         unsafe { libc::dlopen(own.0.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
     }

@@ -1,21 +1,31 @@
 //! Which release is calling, and the filling of its table.
 //!
 //! Two things must agree: the release that the calling library says it is, and the place of each
-//! group in the caller's table.
+//! group in the caller's table. Otherwise the adapter [steps aside](crate::step_aside).
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use ferrule_abi::Status;
-use ferrule_abi::*;
+use ferrule_abi::{
+    UR_API_VERSION_CURRENT, UR_RESULT_ERROR_INVALID_NULL_POINTER, UR_RESULT_ERROR_UNSUPPORTED_VERSION,
+};
 use ferrule_layers::process::{self, Place};
-use ferrule_releases::{Release, Version};
+use ferrule_releases::{Release, unsupported};
+use ferrule_support::adapter_search;
 
+use crate::adapter::Adapter;
+use crate::session;
+use crate::step_aside::{self, Request};
 use crate::table::Table;
-use crate::{Adapter, session};
 
-/// The table that this library presents, or `None` if it has turned the caller down.
+/// The file of the loader that calls the getters.
+static CALLER: OnceLock<PathBuf> = OnceLock::new();
+
+/// The table that this library presents, or `None` if it has stepped aside.
 static PRESENTED: OnceLock<Option<Table>> = OnceLock::new();
 
 /// Where the caller's table starts. It has a new one after each tear-down.
@@ -25,39 +35,66 @@ static CALLERS_TABLE: AtomicUsize = AtomicUsize::new(0);
 ///
 /// # Safety
 /// `slots` must be null, or the place of `group` in the calling loader's table.
-pub unsafe fn fill(adapter: &'static Adapter, group: &str, version: u32, slots: *mut usize) -> Status {
+pub unsafe fn fill(
+    adapter: &'static Adapter,
+    group: &'static str,
+    version: u32,
+    slots: *mut usize,
+) -> Status {
     if slots.is_null() {
         return UR_RESULT_ERROR_INVALID_NULL_POINTER.into();
     }
     let filled = catch_unwind(AssertUnwindSafe(|| {
-        let table = PRESENTED.get_or_init(|| present(adapter, version).map_err(session::refuse).ok());
-        let table = table.as_ref().filter(|_| !session::is_refused())?;
-        let functions = locate(table, group, slots.addr()).map_err(session::refuse).ok()?;
-        // SAFETY: the caller is this release, whose group has that many slots.
-        unsafe { slots.copy_from_nonoverlapping(functions.as_ptr(), functions.len()) };
-        Some(())
+        let caller = CALLER.get_or_init(calling_library);
+        let table =
+            PRESENTED.get_or_init(|| present(adapter, caller, version).map_err(session::refuse).ok()?);
+        if let Some(table) = table.as_ref().filter(|_| !session::is_refused()) {
+            match locate(table, group, slots.addr()) {
+                Ok(functions) => {
+                    // SAFETY: the caller is this release, whose group has that many slots.
+                    unsafe { slots.copy_from_nonoverlapping(functions.as_ptr(), functions.len()) };
+                    step_aside::note_filled(group, slots, CALLERS_TABLE.load(Relaxed) == slots.addr());
+                    return Status::SUCCESS;
+                }
+                Err(reason) => session::refuse(reason),
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { step_aside::fill(Request { backend: adapter.backend, caller, group, version, slots }) }
     }));
-    if let Ok(Some(())) = filled { Status::SUCCESS } else { UR_RESULT_ERROR_UNSUPPORTED_VERSION.into() }
+    filled.unwrap_or(UR_RESULT_ERROR_UNSUPPORTED_VERSION.into())
 }
 
-fn present(adapter: &'static Adapter, api_version: u32) -> Result<Table, String> {
-    let release = calling_release(api_version).map_err(unsupported)?;
+/// The first library on the stack that is not this one. It is empty if there is none.
+fn calling_library() -> PathBuf {
+    let caller = process::stack().into_iter().filter_map(Place::of).find(|place| !place.is_ours());
+    caller.map(|place| place.file().to_owned()).unwrap_or_default()
+}
+
+/// The table for `caller`, or `None` if this backend stays on the adapter that the caller has for it.
+fn present(adapter: &'static Adapter, caller: &Path, api_version: u32) -> Result<Option<Table>, String> {
+    let release = calling_release(caller, api_version).map_err(|found| unsupported(&found))?;
+    if is_only_offered() && step_aside::other_adapter(adapter.backend, caller).is_some() {
+        return Ok(None);
+    }
     let table = Table::new(release, session::start(adapter, release));
     if !(adapter.attach)(table.as_ptr()) {
         return Err("the adapters already serve another loader in this process".to_owned());
     }
-    Ok(table)
+    Ok(Some(table))
 }
 
-fn calling_release(api_version: u32) -> Result<&'static Release, String> {
-    let caller = process::stack().into_iter().filter_map(Place::of).find(|place| !place.is_ours());
-    let caller = caller.ok_or("a loader that cannot be identified")?;
-    let file = caller.file();
-    let version = Version::of_file(file).map_err(|reason| format!("the loader in {file:?} ({reason})"))?;
-    let release = Release::of(version).ok_or_else(|| format!("oneAPI {version} in {file:?}"))?;
+/// Whether plain `ferrule run` or `ferrule env` put this adapter in the loader's way, and nobody asked for it.
+fn is_only_offered() -> bool {
+    Place::own().is_some_and(|own| adapter_search::is_offer(own.file()))
+        && !adapter_search::environment_asks_for_ferrule()
+}
+
+fn calling_release(caller: &Path, api_version: u32) -> Result<&'static Release, String> {
+    let release = Release::of_file(caller)?;
     if api_version != UR_API_VERSION_CURRENT as u32 {
-        let (major, minor) = (api_version >> 16, api_version & 0xffff);
-        return Err(format!("a oneAPI {version} with Unified Runtime {major}.{minor} in {file:?}"));
+        let (version, major, minor) = (release.version, api_version >> 16, api_version & 0xffff);
+        return Err(format!("a oneAPI {version} with Unified Runtime {major}.{minor} in {caller:?}"));
     }
     Ok(release)
 }
@@ -66,7 +103,7 @@ fn calling_release(api_version: u32) -> Result<&'static Release, String> {
 fn locate<'a>(table: &'a Table, group: &str, address: usize) -> Result<&'a [usize], String> {
     let mismatch = || {
         let version = table.release.version;
-        unsupported(format!(
+        unsupported(&format!(
             "a loader that says it is oneAPI {version} but has its {group} functions elsewhere"
         ))
     };
@@ -76,8 +113,4 @@ fn locate<'a>(table: &'a Table, group: &str, address: usize) -> Result<&'a [usiz
     }
     let is_in_place = address.wrapping_sub(CALLERS_TABLE.load(Relaxed)) == start * size_of::<usize>();
     is_in_place.then_some(functions).ok_or_else(mismatch)
-}
-
-fn unsupported(found: String) -> String {
-    format!("found {found}; the supported oneAPI releases are {}", ferrule_releases::supported())
 }

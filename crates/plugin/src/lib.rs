@@ -3,32 +3,24 @@
 //! That loader fills its table through one getter for each group of functions. [`handshake`] finds
 //! out which release is calling, [`table`] lays the adapter's entries out as that release expects,
 //! and [`translate`] serves the functions that have changed since the adapter table's release.
+//! Where the adapter does not serve the caller, [`step_aside`] leaves the program as it is without Ferrule.
 
 #![allow(non_snake_case, reason = "parameters have their C names")]
 
+mod adapter;
 mod device_info;
 #[doc(hidden)]
 pub mod handshake;
 mod images;
 mod session;
+mod step_aside;
 mod table;
 mod translate;
 
-use std::ffi::c_void;
-
-use ferrule_abi::ferrule_adapter_table_t;
+pub use adapter::Adapter;
 #[doc(hidden)]
 pub use ferrule_layers::summary;
-use ferrule_support::BackendName;
 pub use images::missing_target;
-
-/// What the plug-in needs from the adapter that it presents.
-pub struct Adapter {
-    pub backend: BackendName,
-    pub table: &'static ferrule_adapter_table_t,
-    /// Sets the pointer that goes first in every handle. It fails if another loader has set one.
-    pub attach: fn(dispatch: *const c_void) -> bool,
-}
 
 /// Exports the getters that Intel's loader calls, for an expression of type `&'static Adapter`.
 ///
@@ -47,6 +39,8 @@ macro_rules! export_getters {
             EventExp GraphExp IPCExp Kernel Mem MemoryExportExp PhysicalMem Platform Program ProgramExp
             Queue QueueExp Sampler USM USMExp UsmP2PExp VirtualMem
         }
+        // Only the releases before 2025.3 have these groups, and the adapter must step aside in them too.
+        $crate::export_getters! { $adapter; Global KernelExp }
     };
     ($adapter:expr; $($group:ident)+) => {$(
         const _: () = {

@@ -3,7 +3,8 @@
 use std::ffi::CStr;
 use std::panic::catch_unwind;
 use std::ptr::null;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Once, OnceLock};
 
 use ferrule_abi::*;
@@ -13,7 +14,7 @@ use ferrule_releases::Release;
 use ferrule_support::log::{Level, Log, tell_user};
 use ferrule_support::{BackendName, Choice};
 
-use crate::Adapter;
+use crate::adapter::Adapter;
 
 pub struct Session {
     pub release: &'static Release,

@@ -4,12 +4,14 @@
 
 mod elf;
 mod history;
+pub mod other_adapters;
 pub mod types;
 mod version;
 
-use ferrule_abi::ur_device_info_t;
+use std::path::Path;
 
 pub use elf::Elf;
+use ferrule_abi::ur_device_info_t;
 pub use history::RELEASES;
 pub use version::Version;
 
@@ -93,9 +95,24 @@ pub fn supported() -> String {
     RELEASES.iter().map(|release| release.version.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// What the user is told when Ferrule has `found` a runtime that it cannot serve.
+pub fn unsupported(found: &str) -> String {
+    format!(
+        "found {found}, so the program runs without Ferrule; the supported oneAPI releases are {}",
+        supported()
+    )
+}
+
 impl Release {
     pub fn of(version: Version) -> Option<&'static Self> {
         RELEASES.iter().find(|release| release.version == version)
+    }
+
+    /// The release of a libsycl or a loader. The error names what the file is instead.
+    pub fn of_file(file: &Path) -> Result<&'static Self, String> {
+        let version =
+            Version::of_file(file).map_err(|reason| format!("the runtime in {file:?} ({reason})"))?;
+        Self::of(version).ok_or_else(|| format!("oneAPI {version} in {file:?}"))
     }
 
     /// This release and those before it, oldest first.

@@ -1,6 +1,7 @@
 //! The names of the five backends.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use ferrule_abi::*;
@@ -30,6 +31,17 @@ impl BackendName {
             Self::OpenCl => "opencl",
             Self::NativeCpu => "native_cpu",
         }
+    }
+
+    /// The name of the adapter's file. Intel's adapters have the same names as Ferrule's.
+    pub fn adapter_file(self) -> String {
+        format!("libur_adapter_{self}.so.0")
+    }
+
+    /// Whether the name of `file` is that of an adapter for this backend, in any version.
+    pub fn is_adapter_file(self, file: &Path) -> bool {
+        let stem = format!("libur_adapter_{self}");
+        file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()))
     }
 
     pub const fn to_abi(self) -> ur_backend_t {

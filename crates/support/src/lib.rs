@@ -1,5 +1,6 @@
 //! What the loader, the layers, the adapters and the tools all need from the host process.
 
+pub mod adapter_search;
 pub mod backend;
 pub mod choice;
 pub mod env;
@@ -10,6 +11,7 @@ pub mod query;
 mod search_path;
 pub mod selector;
 pub mod sync;
+pub mod trace_file;
 
 use std::ffi::{c_int, c_void};
 

@@ -44,6 +44,16 @@ impl Library {
         unsafe { Self::dlopen(path.as_os_str(), RTLD_NOW) }
     }
 
+    /// Opens one file, and binds each of its functions at its first call.
+    ///
+    /// # Safety
+    /// As for [`Self::open`].
+    pub unsafe fn open_lazily(path: &Path) -> Result<Self, String> {
+        check_file(path)?;
+        // SAFETY: the caller vouches for the library.
+        unsafe { Self::dlopen(path.as_os_str(), RTLD_LAZY) }
+    }
+
     unsafe fn search(name: &str) -> Result<Self, String> {
         // SAFETY: the caller vouches for the library.
         let open = |file: &OsStr| unsafe { Self::dlopen(file, RTLD_LAZY) };

@@ -41,6 +41,7 @@ impl Install {
         let install = Self { root, variables: variables.collect() };
         for (name, _) in backends {
             fs::copy(&*ADAPTER, install.adapter(name)).unwrap();
+            xtask::dist::link_offer(&install.adapter(name)).unwrap();
         }
         install
     }
@@ -83,9 +84,9 @@ impl Install {
         self.ferrule(&["run", CLIENT.to_str().unwrap(), action])
     }
 
-    /// `list_devices.cpp`.
+    /// `list_devices.cpp` in loader mode, as only Ferrule's loader can use the mock adapters.
     pub fn sycl(&self) -> Command {
-        self.ferrule(&["run", SYCL_CLIENT.to_str().unwrap()])
+        self.ferrule(&["run", "--as", "loader", SYCL_CLIENT.to_str().unwrap()])
     }
 }
 

@@ -5,17 +5,17 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use ferrule_support::log::tell_user;
+use ferrule_support::trace_file::{self, EMPTY};
 
 use super::Span;
 use crate::call::Value;
 use crate::summary::thousandths;
 
 const FLUSH_BYTES: usize = 64 << 10;
-const EMPTY: &[u8] = b"[]\n";
 const END: &[u8; 3] = b"\n]\n";
 
 pub struct TraceFile {
@@ -29,12 +29,7 @@ pub struct TraceFile {
 impl TraceFile {
     /// Starts a trace at `path`, or with `append` adds to one that is there.
     pub fn open(path: &Path, append: bool) -> io::Result<Self> {
-        // Without O_NONBLOCK, opening a pipe could wait for ever.
-        let file =
-            File::options().read(true).write(true).create(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
+        let file = trace_file::open(path)?;
         locked(
             &file,
             || if append && end_of_events(&file)?.is_some() { Ok(()) } else { end_at(&file, None) },
@@ -111,14 +106,17 @@ fn end_of_events(file: &File) -> io::Result<Option<u64>> {
 /// Cuts the file after the events that reach to `end`, or after none.
 fn end_at(file: &File, end: Option<u64>) -> io::Result<()> {
     let (at, closing) = end.map_or((0, EMPTY), |end| (end, END));
-    file.set_len(at + closing.len() as u64)?;
+    // In this order, another process that opens the file always finds the start of a trace.
+    file.set_len(at)?;
     file.write_all_at(closing, at)
 }
 
 fn add_events(file: &File, events: &mut Vec<u8>) -> io::Result<()> {
+    // The program itself may have written its results to this file since it was opened.
+    trace_file::check(file)?;
     let end = end_of_events(file)?;
     if end.is_none() {
-        end_at(file, None)?;
+        file.set_len(0)?;
         events[0] = b'[';
     }
     events.extend(END);
@@ -142,9 +140,8 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn writers_that_share_a_file_keep_it_valid(old: Vec<u8>, events in vec((0..2_usize, "(?s).*"), 0..6)) {
+        fn writers_that_share_a_file_keep_it_valid(events in vec((0..2_usize, "ur(?s).*"), 0..6)) {
             let file = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(&file, old).unwrap();
             let mut writers = [false, true].map(|append| TraceFile::open(file.path(), append).unwrap());
             let mut expected = Vec::new();
             prop_assert_eq!(&names(file.path()), &expected);
@@ -156,6 +153,16 @@ mod tests {
                 prop_assert_eq!(&names(file.path()), &expected);
             }
         }
+    }
+
+    #[test]
+    fn a_file_that_the_program_has_taken_over_is_left_alone() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut trace = TraceFile::open(file.path(), false).unwrap();
+        std::fs::write(&file, "[\n1\n]\n").unwrap();
+        trace.slice(1, "call", "urQueueFlush", Span::starting_now(), &[]);
+        trace.flush();
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), "[\n1\n]\n");
     }
 
     #[test]
