@@ -13,10 +13,11 @@ mod table;
 mod tracing;
 mod validation;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use ferrule_abi::*;
 use ferrule_support::on_exit;
@@ -52,6 +53,9 @@ pub fn wrap(layers: Layers, next: &'static Table) -> Option<&'static Table> {
     finish();
     let table = table::around(next);
     tracing::start(layers);
+    if layers.times_the_device() {
+        (summary::SHARED.watch_compiles)(record_compile);
+    }
     *ACTIVE.lock() = layers;
     Some(table)
 }
@@ -68,6 +72,20 @@ pub fn finish() {
             validation::report_leaks();
         }
     });
+}
+
+/// Adds the compile of a kernel, which has just ended on this thread, to the summary and the trace.
+pub fn note_compile(name: &str, time: Duration) {
+    if let (Some(watcher), Ok(name)) = ((summary::SHARED.compile_watcher)(), CString::new(name)) {
+        // SAFETY: the name is a C string.
+        unsafe { watcher(name.as_ptr(), time.as_nanos() as u64) };
+    }
+}
+
+unsafe extern "C" fn record_compile(name: *const c_char, nanoseconds: u64) {
+    // SAFETY: `note_compile` passes a C string.
+    let name = process::demangled(unsafe { CStr::from_ptr(name) });
+    let _ = catch_unwind(|| tracing::compiled(active(), &name, nanoseconds));
 }
 
 fn active() -> Layers {

@@ -1,25 +1,29 @@
 //! The table of calls and device time that is printed at the end.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::Mutex;
 
 use crate::process;
 
 /// The name under which an adapter exports its [`Collector::OWN`].
-pub const SYMBOL: &CStr = c"ferruleSummaryV1";
+pub const SYMBOL: &CStr = c"ferruleSummaryV2";
 
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Section {
     Calls,
     Device,
+    Compiles,
 }
+
+/// Takes the name of a kernel that has just been compiled, and the time that it took.
+pub(crate) type CompileWatcher = unsafe extern "C" fn(name: *const c_char, nanoseconds: u64);
 
 /// What all copies of the layers in a process report to. A change of layout needs a new [`SYMBOL`].
 #[repr(C)]
@@ -30,6 +34,9 @@ pub struct Collector {
     pub(crate) leave: extern "C" fn(),
     /// A number that no other queue in the process has.
     pub(crate) number_a_queue: extern "C" fn() -> u32,
+    /// An adapter compiles kernels, and the copy of the layers that is on may be another library's.
+    pub(crate) watch_compiles: extern "C" fn(CompileWatcher),
+    pub(crate) compile_watcher: extern "C" fn() -> Option<CompileWatcher>,
 }
 
 /// The first adapter's collector, or else this library's.
@@ -39,7 +46,7 @@ pub(crate) static SHARED: LazyLock<&Collector> = LazyLock::new(|| {
 });
 
 impl Collector {
-    pub const OWN: Self = Self { join, add, leave, number_a_queue };
+    pub const OWN: Self = Self { join, add, leave, number_a_queue, watch_compiles, compile_watcher };
 
     pub(crate) fn add(&self, section: Section, name: &str, nanoseconds: u64) {
         // SAFETY: the pointer and length are those of a string.
@@ -55,7 +62,8 @@ struct Row {
 }
 
 static MEMBERS: AtomicU32 = AtomicU32::new(0);
-static ROWS: Mutex<[BTreeMap<String, Row>; 2]> = Mutex::new([BTreeMap::new(), BTreeMap::new()]);
+static ROWS: Mutex<[BTreeMap<String, Row>; 3]> = Mutex::new([const { BTreeMap::new() }; 3]);
+static COMPILE_WATCHER: OnceLock<CompileWatcher> = OnceLock::new();
 
 extern "C" fn join() {
     MEMBERS.fetch_add(1, Relaxed);
@@ -78,8 +86,10 @@ unsafe extern "C" fn add(section: Section, name: *const u8, length: usize, nanos
 
 extern "C" fn leave() {
     if MEMBERS.fetch_sub(1, Relaxed) == 1 {
-        let [calls, device] = std::mem::take(&mut *ROWS.lock());
-        let tables = table(calls, "function") + &table(device, "kernel or copy, on the device");
+        let [calls, device, compiles] = std::mem::take(&mut *ROWS.lock());
+        let tables = table(calls, "function")
+            + &table(device, "kernel or copy, on the device")
+            + &table(compiles, "kernel compiled from SPIR-V");
         let text = format!("ferrule: summary of process {}\n{tables}", std::process::id());
         // A closed stream must cost the host program nothing.
         let _ = std::io::stderr().write_all(text.as_bytes());
@@ -89,6 +99,14 @@ extern "C" fn leave() {
 extern "C" fn number_a_queue() -> u32 {
     static QUEUES: AtomicU32 = AtomicU32::new(1);
     QUEUES.fetch_add(1, Relaxed)
+}
+
+extern "C" fn watch_compiles(watcher: CompileWatcher) {
+    COMPILE_WATCHER.get_or_init(|| watcher);
+}
+
+extern "C" fn compile_watcher() -> Option<CompileWatcher> {
+    COMPILE_WATCHER.get().copied()
 }
 
 /// The rows by falling total. Names come last, since a kernel's can be of any length.

@@ -31,7 +31,7 @@ macro_rules! export_getters {
     ($adapter:expr) => {
         const _: () = {
             /// Marks Ferrule's adapters for each other, and lets them share one summary.
-            #[unsafe(export_name = "ferruleSummaryV1")]
+            #[unsafe(export_name = "ferruleSummaryV2")]
             static SUMMARY: $crate::summary::Collector = $crate::summary::Collector::OWN;
         };
         $crate::export_getters! { $adapter;

@@ -106,8 +106,20 @@ pub fn after(layers: Layers, call: &Call, status: Status, span: &Span) {
     if layers.trace {
         let result = ("result", Value::Symbol(format!("{status:?}")));
         let arguments: Vec<_> = call.arguments(status).chain([result]).collect();
-        // SAFETY: this system call has no arguments and cannot fail.
-        let thread = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-        with_trace(layers, |trace| trace.slice(thread, "call", call.entry.name, *span, &arguments));
+        with_trace(layers, |trace| trace.slice(thread(), "call", call.entry.name, *span, &arguments));
     }
+}
+
+/// Records a compile that has just ended.
+pub fn compiled(layers: Layers, kernel: &str, nanoseconds: u64) {
+    if layers.summary {
+        SHARED.add(Section::Compiles, kernel, nanoseconds);
+    }
+    let span = Span { start: now().saturating_sub(nanoseconds), length: nanoseconds };
+    with_trace(layers, |trace| trace.slice(thread(), "compile", &format!("compile {kernel}"), span, &[]));
+}
+
+fn thread() -> u32 {
+    // SAFETY: this system call has no arguments and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
