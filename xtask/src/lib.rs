@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod bench;
+pub mod bindings;
 pub mod conform;
 pub mod costs;
 pub mod demo;

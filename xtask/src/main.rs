@@ -54,6 +54,8 @@ enum Task {
     Package(Build),
     /// Regenerate include/ from crates/abi/
     Headers,
+    /// Regenerate crates/level-zero-sys from Debian's Level Zero header
+    Bindings,
     /// Record the current ABI in tests/frozen, as what later builds must serve
     Freeze,
 }
@@ -94,6 +96,7 @@ fn main() -> Result<()> {
         }
         Task::Costs => xtask::costs::run(),
         Task::Headers => xtask::headers::write(),
+        Task::Bindings => xtask::bindings::regenerate(),
         Task::Freeze => xtask::freeze::run(),
     }
 }

@@ -35,8 +35,12 @@ pub const ROCM_RUNTIME: Software = Software::conda("rocm-runtime", &["hip-runtim
 /// The Level Zero loader and its validation layer.
 pub const LEVEL_ZERO: Software = Software::conda("level-zero", &["level-zero=1.33.1"]);
 
-/// Debian's Level Zero headers, as conda-forge has none.
+/// Level Zero headers for the test programs, as conda-forge has none.
 pub const LEVEL_ZERO_HEADERS: Software = Software::debian("libze-dev", &["libze-dev"]);
+
+/// Recent Level Zero headers, and the tool that turns them into Rust.
+pub const LEVEL_ZERO_BINDGEN: Software =
+    Software::debian_testing("level-zero-bindgen", &["libze-dev", "bindgen", "libc6-dev"]);
 
 /// Written last, so that a folder without it is known to be a broken install.
 const RECEIPT: &str = ".ferrule-receipt";
@@ -55,6 +59,7 @@ enum Source {
     CondaForge,
     Wheels,
     Debian,
+    DebianTesting,
 }
 
 impl Software {
@@ -73,6 +78,12 @@ impl Software {
         Self { name, source: Source::Debian, packages, dependencies: false }
     }
 
+    /// The files of packages from Debian's testing suite, with all that they depend on. They need that
+    /// suite's C library, so start their programs with [`debian_program`].
+    pub const fn debian_testing(name: &'static str, packages: &'static [&'static str]) -> Self {
+        Self { name, source: Source::DebianTesting, packages, dependencies: true }
+    }
+
     pub const fn without_dependencies(self) -> Self {
         Self { dependencies: false, ..self }
     }
@@ -82,7 +93,7 @@ impl Software {
         self.prefix_in(&paths::cache()?, |prefix| match self.source {
             Source::CondaForge => self.install_conda(prefix),
             Source::Wheels => self.install_wheels(prefix),
-            Source::Debian => self.install_debian(prefix),
+            Source::Debian | Source::DebianTesting => self.install_debian(prefix),
         })
     }
 
@@ -122,22 +133,61 @@ impl Software {
     fn install_debian(&self, prefix: &Path) -> Result<()> {
         // With lists of its own, apt needs no root and leaves the machine's lists alone.
         let state = tempfile::tempdir()?;
-        let [lists, downloads] = ["lists", "downloads"].map(|folder| state.path().join(folder));
+        let [lists, downloads] = ["lists", "archives"].map(|folder| state.path().join(folder));
         fs::create_dir_all(lists.join("partial"))?;
-        fs::create_dir_all(&downloads)?;
-        let apt = |action: &str| {
+        fs::create_dir_all(downloads.join("partial"))?;
+        let mut settings = vec![("Dir::State::Lists", lists), ("Dir::Cache", state.path().into())];
+        if let Source::DebianTesting = self.source {
+            // With an empty list of installed packages, apt fetches every dependency.
+            let [sources, installed] = ["sources.list", "status"].map(|file| state.path().join(file));
+            fs::write(&sources, format!("deb {} testing main\n", debian_mirror()?))?;
+            fs::write(&installed, "")?;
+            settings.push(("Dir::Etc::SourceList", sources));
+            settings.push(("Dir::Etc::SourceParts", downloads.clone()));
+            settings.push(("Dir::State::Status", installed));
+        }
+        let apt = |action: &[&str]| {
             let mut apt = Command::new("apt-get");
-            apt.current_dir(&downloads).arg(format!("-oDir::State::Lists={}", lists.display()));
-            apt.arg(format!("-oDir::Cache={}", state.path().display())).arg(action);
+            apt.args(settings.iter().map(|(name, path)| format!("-o{name}={}", path.display())));
+            apt.current_dir(&downloads).args(["-oDebug::NoLocking=1", "--yes"]).args(action);
             apt
         };
-        process::read(&mut apt("update"))?;
-        process::read(apt("download").args(self.packages))?;
+        process::read(&mut apt(&["update"]))?;
+        let with_dependencies = ["install", "--download-only", "--no-install-recommends"];
+        let download = if self.dependencies { &with_dependencies[..] } else { &["download"] };
+        process::read(apt(download).args(self.packages))?;
         for package in paths::entries(&downloads)? {
-            process::read(Command::new("dpkg-deb").arg("--extract").arg(package).arg(prefix))?;
+            if package.extension().is_some_and(|extension| extension == "deb") {
+                process::read(Command::new("dpkg-deb").arg("--extract").arg(package).arg(prefix))?;
+            }
         }
         Ok(())
     }
+}
+
+/// The Debian archive that this machine's apt uses.
+fn debian_mirror() -> Result<String> {
+    let list = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"];
+    let archives = process::read(Command::new("apt-get").args(list))?;
+    let mirror = archives.lines().find(|archive| archive.ends_with("/debian/"));
+    mirror.map(String::from).context("apt's sources name no Debian archive")
+}
+
+/// The libraries of unpacked Debian packages.
+pub fn debian_libraries(prefix: &Path) -> PathBuf {
+    prefix.join("usr/lib/x86_64-linux-gnu")
+}
+
+/// The dynamic linker that goes with [`debian_libraries`].
+pub fn debian_linker(prefix: &Path) -> PathBuf {
+    debian_libraries(prefix).join("ld-linux-x86-64.so.2")
+}
+
+/// A program from [`Software::debian_testing`], on the C library that was unpacked with it.
+pub fn debian_program(prefix: &Path, name: &str) -> Command {
+    let mut command = Command::new(debian_linker(prefix));
+    command.arg("--library-path").arg(debian_libraries(prefix)).arg(prefix.join("usr/bin").join(name));
+    command
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A device's counters, which wrap around, as one clock that does not.
+//! Turns a device's timestamp counters, which wrap around, into one clock that does not.
 
 use ferrule_kit::{Result, host_clock};
 use level_zero_sys::*;
@@ -17,9 +17,9 @@ pub struct Clock {
     last: Mutex<Option<(u64, u64)>>,
 }
 
-/// The first count from `earliest` on that a counter of so many bits shows as `shown`.
-fn unwrap(shown: u64, bits: u32, earliest: u64) -> u64 {
-    earliest.wrapping_add(shown.wrapping_sub(earliest) & mask(bits))
+/// Extends a reading of a counter of `bits` bits to the first full count that is not before `earliest`.
+fn unwrap(reading: u64, bits: u32, earliest: u64) -> u64 {
+    earliest.wrapping_add(reading.wrapping_sub(earliest) & mask(bits))
 }
 
 fn mask(bits: u32) -> u64 {
@@ -27,7 +27,9 @@ fn mask(bits: u32) -> u64 {
 }
 
 impl Clock {
-    pub fn new(device: ze_device_handle_t, properties: &ze_device_properties_t) -> Self {
+    /// # Safety
+    /// `device` must be one of the driver's devices if [`Self::now`] is ever called.
+    pub unsafe fn new(device: ze_device_handle_t, properties: &ze_device_properties_t) -> Self {
         Self {
             device,
             ticks_per_second: properties.timerResolution.max(1),
@@ -37,28 +39,28 @@ impl Clock {
         }
     }
 
-    /// Now, in ticks. The host's clock tells how often the counter has wrapped since the last reading.
+    /// The current time in ticks. The host's clock tells how often the counter has wrapped since the last reading.
     pub fn now(&self) -> Result<u64> {
         let mut last = self.last.lock();
-        let (mut raw_host, mut shown) = (0, 0);
+        let (mut raw_host, mut reading) = (0, 0);
         // SAFETY: both results are writable.
-        unsafe { call!(zeDeviceGetGlobalTimestamps(self.device, &mut raw_host, &mut shown)) }?;
+        unsafe { call!(zeDeviceGetGlobalTimestamps(self.device, &mut raw_host, &mut reading)) }?;
         let host = host_clock();
         let earliest = last.map_or(0, |(then, ticks)| {
             let elapsed = u128::from(host - then) * u128::from(self.ticks_per_second) / NANOSECONDS;
             ticks + (elapsed as u64).saturating_sub(mask(self.global_bits) / 2)
         });
-        let ticks = unwrap(shown, self.global_bits, earliest);
+        let ticks = unwrap(reading, self.global_bits, earliest);
         *last = Some((host, ticks));
         Ok(ticks)
     }
 
     /// When a command that was submitted at this tick started and ended.
-    pub fn span(&self, submitted: u64, shown: ze_kernel_timestamp_data_t) -> (u64, u64) {
+    pub fn span(&self, submitted: u64, reading: ze_kernel_timestamp_data_t) -> (u64, u64) {
         // The counters are read in different ways, so a command may seem to start just before it was submitted.
         let slack = (self.ticks_per_second / 100).min(mask(self.kernel_bits) / 16);
-        let started = unwrap(shown.kernelStart, self.kernel_bits, submitted.saturating_sub(slack));
-        (started, unwrap(shown.kernelEnd, self.kernel_bits, started))
+        let started = unwrap(reading.kernelStart, self.kernel_bits, submitted.saturating_sub(slack));
+        (started, unwrap(reading.kernelEnd, self.kernel_bits, started))
     }
 
     pub fn nanoseconds(&self, ticks: u64) -> u64 {
@@ -77,13 +79,14 @@ mod tests {
             kernelTimestampValidBits: kernel_bits,
             ..Default::default()
         };
-        Clock::new(Default::default(), &properties)
+        // SAFETY: these tests never read the device's time.
+        unsafe { Clock::new(Default::default(), &properties) }
     }
 
     fn span(bits: u32, submitted: u64, started: u64, ended: u64) -> (u64, u64) {
-        let shown =
+        let reading =
             ze_kernel_timestamp_data_t { kernelStart: started & mask(bits), kernelEnd: ended & mask(bits) };
-        clock(bits).span(submitted, shown)
+        clock(bits).span(submitted, reading)
     }
 
     #[test]

@@ -1,160 +1,53 @@
-//! Contexts, and the memory that they hand out.
+//! Contexts, and the creation of every object that belongs to one.
 
-use std::collections::HashMap;
-use std::ptr::null_mut;
+use std::ffi::c_void;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
-    self, ALLOCATION_ALIGNMENT, Address, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc,
-    ImportedModule, MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
+    self, Address, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule, MemoryKind,
+    Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
 };
 use ferrule_kit::{Result, ensure};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
+use crate::context_state::ContextState;
 use crate::device::Device;
-use crate::driver::{Driver, Owned, call, check, get, ze};
-use crate::event::{Event, EventPools};
+use crate::driver::{Driver, Owned, call, check, ze};
+use crate::event::Event;
 use crate::graph::Graph;
 use crate::image::{Image, Sampler};
 use crate::kernel::Kernel;
-use crate::lane::IdleLists;
-use crate::pitched::{self, Pins};
 use crate::program::Module;
 use crate::queue::Queue;
-use crate::{LevelZero, conv};
+use crate::{LevelZero, pitched};
 
-/// How long polling goes on before the driver is asked about the devices, which takes system calls.
-const HEALTH_PERIOD: Duration = Duration::from_millis(500);
-
-pub struct Context(pub Arc<Shared>);
-
-/// What a context's queues and events hold on to. The driver's context goes last.
-pub struct Shared {
-    pub devices: Vec<&'static Device>,
-    /// Whether each device reaches the memory of all the others.
-    pub is_connected: bool,
-    pub idle_lists: Mutex<IdleLists>,
-    pub events: Mutex<EventPools>,
-    /// By the base of the allocation.
-    pub pins: Mutex<HashMap<Address, Pins>>,
-    last_healthy: Mutex<Instant>,
-    context: Owned<ze_context_handle_t>,
-}
+pub struct Context(Arc<ContextState>);
 
 impl Context {
-    pub fn new(native: Option<Native>, devices: &[&'static Device]) -> Result<Self> {
-        ensure!(!devices.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "a Level Zero context needs its devices");
-        let mut is_connected = true;
-        for (device, other) in
-            devices.iter().flat_map(|device| devices.iter().map(move |other| (device, other)))
-        {
-            is_connected &= device.root.reaches(other.root.handle)?;
-        }
-        let (driver, desc) = (devices[0].hardware.driver.handle, ze_context_desc_t::default());
-        let context = match native {
-            Some(native) => Owned::import(ze().zeContextDestroy, native),
+    pub fn new(devices: &[&'static Device]) -> Result<Self> {
+        let create = |driver: &Driver| {
+            let desc = ze_context_desc_t::default();
             // SAFETY: the descriptor is valid, and the result is writable.
-            None => Owned::new(ze().zeContextDestroy, |out| unsafe {
-                call!(zeContextCreate(driver, &desc, out))
-            })?,
+            unsafe {
+                Owned::new(ze().zeContextDestroy, |out| call!(zeContextCreate(driver.handle, &desc, out)))
+            }
         };
-        let (idle_lists, events, pins) = Default::default();
-        let (devices, last_healthy) = (devices.into(), Mutex::new(Instant::now()));
-        Ok(Self(Arc::new(Shared { devices, is_connected, idle_lists, events, pins, last_healthy, context })))
+        Ok(Self(Arc::new(ContextState::new(devices, create)?)))
+    }
+
+    /// # Safety
+    /// `native` must be a live context of the devices' driver.
+    pub unsafe fn import(native: Native, devices: &[&'static Device]) -> Result<Self> {
+        // SAFETY: the caller vouches for the context.
+        let import = |_: &Driver| Ok(unsafe { Owned::import(ze().zeContextDestroy, native) });
+        Ok(Self(Arc::new(ContextState::new(devices, import)?)))
     }
 }
 
-impl Shared {
-    pub fn handle(&self) -> ze_context_handle_t {
-        self.context.handle
-    }
-
-    fn driver(&self) -> &'static Driver {
-        self.devices[0].hardware.driver
-    }
-
-    /// Fails once a device is lost. To one who only polls, its work would look unfinished for ever.
-    pub fn check_health(&self) -> Result {
-        if let Some(mut last) = self.last_healthy.try_lock().filter(|last| last.elapsed() >= HEALTH_PERIOD) {
-            // SAFETY: the handle is a device's.
-            let check = |device: &&Device| unsafe { call!(zeDeviceGetStatus(device.root.handle)) };
-            self.devices.iter().try_for_each(check)?;
-            *last = Instant::now();
-        }
-        Ok(())
-    }
-
-    pub fn allocate(&self, kind: MemoryKind, device: Option<&Device>, size: usize) -> Result<Address> {
-        let (context, align) = (self.handle(), ALLOCATION_ALIGNMENT);
-        let owner = device.map(|device| device.hardware.handle).unwrap_or_default();
-        let (on_device, on_host) =
-            (&ze_device_mem_alloc_desc_t::default(), &ze_host_mem_alloc_desc_t::default());
-        // SAFETY: the descriptors are valid, and the result is writable.
-        let allocated = get(|out| unsafe {
-            match kind {
-                MemoryKind::Host => call!(zeMemAllocHost(context, on_host, size, align, out)),
-                MemoryKind::Device => call!(zeMemAllocDevice(context, on_device, size, align, owner, out)),
-                MemoryKind::Shared => {
-                    call!(zeMemAllocShared(context, on_device, on_host, size, align, owner, out))
-                }
-            }
-        });
-        let address = Address::of(allocated.map_err(|error| match error.code() {
-            UR_RESULT_ERROR_UNSUPPORTED_SIZE => error.with_code(UR_RESULT_ERROR_INVALID_USM_SIZE),
-            _ => error,
-        })?);
-        if kind == MemoryKind::Device {
-            self.make_resident(owner, address, size).inspect_err(|_| drop(self.free(address)))?;
-        }
-        Ok(address)
-    }
-
-    /// Peers may reach the memory through pointers that the driver never sees. And the driver backs an
-    /// allocation only now, so that running out shows here and not at some later launch.
-    fn make_resident(&self, owner: ze_device_handle_t, address: Address, size: usize) -> Result {
-        let mut users = vec![owner];
-        for device in self.devices.iter().map(|device| device.hardware) {
-            if !users.contains(&device.handle) && device.reaches(owner)? {
-                users.push(device.handle);
-            }
-        }
-        // SAFETY: the range is one allocation of this context.
-        let reside = |device| unsafe {
-            call!(zeContextMakeMemoryResident(self.handle(), device, address.as_ptr(), size))
-        };
-        users.into_iter().try_for_each(reside)
-    }
-
-    pub fn free(&self, address: Address) -> Result {
-        if let Some(pins) = self.pins.lock().get_mut(&address) {
-            pins.is_freed = true;
-            return Ok(());
-        }
-        // SAFETY: the address is from `allocate`, and no work uses it any more.
-        unsafe { call!(zeMemFree(self.handle(), address.as_ptr())) }
-    }
-
-    /// The kind of USM at an address, and its device, which is null for host memory.
-    pub fn locate(&self, address: Address) -> Result<Option<(MemoryKind, ze_device_handle_t)>> {
-        let mut device = ze_device_handle_t::default();
-        // SAFETY: any address may be asked about, and the results are writable.
-        let found = get(|out| unsafe {
-            call!(zeMemGetAllocProperties(self.handle(), address.as_ptr(), out, &mut device))
-        })?;
-        Ok(conv::memory_kind(found.r#type).map(|kind| (kind, device)))
-    }
-
-    /// The base and size of the driver's allocation around an address of USM.
-    pub fn extent(&self, address: Address) -> Result<(Address, usize)> {
-        let (mut base, mut size) = (null_mut(), 0);
-        // SAFETY: any address may be asked about, and the results are writable.
-        unsafe { call!(zeMemGetAddressRange(self.handle(), address.as_ptr(), &mut base, &mut size)) }?;
-        Ok((Address::of(base), size))
-    }
-}
+/// Intel's functions that pin ordinary host memory. They are found by name, and `ze_api.h` lacks them.
+type ImportPointer = unsafe extern "C" fn(ze_driver_handle_t, *mut c_void, usize) -> ze_result_t;
+type ReleasePointer = unsafe extern "C" fn(ze_driver_handle_t, *mut c_void) -> ze_result_t;
 
 impl Object for Context {
     fn native(&self) -> Result<usize> {
@@ -177,11 +70,14 @@ impl backend::Context<LevelZero> for Context {
         let known = device.is_some() || self.0.devices.len() == 1;
         ensure!(known, UR_RESULT_ERROR_INVALID_DEVICE, "in a context of several devices, name the queue's");
         let device = device.unwrap_or(self.0.devices[0]);
-        Ok((Queue::import(&self.0, device, queue, immediate, wanted)?, device.hardware.handle.0, wanted))
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        let queue = unsafe { Queue::import(&self.0, device, queue, immediate, wanted) }?;
+        Ok((queue, device.hardware.handle.0, wanted))
     }
 
     fn import_event(&self, event: Native) -> Result<Event> {
-        Event::import(&self.0, event)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Event::import(&self.0, event) }
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&'static Device>, size: usize) -> Result<Address> {
@@ -189,7 +85,8 @@ impl backend::Context<LevelZero> for Context {
     }
 
     fn free(&self, _: MemoryKind, _: Option<&'static Device>, address: Address) -> Result {
-        self.0.free(address)
+        // SAFETY: the kit frees only what it allocated, once no work can use it.
+        unsafe { self.0.free(address) }
     }
 
     fn foreign_allocation(&self, address: Address) -> Result<Option<ForeignAllocation>> {
@@ -203,7 +100,7 @@ impl backend::Context<LevelZero> for Context {
         let (driver, name) = (self.0.driver(), c"zexDriverImportExternalPointer");
         // SAFETY: the type is that function's, and the range is the caller's memory.
         unsafe {
-            let Some(import) = driver.function::<zexDriverImportExternalPointer>(name) else { return Ok(()) };
+            let Some(import) = driver.function::<ImportPointer>(name) else { return Ok(()) };
             check(&name.to_string_lossy(), import(driver.handle, address.as_ptr(), size))
         }
     }
@@ -212,7 +109,7 @@ impl backend::Context<LevelZero> for Context {
         let (driver, name) = (self.0.driver(), c"zexDriverReleaseImportedPointer");
         // SAFETY: the type is that function's, and the driver only looks the address up.
         unsafe {
-            let Some(release) = driver.function::<zexDriverReleaseImportedPointer>(name) else {
+            let Some(release) = driver.function::<ReleasePointer>(name) else {
                 return Ok(());
             };
             check(&name.to_string_lossy(), release(driver.handle, address.as_ptr()))
@@ -220,36 +117,39 @@ impl backend::Context<LevelZero> for Context {
     }
 
     fn virtual_memory(&self) -> Result<&dyn VirtualMemory<LevelZero>> {
-        Ok(self)
+        Ok(&self.0)
     }
 
     fn build(&self, build: &Build<LevelZero>, log: &mut String) -> Result<Module> {
-        Module::build(self.0.handle(), build, log)
+        Module::build(&self.0.context, build, log)
     }
 
     fn import_module(&self, module: Native) -> Result<ImportedModule<LevelZero>> {
-        Ok(Module::import(module))
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        Ok(unsafe { Module::import(module) })
     }
 
     fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
-        let (kernel, name) = Kernel::import(kernel)?;
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        let (kernel, name) = unsafe { Kernel::import(kernel) }?;
         Ok((kernel, name, None))
     }
 
     fn create_image(&self, device: &'static Device, desc: &ImageDesc, _: HostData) -> Result<Image> {
-        Image::new(self.0.handle(), device, desc)
+        Image::new(&self.0.context, device, desc)
     }
 
     fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        Ok(Image::import(image, desc))
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        Ok(unsafe { Image::import(image, desc) })
     }
 
     fn create_sampler(&self, device: &'static Device, desc: &SamplerDesc) -> Result<Sampler> {
-        Sampler::new(self.0.handle(), device, desc)
+        Sampler::new(&self.0.context, device, desc)
     }
 
     fn bindless_images(&self) -> Result<&dyn BindlessImages<LevelZero>> {
-        Ok(self)
+        Ok(&self.0)
     }
 
     fn image_row_pitch(

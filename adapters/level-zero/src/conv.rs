@@ -5,8 +5,17 @@ use ferrule_kit::backend::{Access, ImageFormat, MemoryKind, Priority};
 use ferrule_kit::{Result, error};
 use level_zero_sys::*;
 
-pub fn result(result: ze_result_t) -> ur_result_t {
-    match result {
+/// The name of a failure, and the runtime's code for it.
+pub fn result(result: ze_result_t) -> (String, ur_result_t) {
+    macro_rules! table {
+        ($($name:ident => $code:ident,)*) => {
+            match result {
+                $($name => (stringify!($name).into(), $code),)*
+                _ => (format!("{result:#x}"), UR_RESULT_ERROR_ADAPTER_SPECIFIC),
+            }
+        };
+    }
+    table! {
         ZE_RESULT_ERROR_DEVICE_LOST => UR_RESULT_ERROR_DEVICE_LOST,
         ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => UR_RESULT_ERROR_DEVICE_REQUIRES_RESET,
         ZE_RESULT_ERROR_DEVICE_IN_LOW_POWER_STATE => UR_RESULT_ERROR_DEVICE_IN_LOW_POWER_STATE,
@@ -41,14 +50,14 @@ pub fn result(result: ze_result_t) -> ur_result_t {
         ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => UR_RESULT_ERROR_PROGRAM_UNLINKED,
         ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE => UR_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
         ZE_RESULT_ERROR_OVERLAPPING_REGIONS => UR_RESULT_ERROR_OVERLAPPING_REGIONS,
-        ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS | ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE => {
-            UR_RESULT_ERROR_INVALID_OPERATION
-        }
-        _ => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
+        ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS => UR_RESULT_ERROR_INVALID_OPERATION,
+        ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE => UR_RESULT_ERROR_INVALID_OPERATION,
+        ZE_RESULT_NOT_READY => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
+        ZE_RESULT_ERROR_UNKNOWN => UR_RESULT_ERROR_ADAPTER_SPECIFIC,
     }
 }
 
-/// The driver has 32 bits for sizes and offsets that callers give in 64.
+/// Narrows sizes or offsets to the driver's 32 bits, if they all fit.
 pub fn narrow<const N: usize>(numbers: [usize; N]) -> Option<[u32; N]> {
     numbers.iter().all(|&number| u32::try_from(number).is_ok()).then(|| numbers.map(|number| number as u32))
 }
@@ -78,7 +87,7 @@ pub fn access(access: Option<Access>) -> ze_memory_access_attribute_t {
     }
 }
 
-/// The advice that the driver has a word for. The rest is dropped, as any hint may be.
+/// Translates the advice that the driver knows. The rest is dropped, since advice is only a hint.
 pub fn advice(flags: ur_usm_advice_flags_t) -> impl Iterator<Item = ze_memory_advice_t> {
     let known = [
         (UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, ZE_MEMORY_ADVICE_SET_READ_MOSTLY),
@@ -93,7 +102,7 @@ pub fn advice(flags: ur_usm_advice_flags_t) -> impl Iterator<Item = ze_memory_ad
     known.into_iter().filter(move |&(flag, _)| flags & flag as u32 != 0).map(|(_, advice)| advice)
 }
 
-/// The `ours` of each pair whose `theirs` is among the flags.
+/// Translates flags by a table of pairs, each of the driver's flag and the runtime's.
 fn flags(flags: u32, pairs: &[(u32, u32)]) -> u32 {
     pairs.iter().filter(|(theirs, _)| flags & theirs != 0).fold(0, |all, (_, ours)| all | ours)
 }
@@ -154,7 +163,7 @@ pub fn image_format(format: ImageFormat) -> Result<ze_image_format_t> {
         ),
         _ => return Err(unsupported()),
     };
-    let r#type = match format.channel {
+    let type_ = match format.channel {
         UR_IMAGE_CHANNEL_TYPE_SNORM_INT8 | UR_IMAGE_CHANNEL_TYPE_SNORM_INT16 => ZE_IMAGE_FORMAT_TYPE_SNORM,
         UR_IMAGE_CHANNEL_TYPE_UNORM_INT8 | UR_IMAGE_CHANNEL_TYPE_UNORM_INT16 => ZE_IMAGE_FORMAT_TYPE_UNORM,
         UR_IMAGE_CHANNEL_TYPE_SIGNED_INT8
@@ -167,7 +176,7 @@ pub fn image_format(format: ImageFormat) -> Result<ze_image_format_t> {
         _ => return Err(unsupported()),
     };
     let layout = layouts[(format.pixel_bytes() / format.channels()).ilog2() as usize];
-    Ok(ze_image_format_t { layout, r#type, x, y, z, w })
+    Ok(ze_image_format_t { layout, type_, x, y, z, w })
 }
 
 pub fn addressing(mode: ur_sampler_addressing_mode_t) -> u32 {

@@ -1,4 +1,4 @@
-//! The device queries that a description does not settle.
+//! The device queries that the kit does not answer from a device's description.
 
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
@@ -6,8 +6,8 @@ use ferrule_kit::backend::Info;
 use level_zero_sys::*;
 
 use crate::conv::{float_capabilities, memory_capabilities};
-use crate::device::Hardware;
 use crate::driver::{call, get, get_all};
+use crate::hardware::Hardware;
 
 const INTEL: u32 = 0x8086;
 
@@ -17,195 +17,176 @@ const QUEUE_FLAGS: u32 = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE as u32
     | UR_QUEUE_FLAG_PRIORITY_HIGH as u32
     | UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE as u32;
 
-impl Hardware {
-    pub fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
-        let Self { general, compute, module, memory_access: access, images, driver, .. } = self;
-        let if_has = |flag, value: u32| if module.flags & flag != 0 { value } else { 0 };
-        let sub_group_sizes =
-            || compute.subGroupSizes.iter().take(compute.numSubGroupSizes as usize).copied();
-        let pitched = || self.pitched_limits().unwrap_or_default();
-        Ok(Some(match query {
-            UR_DEVICE_INFO_VENDOR_ID => general.vendorId.into(),
-            UR_DEVICE_INFO_VENDOR if general.vendorId == INTEL => "Intel(R) Corporation".into(),
-            UR_DEVICE_INFO_DEVICE_ID => general.deviceId.into(),
-            UR_DEVICE_INFO_UUID => Info::Bytes(general.uuid.into()),
-            UR_DEVICE_INFO_PCI_ADDRESS => return self.pci_address(),
-            UR_DEVICE_INFO_IP_VERSION => self.ip_version.into(),
-            UR_DEVICE_INFO_VERSION => {
-                let ip = self.ip_version;
-                format!("{}.{}.{}", ip >> 22, ip >> 14 & 0xff, ip & 0x3f).into()
-            }
-            UR_DEVICE_INFO_DRIVER_VERSION => {
-                let version = driver.version;
-                format!("{}.{}.{}", version >> 24, version >> 16 & 0xff, version & 0xffff).into()
-            }
-            UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => driver.api_version().into(),
-            UR_DEVICE_INFO_IL_VERSION => {
-                let minors = 0..=module.spirvVersionSupported & 0xffff;
-                minors.map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" ").into()
-            }
-            UR_DEVICE_INFO_EXTENSIONS => self.extensions().into(),
-            UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => general.coreClockRate.into(),
-            UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => self.clock.nanoseconds(1).max(1).into(),
-            UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
-            UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => QUEUE_FLAGS.into(),
-            UR_DEVICE_INFO_USE_NATIVE_ASSERT => false.into(),
-            UR_DEVICE_INFO_ESIMD_SUPPORT => (general.vendorId == INTEL).into(),
-
-            UR_DEVICE_INFO_GPU_EU_COUNT => self.execution_units().into(),
-            UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH => general.physicalEUSimdWidth.into(),
-            UR_DEVICE_INFO_GPU_EU_SLICES => general.numSlices.into(),
-            UR_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE => general.numSubslicesPerSlice.into(),
-            UR_DEVICE_INFO_GPU_EU_COUNT_PER_SUBSLICE => general.numEUsPerSubslice.into(),
-            UR_DEVICE_INFO_GPU_HW_THREADS_PER_EU => general.numThreadsPerEU.into(),
-            UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => Info::Numbers(sub_group_sizes().collect()),
-            UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => {
-                (compute.maxTotalGroupSize / sub_group_sizes().min().unwrap_or(1).max(1)).into()
-            }
-
-            UR_DEVICE_INFO_SINGLE_FP_CONFIG => float_capabilities(module.fp32flags).into(),
-            UR_DEVICE_INFO_HALF_FP_CONFIG => {
-                if_has(ZE_DEVICE_MODULE_FLAG_FP16, float_capabilities(module.fp16flags)).into()
-            }
-            UR_DEVICE_INFO_DOUBLE_FP_CONFIG => {
-                if_has(ZE_DEVICE_MODULE_FLAG_FP64, float_capabilities(module.fp64flags)).into()
-            }
-            UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => driver.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME).into(),
-            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => 16.into(),
-            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => {
-                8.into()
-            }
-            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT => 4.into(),
-            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
-                if_has(ZE_DEVICE_MODULE_FLAG_FP16, 8).into()
-            }
-            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => {
-                if_has(ZE_DEVICE_MODULE_FLAG_FP64, 1).into()
-            }
-            UR_DEVICE_INFO_ATOMIC_64 => if_has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS, 1).into(),
-            UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES
-            | UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => {
-                (!UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK).into()
-            }
-            UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES
-            | UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => {
-                (!UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK).into()
-            }
-
-            UR_DEVICE_INFO_USM_HOST_SUPPORT => memory_capabilities(access.hostAllocCapabilities).into(),
-            UR_DEVICE_INFO_USM_DEVICE_SUPPORT => memory_capabilities(access.deviceAllocCapabilities).into(),
-            UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT => {
-                memory_capabilities(access.sharedSingleDeviceAllocCapabilities).into()
-            }
-            UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT => {
-                memory_capabilities(access.sharedCrossDeviceAllocCapabilities).into()
-            }
-            UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT => {
-                memory_capabilities(access.sharedSystemAllocCapabilities).into()
-            }
-            UR_DEVICE_INFO_GLOBAL_MEM_SIZE => {
-                self.memories()?.iter().map(|memory| memory.totalSize).sum::<u64>().into()
-            }
-            UR_DEVICE_INFO_GLOBAL_MEM_FREE if driver.has(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) => {
-                self.free_memory()?.into()
-            }
-            UR_DEVICE_INFO_MEMORY_CLOCK_RATE => {
-                return Ok(self.memories()?.iter().map(|memory| memory.maxClockRate).min().map(Info::from));
-            }
-            UR_DEVICE_INFO_MEMORY_BUS_WIDTH => {
-                return Ok(self.memories()?.iter().map(|memory| memory.maxBusWidth).min().map(Info::from));
-            }
-            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => (UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE as u32).into(),
-            UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => 64.into(),
-            UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => {
-                // SAFETY: the array is `get_all`'s.
-                let caches = get_all(|count, out| unsafe {
-                    call!(zeDeviceGetCacheProperties(self.handle, count, out))
-                })?;
-                caches.iter().map(|cache| cache.cacheSize).max().unwrap_or(0).into()
-            }
-            UR_DEVICE_INFO_LOCAL_MEM_TYPE => (UR_DEVICE_LOCAL_MEM_TYPE_LOCAL as u32).into(),
-            UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => general.maxMemAllocSize.into(),
-            UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => {
-                (general.flags & ZE_DEVICE_PROPERTY_FLAG_ECC != 0).into()
-            }
-
-            UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT => {
-                images.maxImageDims2D.into()
-            }
-            UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH
-            | UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT
-            | UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH => images.maxImageDims3D.into(),
-            UR_DEVICE_INFO_IMAGE_MAX_BUFFER_SIZE => images.maxImageBufferSize.into(),
-            UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE => images.maxImageArraySlices.into(),
-            UR_DEVICE_INFO_MAX_SAMPLERS => images.maxSamplers.into(),
-            UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS => images.maxReadImageArgs.into(),
-            UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => images.maxWriteImageArgs.into(),
-            UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP => self.has_bindless_images().into(),
-            UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP => {
-                self.pitched_limits().is_some().into()
-            }
-            UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP => pitched().alignment.into(),
-            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP => pitched().width.into(),
-            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP => pitched().height.into(),
-            UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => pitched().pitch.into(),
-            _ => return Ok(None),
-        }))
-    }
-
-    /// libsycl picks its device libraries, and answers some aspects, by these OpenCL names.
-    fn extensions(&self) -> String {
-        let has = |flag| self.module.flags & flag != 0;
-        let extensions = [
-            ("cl_khr_il_program cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size", true),
-            ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
-            ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
-            (
-                "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics",
-                has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
-            ),
-            ("cl_khr_3d_image_writes", self.images.maxImageDims3D > 0),
-            ("cl_intel_bfloat16_conversions", self.driver.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)),
-        ];
-        extensions
-            .iter()
-            .filter(|(_, present)| *present)
-            .map(|(names, _)| *names)
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-
-    fn pci_address(&self) -> Result<Option<Info>> {
-        // SAFETY: the result is writable.
-        match get(|out| unsafe { call!(zeDevicePciGetPropertiesExt(self.handle, out)) })
-            .map(|pci| pci.address)
-        {
-            Ok(at) => Ok(Some(
-                format!("{:04x}:{:02x}:{:02x}.{:x}", at.domain, at.bus, at.device, at.function).into(),
-            )),
-            Err(error) if error.code() == UR_RESULT_ERROR_UNSUPPORTED_FEATURE => Ok(None),
-            Err(error) => Err(error),
+pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Info>> {
+    let Hardware { general, compute, module, memory_access: access, images, driver, .. } = hardware;
+    let if_has = |flag, value: u32| if module.flags & flag != 0 { value } else { 0 };
+    let sub_group_sizes = || compute.subGroupSizes.iter().take(compute.numSubGroupSizes as usize).copied();
+    let pitched = || hardware.pitched_limits().unwrap_or_default();
+    Ok(Some(match query {
+        UR_DEVICE_INFO_VENDOR_ID => general.vendorId.into(),
+        UR_DEVICE_INFO_VENDOR if general.vendorId == INTEL => "Intel(R) Corporation".into(),
+        UR_DEVICE_INFO_DEVICE_ID => general.deviceId.into(),
+        UR_DEVICE_INFO_UUID => Info::Bytes(general.uuid.id.into()),
+        UR_DEVICE_INFO_PCI_ADDRESS => return pci_address(hardware),
+        UR_DEVICE_INFO_IP_VERSION => hardware.ip_version.into(),
+        UR_DEVICE_INFO_VERSION => {
+            let ip = hardware.ip_version;
+            format!("{}.{}.{}", ip >> 22, ip >> 14 & 0xff, ip & 0x3f).into()
         }
-    }
+        UR_DEVICE_INFO_DRIVER_VERSION => {
+            let version = driver.version;
+            format!("{}.{}.{}", version >> 24, version >> 16 & 0xff, version & 0xffff).into()
+        }
+        UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => driver.api_version().into(),
+        UR_DEVICE_INFO_IL_VERSION => {
+            let minors = 0..=module.spirvVersionSupported & 0xffff;
+            minors.map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" ").into()
+        }
+        UR_DEVICE_INFO_EXTENSIONS => extensions(hardware).into(),
+        UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => general.coreClockRate.into(),
+        UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => hardware.clock.nanoseconds(1).max(1).into(),
+        UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
+        UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => QUEUE_FLAGS.into(),
+        UR_DEVICE_INFO_USE_NATIVE_ASSERT => false.into(),
+        UR_DEVICE_INFO_ESIMD_SUPPORT => (general.vendorId == INTEL).into(),
 
-    fn memories(&self) -> Result<Vec<ze_device_memory_properties_t>> {
-        // SAFETY: the array is `get_all`'s.
-        get_all(|count, out| unsafe { call!(zeDeviceGetMemoryProperties(self.handle, count, out)) })
-    }
+        UR_DEVICE_INFO_GPU_EU_COUNT => hardware.execution_units().into(),
+        UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH => general.physicalEUSimdWidth.into(),
+        UR_DEVICE_INFO_GPU_EU_SLICES => general.numSlices.into(),
+        UR_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE => general.numSubslicesPerSlice.into(),
+        UR_DEVICE_INFO_GPU_EU_COUNT_PER_SUBSLICE => general.numEUsPerSubslice.into(),
+        UR_DEVICE_INFO_GPU_HW_THREADS_PER_EU => general.numThreadsPerEU.into(),
+        UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL => Info::Numbers(sub_group_sizes().collect()),
+        UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => {
+            (compute.maxTotalGroupSize / sub_group_sizes().min().unwrap_or(1).max(1)).into()
+        }
 
-    fn free_memory(&self) -> Result<u64> {
-        let mut usable = ze_device_usablemem_size_ext_properties_t::default();
-        let mut general = ze_device_properties_t { pNext: Next::to(&mut usable), ..Default::default() };
-        // SAFETY: both structs are writable.
-        unsafe { call!(zeDeviceGetProperties(self.handle, &mut general)) }?;
-        Ok(usable.currUsableMemSize)
+        UR_DEVICE_INFO_SINGLE_FP_CONFIG => float_capabilities(module.fp32flags).into(),
+        UR_DEVICE_INFO_HALF_FP_CONFIG => {
+            if_has(ZE_DEVICE_MODULE_FLAG_FP16, float_capabilities(module.fp16flags)).into()
+        }
+        UR_DEVICE_INFO_DOUBLE_FP_CONFIG => {
+            if_has(ZE_DEVICE_MODULE_FLAG_FP64, float_capabilities(module.fp64flags)).into()
+        }
+        UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE => driver.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME).into(),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => 16.into(),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => 8.into(),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT => 4.into(),
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
+            if_has(ZE_DEVICE_MODULE_FLAG_FP16, 8).into()
+        }
+        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            if_has(ZE_DEVICE_MODULE_FLAG_FP64, 1).into()
+        }
+        UR_DEVICE_INFO_ATOMIC_64 => if_has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS, 1).into(),
+        UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES | UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES => {
+            (!UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK).into()
+        }
+        UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES | UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES => {
+            (!UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK).into()
+        }
+
+        UR_DEVICE_INFO_USM_HOST_SUPPORT => memory_capabilities(access.hostAllocCapabilities).into(),
+        UR_DEVICE_INFO_USM_DEVICE_SUPPORT => memory_capabilities(access.deviceAllocCapabilities).into(),
+        UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT => {
+            memory_capabilities(access.sharedSingleDeviceAllocCapabilities).into()
+        }
+        UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT => {
+            memory_capabilities(access.sharedCrossDeviceAllocCapabilities).into()
+        }
+        UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT => {
+            memory_capabilities(access.sharedSystemAllocCapabilities).into()
+        }
+        UR_DEVICE_INFO_GLOBAL_MEM_SIZE => {
+            memories(hardware)?.iter().map(|memory| memory.totalSize).sum::<u64>().into()
+        }
+        UR_DEVICE_INFO_GLOBAL_MEM_FREE if driver.has(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) => {
+            free_memory(hardware)?.into()
+        }
+        UR_DEVICE_INFO_MEMORY_CLOCK_RATE => {
+            return Ok(memories(hardware)?.iter().map(|memory| memory.maxClockRate).min().map(Info::from));
+        }
+        UR_DEVICE_INFO_MEMORY_BUS_WIDTH => {
+            return Ok(memories(hardware)?.iter().map(|memory| memory.maxBusWidth).min().map(Info::from));
+        }
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => (UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE as u32).into(),
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => 64.into(),
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => {
+            // SAFETY: `get_all` supplies the array.
+            let caches = get_all(|count, out| unsafe {
+                call!(zeDeviceGetCacheProperties(hardware.handle, count, out))
+            })?;
+            caches.iter().map(|cache| cache.cacheSize).max().unwrap_or(0).into()
+        }
+        UR_DEVICE_INFO_LOCAL_MEM_TYPE => (UR_DEVICE_LOCAL_MEM_TYPE_LOCAL as u32).into(),
+        UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => general.maxMemAllocSize.into(),
+        UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => (general.flags & ZE_DEVICE_PROPERTY_FLAG_ECC != 0).into(),
+
+        UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT => images.maxImageDims2D.into(),
+        UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH
+        | UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT
+        | UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH => images.maxImageDims3D.into(),
+        UR_DEVICE_INFO_IMAGE_MAX_BUFFER_SIZE => images.maxImageBufferSize.into(),
+        UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE => images.maxImageArraySlices.into(),
+        UR_DEVICE_INFO_MAX_SAMPLERS => images.maxSamplers.into(),
+        UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS => images.maxReadImageArgs.into(),
+        UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS => images.maxWriteImageArgs.into(),
+        UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP => hardware.has_bindless_images().into(),
+        UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP => {
+            hardware.pitched_limits().is_some().into()
+        }
+        UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP => pitched().alignment.into(),
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP => pitched().width.into(),
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP => pitched().height.into(),
+        UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP => pitched().pitch.into(),
+        _ => return Ok(None),
+    }))
+}
+
+/// libsycl picks its device libraries, and answers some aspects, by these OpenCL names.
+fn extensions(hardware: &Hardware) -> String {
+    let has = |flag| hardware.module.flags & flag != 0;
+    let extensions = [
+        ("cl_khr_il_program cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size", true),
+        ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
+        ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
+        ("cl_khr_int64_base_atomics cl_khr_int64_extended_atomics", has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)),
+        ("cl_khr_3d_image_writes", hardware.images.maxImageDims3D > 0),
+        ("cl_intel_bfloat16_conversions", hardware.driver.has(ZE_BFLOAT16_CONVERSIONS_EXT_NAME)),
+    ];
+    extensions.iter().filter(|(_, present)| *present).map(|(names, _)| *names).collect::<Vec<_>>().join(" ")
+}
+
+fn pci_address(hardware: &Hardware) -> Result<Option<Info>> {
+    // SAFETY: the result is writable.
+    match get(|out| unsafe { call!(zeDevicePciGetPropertiesExt(hardware.handle, out)) })
+        .map(|pci| pci.address)
+    {
+        Ok(at) => {
+            Ok(Some(format!("{:04x}:{:02x}:{:02x}.{:x}", at.domain, at.bus, at.device, at.function).into()))
+        }
+        Err(error) if error.code() == UR_RESULT_ERROR_UNSUPPORTED_FEATURE => Ok(None),
+        Err(error) => Err(error),
     }
+}
+
+fn memories(hardware: &Hardware) -> Result<Vec<ze_device_memory_properties_t>> {
+    // SAFETY: `get_all` supplies the array.
+    get_all(|count, out| unsafe { call!(zeDeviceGetMemoryProperties(hardware.handle, count, out)) })
+}
+
+fn free_memory(hardware: &Hardware) -> Result<u64> {
+    let mut usable = ze_device_usablemem_size_ext_properties_t::default();
+    let mut general = ze_device_properties_t { pNext: usable.as_next(), ..Default::default() };
+    // SAFETY: both structs are writable.
+    unsafe { call!(zeDeviceGetProperties(hardware.handle, &mut general)) }?;
+    Ok(usable.currUsableMemSize)
 }

@@ -1,16 +1,22 @@
 //! The Level Zero loader, its drivers, and the ways to call them.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Native;
 use ferrule_kit::support::library::Library;
+use ferrule_kit::support::query::until_nul;
 use ferrule_kit::{Error, Result, error};
 use level_zero_sys::*;
 
 use crate::conv;
+
+ze_functions!(ferrule_kit::support::driver_table {
+    /// The Level Zero loader's functions.
+    pub struct Ze
+});
 
 static LOADER: OnceLock<Ze> = OnceLock::new();
 static HANDLES: OnceLock<Vec<ze_driver_handle_t>> = OnceLock::new();
@@ -45,28 +51,33 @@ pub fn is_ready(function: &str, result: ze_result_t) -> Result<bool> {
 
 #[cold]
 fn failure(function: &str, result: ze_result_t) -> Error {
-    let name = result_name(result).map_or_else(|| format!("{result:#x}"), str::to_owned);
+    let (name, code) = conv::result(result);
     let mut message = format!("{function} failed with {name}");
-    // These two come from the loader, and would be given the words of an earlier failure.
+    // These two come from the loader, so the driver's description would be that of an earlier failure.
     if ![ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, ZE_RESULT_ERROR_UNINITIALIZED].contains(&result) {
-        for words in HANDLES.get().into_iter().flatten().filter_map(|&driver| last_words(driver)) {
-            message += &format!(": {words}");
+        for description in last_errors() {
+            message += &format!(": {description}");
         }
     }
-    Error::driver(conv::result(result), result.cast_signed(), message)
+    Error::driver(code, result.cast_signed(), message)
 }
 
-fn last_words(driver: ze_driver_handle_t) -> Option<String> {
-    let (describe, mut text) = (ze().zeDriverGetLastErrorDescription?, null());
-    // SAFETY: the text is a C string that lasts until this thread's next failure.
-    let text = unsafe {
-        (describe(driver, &mut text) == ZE_RESULT_SUCCESS && !text.is_null()).then(|| CStr::from_ptr(text))?
-    };
-    Some(text.to_string_lossy().trim().to_owned()).filter(|words| !words.is_empty())
+/// Each driver's description of this thread's last failure.
+fn last_errors() -> impl Iterator<Item = String> {
+    HANDLES.get().into_iter().flatten().filter_map(|&driver| {
+        let (describe, mut text) = (ze().zeDriverGetLastErrorDescription?, null());
+        // SAFETY: the text is a C string that lasts until this thread's next failure.
+        let text = unsafe {
+            (describe(driver, &mut text) == ZE_RESULT_SUCCESS && !text.is_null())
+                .then(|| CStr::from_ptr(text))?
+        };
+        Some(text.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
+    })
 }
 
-/// Repeats a call whose failure would leave work stuck, or pulled from under the device.
-pub fn persist(mut call: impl FnMut() -> Result) -> Result {
+/// Tries a call up to three times. It is for calls whose failure would leave work stuck, or would let us
+/// destroy what the device still uses.
+pub fn retry(mut call: impl FnMut() -> Result) -> Result {
     call().or_else(|_| call()).or_else(|_| call())
 }
 
@@ -94,32 +105,40 @@ where
 }
 
 /// The text before the first NUL.
-pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+pub fn text(letters: &[c_char]) -> String {
+    until_nul(Vec::from_iter(letters.iter().map(|&letter| letter as u8)))
 }
 
 type Destroy<H> = unsafe extern "C" fn(H) -> ze_result_t;
 
 /// A driver's object, which is destroyed with this unless it is only borrowed from the caller.
 pub struct Owned<H: Copy> {
-    pub handle: H,
+    handle: H,
     destroy: Option<Destroy<H>>,
 }
 
 impl<H: Copy + Default + From<usize>> Owned<H> {
-    pub fn new(destroy: Destroy<H>, create: impl FnOnce(*mut H) -> Result) -> Result<Self> {
+    /// # Safety
+    /// On success `create` must write the handle of a new object that `destroy` destroys.
+    pub unsafe fn new(destroy: Destroy<H>, create: impl FnOnce(*mut H) -> Result) -> Result<Self> {
         Ok(Self { handle: get(create)?, destroy: Some(destroy) })
     }
 
-    pub fn import(destroy: Destroy<H>, native: Native) -> Self {
+    /// # Safety
+    /// `native` must be a live object that `destroy` destroys. A borrowed one must outlive the result.
+    pub unsafe fn import(destroy: Destroy<H>, native: Native) -> Self {
         Self { handle: native.handle.into(), destroy: native.owned.then_some(destroy) }
+    }
+
+    pub fn handle(&self) -> H {
+        self.handle
     }
 }
 
 impl<H: Copy> Drop for Owned<H> {
     fn drop(&mut self) {
         if let Some(destroy) = self.destroy {
-            // SAFETY: the object is ours, and whoever holds this has seen to it that no work uses it.
+            // SAFETY: the object is ours, and its owner keeps it until no work uses it.
             unsafe { destroy(self.handle) };
         }
     }
@@ -149,13 +168,14 @@ impl Driver {
                  (libze-intel-gpu1 or intel-level-zero-gpu) and check that you may use /dev/dri/renderD*"
             ))
         })?;
-        HANDLES.get_or_init(|| handles).iter().map(|&handle| Self::new(handle)).collect()
+        // SAFETY: the loader has just listed these drivers.
+        HANDLES.get_or_init(|| handles).iter().map(|&handle| unsafe { Self::query(handle) }).collect()
     }
 
     fn handles() -> Result<Vec<ze_driver_handle_t>> {
         let mut gpus =
             ze_init_driver_type_desc_t { flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU, ..Default::default() };
-        // SAFETY: the arrays are `get_all`'s, and the descriptor is valid.
+        // SAFETY: `get_all` supplies the arrays, and the descriptor is valid.
         unsafe {
             // Loaders and drivers before API 1.10 have only the second way.
             match get_all(|count, drivers| call!(zeInitDrivers?(count, drivers, &mut gpus))) {
@@ -166,8 +186,10 @@ impl Driver {
         }
     }
 
-    fn new(handle: ze_driver_handle_t) -> Result<Self> {
-        // SAFETY: the handle is a driver's, and the results are writable.
+    /// # Safety
+    /// `handle` must be one of the loader's drivers.
+    unsafe fn query(handle: ze_driver_handle_t) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle, and the results are writable.
         unsafe {
             let extensions = get_all(|count, out| call!(zeDriverGetExtensionProperties(handle, count, out)))?;
             Ok(Self {
@@ -184,7 +206,7 @@ impl Driver {
         self.api_version >= version(1, minor)
     }
 
-    /// They are in API 1.7, but Intel's driver had them for a year while it still reported 1.6.
+    /// In-order lists came with API 1.7, but Intel's driver had them for a year while it still reported 1.6.
     pub fn has_in_order_lists(&self) -> bool {
         const FIRST_BUILD: u32 = 32149;
         self.since(7) || (self.since(6) && self.version & 0xffff >= FIRST_BUILD)
@@ -194,8 +216,8 @@ impl Driver {
         format!("{}.{}", self.api_version >> 16, self.api_version & 0xffff)
     }
 
-    pub fn has(&self, extension: &str) -> bool {
-        self.extensions.iter().any(|name| name == extension)
+    pub fn has(&self, extension: &CStr) -> bool {
+        self.extensions.iter().any(|name| name.as_bytes() == extension.to_bytes())
     }
 
     /// A function that only the driver exports.

@@ -5,16 +5,16 @@ use ferrule_kit::{Error, Result};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use crate::LevelZero;
-use crate::command::{Events, List};
-use crate::context::Shared;
+use crate::context_state::ContextState;
 use crate::device::Device;
 use crate::driver::ze;
+use crate::list::{CommandList, EventArgs};
+use crate::{LevelZero, command};
 
 pub struct Graph(Mutex<Recording>);
 
 struct Recording {
-    list: List,
+    list: CommandList,
     is_closed: bool,
 }
 
@@ -24,16 +24,20 @@ fn runs_lists(device: &Device) -> bool {
 }
 
 impl Graph {
-    pub fn open(context: &Shared, device: &Device) -> Result<Self> {
+    pub fn open(context: &ContextState, device: &Device) -> Result<Self> {
         if !runs_lists(device) {
             return Err(Error::unsupported("running one command list from another"));
         }
-        let list = List::regular(context.handle(), device.hardware, device.engine.ordinal, true)?;
+        let list = CommandList::regular(&context.context, device.hardware, device.engine.ordinal, true)?;
         Ok(Self(Mutex::new(Recording { list, is_closed: false })))
     }
 
     /// Nodes wait only for earlier ones, so running them in turn keeps every dependency.
-    pub fn record(context: &Shared, device: &Device, nodes: &[Node<LevelZero>]) -> Result<Option<Self>> {
+    pub fn record(
+        context: &ContextState,
+        device: &Device,
+        nodes: &[Node<LevelZero>],
+    ) -> Result<Option<Self>> {
         let needs_a_queue = |node: &Node<LevelZero>| match node.command {
             Command::HostTask(_) | Command::Graph(_) => true,
             Command::Copy { .. } | Command::CopyRect { .. } => !context.is_connected,
@@ -44,13 +48,14 @@ impl Graph {
         }
         let mut graph = Self::open(context, device)?;
         for node in nodes.iter().filter(|node| !matches!(node.command, Command::Marker | Command::Barrier)) {
-            graph.0.get_mut().list.append(&node.command, Events::default())?;
+            // SAFETY: the kit keeps a graph's objects for as long as the graph.
+            unsafe { command::append(&mut graph.0.get_mut().list, &node.command, EventArgs::default()) }?;
         }
         graph.closed()?;
         Ok(Some(graph))
     }
 
-    /// The list, ready to run.
+    /// Closes the list if it is still open, and returns it.
     pub fn closed(&self) -> Result<ze_command_list_handle_t> {
         let mut recording = self.0.lock();
         if !recording.is_closed {

@@ -7,13 +7,13 @@ use ferrule_kit::backend::HostTask;
 use ferrule_kit::support::log::Level;
 use ferrule_kit::{Result, no_thread};
 
-use crate::driver::persist;
-use crate::event::Signal;
+use crate::driver::retry;
+use crate::event::DriverEvent;
 
-/// A task, the signal that it waits for, and the one that it sets.
-type Job = (HostTask, Arc<Signal>, Arc<Signal>);
+/// A task, the event that it waits for, and the event that it signals.
+type Job = (HostTask, Arc<DriverEvent>, Arc<DriverEvent>);
 
-/// `None` only while it is dropped.
+/// The field is `None` only during `drop`.
 pub struct HostThread(Option<(mpsc::Sender<Job>, JoinHandle<()>)>);
 
 impl HostThread {
@@ -24,17 +24,17 @@ impl HostThread {
         Ok(Self(Some((jobs, thread.map_err(no_thread)?))))
     }
 
-    pub fn run(&self, task: HostTask, turn: Arc<Signal>, done: Arc<Signal>) {
+    pub fn run(&self, task: HostTask, ready: Arc<DriverEvent>, done: Arc<DriverEvent>) {
         if let Some((jobs, _)) = &self.0 {
-            jobs.send((task, turn, done)).expect("the thread serves until it is dropped");
+            jobs.send((task, ready, done)).expect("the thread serves until it is dropped");
         }
     }
 }
 
-fn serve((task, turn, done): Job) {
-    let ran = persist(|| turn.wait()).map(|()| task.run());
+fn serve((task, ready, done): Job) {
+    let ran = retry(|| ready.wait()).map(|()| task.run());
     // If the device is lost, so is the task, and waiting for its event says so.
-    if let Err(why) = ran.and(persist(|| done.set())) {
+    if let Err(why) = ran.and(retry(|| done.signal_from_host())) {
         ferrule_kit::log(Level::Error, format_args!("a host task failed: {why}"));
     }
 }

@@ -5,9 +5,9 @@ use ferrule_kit::backend::{self, Access, ImageDesc, ImagePlace, Native, Object, 
 use ferrule_kit::{Error, Result, ensure, error};
 use level_zero_sys::*;
 
-use crate::command::{Events, List};
 use crate::device::Device;
 use crate::driver::{Owned, call, ze};
+use crate::list::{CommandList, EventArgs};
 use crate::{LevelZero, conv};
 
 pub struct Image {
@@ -15,13 +15,13 @@ pub struct Image {
     kind: ur_mem_type_t,
 }
 
-/// The driver's form of an image that the device can have.
+/// Describes an image to the driver, or refuses one that the device cannot have.
 pub fn describe(device: &Device, desc: &ImageDesc) -> Result<ze_image_desc_t> {
     if desc.mip_levels > 1 {
         return Err(Error::unsupported("mipmaps"));
     }
     let max = &device.hardware.images;
-    let (r#type, limits, layers) = match desc.kind {
+    let (type_, limits, layers) = match desc.kind {
         UR_MEM_TYPE_IMAGE1D => (ZE_IMAGE_TYPE_1D, [max.maxImageDims1D, 1, 1], 0),
         UR_MEM_TYPE_IMAGE1D_ARRAY => {
             (ZE_IMAGE_TYPE_1DARRAY, [max.maxImageDims1D, max.maxImageArraySlices, 1], desc.extent[1])
@@ -45,31 +45,38 @@ pub fn describe(device: &Device, desc: &ImageDesc) -> Result<ze_image_desc_t> {
     let [width, height, depth] = desc.extent.map(|size| size as u32);
     Ok(ze_image_desc_t {
         flags: if desc.access == Access::Read { 0 } else { ZE_IMAGE_FLAG_KERNEL_WRITE },
-        r#type,
+        type_,
         format: conv::image_format(desc.format)?,
         width: width.into(),
-        height: if r#type == ZE_IMAGE_TYPE_1DARRAY { 1 } else { height },
-        depth: if r#type == ZE_IMAGE_TYPE_3D { depth } else { 1 },
+        height: if type_ == ZE_IMAGE_TYPE_1DARRAY { 1 } else { height },
+        depth: if type_ == ZE_IMAGE_TYPE_3D { depth } else { 1 },
         arraylevels: layers as u32,
         ..Default::default()
     })
 }
 
 impl Image {
-    pub fn new(context: ze_context_handle_t, device: &Device, desc: &ImageDesc) -> Result<Self> {
+    pub fn new(context: &Owned<ze_context_handle_t>, device: &Device, desc: &ImageDesc) -> Result<Self> {
         let mut bindless =
             ze_image_bindless_exp_desc_t { flags: ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS, ..Default::default() };
         let mut native = describe(device, desc)?;
         if desc.bindless {
-            native.pNext = Next::to(&mut bindless);
+            native.pNext = bindless.as_next();
         }
         // SAFETY: the descriptor is valid, and the result is writable.
-        let create = |out| unsafe { call!(zeImageCreate(context, device.root.handle, &native, out)) };
-        Ok(Self { image: Owned::new(ze().zeImageDestroy, create)?, kind: desc.kind })
+        let image = unsafe {
+            Owned::new(ze().zeImageDestroy, |out| {
+                call!(zeImageCreate(context.handle(), device.root.handle, &native, out))
+            })
+        }?;
+        Ok(Self { image, kind: desc.kind })
     }
 
-    pub fn import(native: Native, desc: &ImageDesc) -> Self {
-        Self { image: Owned::import(ze().zeImageDestroy, native), kind: desc.kind }
+    /// # Safety
+    /// `native` must be a live image that `desc` describes.
+    pub unsafe fn import(native: Native, desc: &ImageDesc) -> Self {
+        // SAFETY: the caller vouches for the image.
+        Self { image: unsafe { Owned::import(ze().zeImageDestroy, native) }, kind: desc.kind }
     }
 
     /// The pitches of linear memory as the driver wants them: zero for a dimension that the image lacks.
@@ -88,18 +95,20 @@ impl Image {
 
 impl Object for Image {
     fn native(&self) -> Result<usize> {
-        Ok(self.image.handle.0)
+        Ok(self.image.handle().0)
     }
 }
 
 impl backend::Image for Image {}
 
-pub fn copy(
-    list: &mut List,
+/// # Safety
+/// Both sides and the events must live until the copy is done.
+pub unsafe fn copy(
+    list: &mut CommandList,
     dst: &ImagePlace<LevelZero>,
     src: &ImagePlace<LevelZero>,
     extent: [usize; 3],
-    events: Events,
+    events: EventArgs,
 ) -> Result {
     // The region lies inside an image, whose sizes fit.
     let region = |origin: &[usize; 3]| {
@@ -110,16 +119,16 @@ pub fn copy(
     let (list, (signal, count, waits)) = (list.handle(), events.raw());
     match (dst, src) {
         (ImagePlace::Image { image: dst, origin: to }, ImagePlace::Image { image: src, origin: from }) => {
-            let (dst, src, to, from) = (dst.image.handle, src.image.handle, &region(to), &region(from));
-            // SAFETY: the kit keeps both images until the copy is done.
+            let (dst, src, to, from) = (dst.image.handle(), src.image.handle(), &region(to), &region(from));
+            // SAFETY: the caller keeps both images until the copy is done.
             unsafe {
                 call!(zeCommandListAppendImageCopyRegion(list, dst, src, to, from, signal, count, waits))
             }
         }
         (ImagePlace::Image { image, origin }, ImagePlace::Linear(memory)) => {
             let [row, slice] = image.pitches(memory.row_pitch, memory.slice_pitch)?;
-            let (dst, src, to) = (image.image.handle, memory.start.as_ptr(), &region(origin));
-            // SAFETY: the kit keeps the image and the memory until the copy is done.
+            let (dst, src, to) = (image.image.handle(), memory.start.as_ptr(), &region(origin));
+            // SAFETY: the caller keeps the image and the memory until the copy is done.
             unsafe {
                 call!(zeCommandListAppendImageCopyFromMemoryExt(
                     list, dst, src, to, row, slice, signal, count, waits
@@ -128,8 +137,8 @@ pub fn copy(
         }
         (ImagePlace::Linear(memory), ImagePlace::Image { image, origin }) => {
             let [row, slice] = image.pitches(memory.row_pitch, memory.slice_pitch)?;
-            let (dst, src, from) = (memory.start.as_ptr(), image.image.handle, &region(origin));
-            // SAFETY: the kit keeps the image and the memory until the copy is done.
+            let (dst, src, from) = (memory.start.as_ptr(), image.image.handle(), &region(origin));
+            // SAFETY: the caller keeps the image and the memory until the copy is done.
             unsafe {
                 call!(zeCommandListAppendImageCopyToMemoryExt(
                     list, dst, src, from, row, slice, signal, count, waits
@@ -153,16 +162,20 @@ impl Sampler {
         }
     }
 
-    pub fn new(context: ze_context_handle_t, device: &Device, desc: &SamplerDesc) -> Result<Self> {
+    pub fn new(context: &Owned<ze_context_handle_t>, device: &Device, desc: &SamplerDesc) -> Result<Self> {
         let native = Self::describe(desc);
         // SAFETY: the descriptor is valid, and the result is writable.
-        let create = |out| unsafe { call!(zeSamplerCreate(context, device.root.handle, &native, out)) };
-        Owned::new(ze().zeSamplerDestroy, create).map(Self)
+        unsafe {
+            Owned::new(ze().zeSamplerDestroy, |out| {
+                call!(zeSamplerCreate(context.handle(), device.root.handle, &native, out))
+            })
+        }
+        .map(Self)
     }
 }
 
 impl Object for Sampler {
     fn native(&self) -> Result<usize> {
-        Ok(self.0.handle.0)
+        Ok(self.0.handle().0)
     }
 }

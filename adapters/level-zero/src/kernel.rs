@@ -1,7 +1,8 @@
 //! Kernels. The driver keeps a launch's settings on the kernel, so each launch sets them under a lock.
 
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::null;
+use std::sync::Arc;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
@@ -11,60 +12,74 @@ use ferrule_kit::{Result, ensure, error};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use crate::command::{Events, List};
 use crate::device::Device;
 use crate::driver::{Owned, call, get, get_all, text, ze};
+use crate::list::{CommandList, EventArgs};
 use crate::{LevelZero, conv};
 
 /// The least local memory that hardware gives a group. It gives more in powers of two.
 const LOCAL_MEMORY_STEP: usize = 1024;
 
+pub type SharedModule = Arc<Owned<ze_module_handle_t>>;
+
 pub struct Kernel {
     kernel: Owned<ze_kernel_handle_t>,
-    /// The lock around the driver's settings, and the offset that is among them.
+    /// The global offset that the driver has now. The lock also guards the kernel's other settings.
     offset: Mutex<[u32; 3]>,
-    /// Where it came from, unless it was imported.
-    origin: Option<(ze_module_handle_t, CString)>,
-    /// A second kernel object that never has arguments, so that no earlier launch's local memory shows in its answers.
+    /// A second kernel object for occupancy queries. It has no arguments, so no launch affects its answers.
     probe: Mutex<Option<Owned<ze_kernel_handle_t>>>,
+    /// The kernel's module and name, unless it was imported.
+    origin: Option<(SharedModule, CString)>,
 }
 
-fn create(module: ze_module_handle_t, name: &CStr) -> Result<Owned<ze_kernel_handle_t>> {
+fn create(module: &SharedModule, name: &CStr) -> Result<Owned<ze_kernel_handle_t>> {
     let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
     // SAFETY: the module is live, and the name is a C string.
-    Owned::new(ze().zeKernelDestroy, |out| unsafe { call!(zeKernelCreate(module, &desc, out)) })
+    unsafe { Owned::new(ze().zeKernelDestroy, |out| call!(zeKernelCreate(module.handle(), &desc, out))) }
 }
 
-/// The caller holds the lock on the kernel's settings.
-fn set_group_size(kernel: ze_kernel_handle_t, local: [usize; 3]) -> Result {
+/// # Safety
+/// The kernel must be live, and the caller must hold the lock on its settings.
+unsafe fn set_group_size(kernel: ze_kernel_handle_t, local: [usize; 3]) -> Result {
     let [x, y, z] = local.map(|size| size as u32);
-    // SAFETY: the kernel is live.
+    // SAFETY: the caller vouches for the kernel.
     unsafe { call!(zeKernelSetGroupSize(kernel, x, y, z)) }
 }
 
 impl Kernel {
-    pub fn new(module: ze_module_handle_t, name: &CStr) -> Result<Self> {
+    pub fn new(module: &SharedModule, name: &CStr) -> Result<Self> {
         let kernel = create(module, name).map_err(|error| match error.code() {
             code @ UR_RESULT_ERROR_INVALID_KERNEL_NAME => error!(code, "the program has no kernel {name:?}"),
             _ => error,
         })?;
-        Ok(Self::with(kernel, Some((module, name.into()))))
+        Ok(Self::with(kernel, Some((module.clone(), name.into()))))
     }
 
-    pub fn import(native: Native) -> Result<(Self, String)> {
-        // SAFETY: the caller vouches for the handle, and the array is `get_all`'s.
-        let name = get_all(|size, out: *mut u8| unsafe {
-            call!(zeKernelGetName(native.handle.into(), size, out.cast()))
-        })?;
-        Ok((Self::with(Owned::import(ze().zeKernelDestroy, native), None), text(&name)))
+    /// Returns the kernel and its name.
+    ///
+    /// # Safety
+    /// `native` must be a live kernel.
+    pub unsafe fn import(native: Native) -> Result<(Self, String)> {
+        // SAFETY: the caller vouches for the handle, and `get_all` supplies the array.
+        unsafe {
+            let name = get_all(|size, out| call!(zeKernelGetName(native.handle.into(), size, out)))?;
+            Ok((Self::with(Owned::import(ze().zeKernelDestroy, native), None), text(&name)))
+        }
     }
 
-    fn with(kernel: Owned<ze_kernel_handle_t>, origin: Option<(ze_module_handle_t, CString)>) -> Self {
+    fn with(kernel: Owned<ze_kernel_handle_t>, origin: Option<(SharedModule, CString)>) -> Self {
         Self { kernel, offset: Mutex::default(), origin, probe: Mutex::default() }
     }
 
-    pub fn launch(&self, list: &mut List, launch: &Launch<LevelZero>, events: Events) -> Result {
-        let (kernel, geometry) = (self.kernel.handle, launch.geometry);
+    /// # Safety
+    /// The kernel, its arguments and the events must live until the launch is done.
+    pub unsafe fn launch(
+        &self,
+        list: &mut CommandList,
+        launch: &Launch<LevelZero>,
+        events: EventArgs,
+    ) -> Result {
+        let (kernel, geometry) = (self.kernel.handle(), launch.geometry);
         let offset = conv::narrow(geometry.offset).ok_or_else(|| {
             error!(
                 UR_RESULT_ERROR_INVALID_VALUE,
@@ -80,17 +95,20 @@ impl Kernel {
             unsafe { call!(zeKernelSetGlobalOffsetExp?(kernel, offset[0], offset[1], offset[2])) }?;
             *current_offset = offset;
         }
-        set_group_size(kernel, geometry.local)?;
+        // SAFETY: the lock is held.
+        unsafe { set_group_size(kernel, geometry.local) }?;
         for (index, argument) in (0..).zip(launch.arguments) {
-            let word = |word: &usize| (size_of::<usize>(), std::ptr::from_ref(word).cast());
+            let word = match argument {
+                Argument::Pointer(address) => address.0,
+                Argument::Image(image) => image.image.handle().0,
+                Argument::Sampler(sampler) => sampler.0.handle().0,
+                _ => 0,
+            };
             let (size, value) = match argument {
                 Argument::Value(bytes) => (bytes.len(), bytes.as_ptr().cast()),
-                Argument::Pointer(address) if address.0 == 0 => (size_of::<usize>(), null()),
-                Argument::Pointer(address) => word(&address.0),
                 Argument::Local { size, .. } => (*size, null()),
-                Argument::Image(image) => word(&image.image.handle.0),
-                Argument::Sampler(sampler) => word(&sampler.0.handle.0),
-                Argument::Buffer(buffer) => match **buffer {},
+                _ if word == 0 => (size_of_val(&word), null()),
+                _ => (size_of_val(&word), (&raw const word).cast()),
             };
             // SAFETY: the lock is held, and the value is null or has this size.
             unsafe { call!(zeKernelSetArgumentValue(kernel, index, size, value)) }?;
@@ -98,7 +116,7 @@ impl Kernel {
         // Without the driver's cooperative launch, the kit lets only a single group through.
         let (list, list_is_cooperative, (signal, count, waits)) =
             (list.handle(), list.is_cooperative, events.raw());
-        // SAFETY: the append copies the settings, and the kit keeps the kernel and its arguments alive.
+        // SAFETY: the append copies the settings, and the caller keeps the rest alive.
         unsafe {
             if launch.cooperative && list_is_cooperative {
                 call!(zeCommandListAppendLaunchCooperativeKernel(list, kernel, groups, signal, count, waits))
@@ -109,10 +127,10 @@ impl Kernel {
     }
 
     fn attributes(&self) -> Result<String> {
-        let bytes = get_all(|size, mut out: *mut u8| {
-            let out = if out.is_null() { std::ptr::null_mut() } else { (&raw mut out).cast() };
+        let bytes = get_all(|size, mut out: *mut c_char| {
+            let out = if out.is_null() { std::ptr::null_mut() } else { &raw mut out };
             // SAFETY: the driver takes a pointer to the pointer to `get_all`'s array.
-            unsafe { call!(zeKernelGetSourceAttributes(self.kernel.handle, size, out)) }
+            unsafe { call!(zeKernelGetSourceAttributes(self.kernel.handle(), size, out)) }
         })?;
         Ok(text(&bytes))
     }
@@ -121,12 +139,12 @@ impl Kernel {
     fn suggested_groups(&self, local: [usize; 3]) -> Result<(u32, usize)> {
         let (mut probe, _settings) = (self.probe.lock(), self.offset.lock());
         if let (None, Some((module, name))) = (&*probe, &self.origin) {
-            *probe = Some(create(*module, name)?);
+            *probe = Some(create(module, name)?);
         }
-        let kernel = probe.as_ref().unwrap_or(&self.kernel).handle;
-        set_group_size(kernel, local)?;
-        // SAFETY: the kernel is live, and the results are writable.
+        let kernel = probe.as_ref().unwrap_or(&self.kernel).handle();
+        // SAFETY: the lock is held, and the results are writable.
         unsafe {
+            set_group_size(kernel, local)?;
             let declared = get(|out| call!(zeKernelGetProperties(kernel, out)))?.localMemSize;
             Ok((get(|out| call!(zeKernelSuggestMaxCooperativeGroupCount(kernel, out)))?, declared as usize))
         }
@@ -135,16 +153,16 @@ impl Kernel {
 
 impl Object for Kernel {
     fn native(&self) -> Result<usize> {
-        Ok(self.kernel.handle.0)
+        Ok(self.kernel.handle().0)
     }
 }
 
 impl backend::Kernel<LevelZero> for Kernel {
     fn limits(&self, device: &'static Device) -> Result<KernelLimits> {
         let mut limit = ze_kernel_max_group_size_properties_ext_t::default();
-        let mut kernel = ze_kernel_properties_t { pNext: Next::to(&mut limit), ..Default::default() };
+        let mut kernel = ze_kernel_properties_t { pNext: limit.as_next(), ..Default::default() };
         // SAFETY: both structs are writable.
-        unsafe { call!(zeKernelGetProperties(self.kernel.handle, &mut kernel)) }?;
+        unsafe { call!(zeKernelGetProperties(self.kernel.handle(), &mut kernel)) }?;
         // Older drivers leave the extension's struct as it is.
         let limits = [limit.maxGroupSize, kernel.maxNumSubgroups * kernel.maxSubgroupSize];
         let of_device = device.hardware.compute.maxTotalGroupSize;
@@ -169,8 +187,8 @@ impl backend::Kernel<LevelZero> for Kernel {
         })
     }
 
-    /// The driver counts for the whole listed device and knows nothing of local arguments yet, so its count
-    /// is bounded by local memory and then cut to this device's share. Each step rounds down.
+    /// The driver's count is for the whole root device, and leaves out local arguments. So this limits it by
+    /// local memory, and then scales it to this device's part of the root. Each step rounds down.
     fn max_cooperative_groups(
         &self,
         device: &'static Device,
@@ -194,7 +212,7 @@ impl backend::Kernel<LevelZero> for Kernel {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
-        let (kernel, _settings) = (self.kernel.handle, self.offset.lock());
+        let (kernel, _settings) = (self.kernel.handle(), self.offset.lock());
         // SAFETY: the lock is held.
         unsafe {
             match setting {

@@ -1,23 +1,30 @@
 //! The Level Zero adapter, for Intel's GPUs.
+//!
+//! A command goes from `queue` to a `command_stream`, which holds on to its events, and then to `command`,
+//! which appends it to one of the driver's command lists.
 
 mod bindless;
 mod clock;
 mod command;
+mod command_stream;
 mod context;
+mod context_state;
 mod conv;
 mod device;
 mod device_info;
 mod driver;
 mod event;
+mod event_pool;
 mod graph;
+mod hardware;
+mod host_staged_copy;
 mod host_task;
 mod image;
 mod kernel;
-mod lane;
+mod list;
 mod pitched;
 mod program;
 mod queue;
-mod relay;
 mod virtual_memory;
 
 use std::ffi::CStr;
@@ -48,11 +55,12 @@ impl Backend for LevelZero {
     }
 
     fn create_context(devices: &[&'static Self::Device]) -> Result<Self::Context> {
-        context::Context::new(None, devices)
+        context::Context::new(devices)
     }
 
     fn import_context(context: Native, devices: &[&'static Self::Device]) -> Result<Self::Context> {
-        context::Context::new(Some(context), devices)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { context::Context::import(context, devices) }
     }
 
     fn optimization_option(level: u8) -> &'static CStr {

@@ -7,33 +7,14 @@ use ferrule_kit::backend::{Address, ImageDesc, MemoryKind};
 use ferrule_kit::{Error, Result, ensure};
 use level_zero_sys::*;
 
-use crate::context::Shared;
-use crate::device::{Device, Hardware};
-use crate::driver::{call, get, ze};
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::driver::{Owned, call, get};
 use crate::image;
-
-/// The width and height are in pixels, and the others in bytes.
-#[derive(Clone, Copy, Default)]
-pub struct Limits {
-    pub width: usize,
-    pub height: usize,
-    pub pitch: usize,
-    pub alignment: usize,
-}
-
-impl Hardware {
-    /// Older drivers start an image at the base of its allocation, whatever the address, and the kit pools
-    /// USM. Every release that reports an alignment has that mended.
-    pub fn pitched_limits(&self) -> Option<Limits> {
-        let has_functions =
-            ze().zeMemGetPitchFor2dImage.is_some() && ze().zeImageGetMemoryPropertiesExp.is_some();
-        (self.has_bindless_images() && has_functions && self.pitched.alignment > 0).then_some(self.pitched)
-    }
-}
 
 /// The driver's pitch, or `None` where no image has these sizes.
 pub fn row_pitch(
-    context: &Shared,
+    context: &ContextState,
     device: &Device,
     row_bytes: usize,
     height: usize,
@@ -52,7 +33,7 @@ pub fn row_pitch(
         .map(Some)
 }
 
-/// The driver's form of an image that the device can have in USM, at some pitch.
+/// Describes an image over USM to the driver, or refuses one that the device cannot have at any pitch.
 pub fn describe(device: &Device, desc: &ImageDesc) -> Result<ze_image_desc_t> {
     let Some(max) = device.hardware.pitched_limits() else {
         return Err(Error::unsupported("bindless images over USM on this driver"));
@@ -69,13 +50,13 @@ pub fn describe(device: &Device, desc: &ImageDesc) -> Result<ze_image_desc_t> {
     image::describe(device, desc)
 }
 
-/// Refuses a new image whose rows the driver would look for elsewhere than `desc` has them.
-pub fn check_pitch(image: ze_image_handle_t, desc: &ImageDesc) -> Result {
+/// Refuses a new image if the driver would read its rows at another pitch than `desc` gives.
+pub fn check_pitch(image: &Owned<ze_image_handle_t>, desc: &ImageDesc) -> Result {
     if desc.kind == UR_MEM_TYPE_IMAGE1D {
         return Ok(());
     }
     // SAFETY: the image is live, and the result is writable.
-    let pitch = get(|out| unsafe { call!(zeImageGetMemoryPropertiesExp?(image, out)) })?.rowPitch;
+    let pitch = get(|out| unsafe { call!(zeImageGetMemoryPropertiesExp?(image.handle(), out)) })?.rowPitch;
     ensure!(
         pitch == desc.row_pitch as u64,
         UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
@@ -86,22 +67,20 @@ pub fn check_pitch(image: ze_image_handle_t, desc: &ImageDesc) -> Result {
     Ok(())
 }
 
-/// The images over one of the driver's allocations.
-#[derive(Default)]
-pub struct Pins {
-    count: usize,
-    pub is_freed: bool,
-}
-
-/// Puts off the free of the allocation under an image, as the driver looks at it to destroy the image.
-pub struct Pin {
-    context: Arc<Shared>,
+/// Delays the free of the allocation under an image, because the driver reads it to destroy the image.
+pub struct AllocationRef {
+    context: Arc<ContextState>,
     base: Address,
 }
 
-impl Pin {
+impl AllocationRef {
     /// Refuses memory that cannot hold the image. The driver checks only that it is USM.
-    pub fn new(context: &Arc<Shared>, device: &Device, start: Address, desc: &ImageDesc) -> Result<Self> {
+    pub fn new(
+        context: &Arc<ContextState>,
+        device: &Device,
+        start: Address,
+        desc: &ImageDesc,
+    ) -> Result<Self> {
         let Some((MemoryKind::Device, owner)) = context.locate(start)? else {
             return Err(Error::unsupported("bindless images over host or shared USM"));
         };
@@ -120,20 +99,22 @@ impl Pin {
             UR_RESULT_ERROR_INVALID_IMAGE_SIZE,
             "the image spans {span} bytes, and {room} are allocated at {start}"
         );
-        context.pins.lock().entry(base).or_default().count += 1;
+        context.image_refs.lock().entry(base).or_default().count += 1;
         Ok(Self { context: context.clone(), base })
     }
 }
 
-impl Drop for Pin {
+impl Drop for AllocationRef {
     fn drop(&mut self) {
-        let mut all = self.context.pins.lock();
-        let pins = all.get_mut(&self.base).expect("this pin is counted");
-        pins.count -= 1;
-        let is_due = pins.count == 0 && all.remove(&self.base).is_some_and(|pins| pins.is_freed);
+        let mut all = self.context.image_refs.lock();
+        let image_refs = all.get_mut(&self.base).expect("this reference is counted");
+        image_refs.count -= 1;
+        let is_due =
+            image_refs.count == 0 && all.remove(&self.base).is_some_and(|image_refs| image_refs.is_freed);
         drop(all);
         if is_due {
-            drop(self.context.free(self.base));
+            // SAFETY: the kit has freed the allocation, and this was the last image over it.
+            drop(unsafe { self.context.free(self.base) });
         }
     }
 }

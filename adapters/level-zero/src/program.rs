@@ -12,27 +12,28 @@ use ferrule_kit::{Result, bail, ensure};
 use level_zero_sys::*;
 
 use crate::LevelZero;
-use crate::device::{Device, Hardware};
+use crate::device::Device;
 use crate::driver::{Owned, call, get, get_all, text, ze};
-use crate::kernel::Kernel;
+use crate::hardware::Hardware;
+use crate::kernel::{Kernel, SharedModule};
 
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
 #[derive(Clone)]
 pub enum Module {
-    Object(Vec<Unit>),
-    Executable(Arc<Owned<ze_module_handle_t>>),
+    Object(Vec<ModuleInput>),
+    Executable(SharedModule),
 }
 
 /// SPIR-V or a native binary, and how to build it.
 #[derive(Clone)]
-pub struct Unit {
+pub struct ModuleInput {
     code: Arc<[u8]>,
     options: CString,
     constants: Vec<SpecializationConstant>,
 }
 
-impl Unit {
+impl ModuleInput {
     fn is_spirv(&self) -> bool {
         self.code.starts_with(&SPIRV_MAGIC)
     }
@@ -47,11 +48,11 @@ struct Constants {
 }
 
 impl Constants {
-    fn of(unit: &Unit) -> Self {
+    fn of(input: &ModuleInput) -> Self {
         let storage: Vec<_> =
-            unit.constants.iter().map(|constant| [&constant.value[..], &[0; 8]].concat()).collect();
+            input.constants.iter().map(|constant| [&constant.value[..], &[0; 8]].concat()).collect();
         Self {
-            ids: unit.constants.iter().map(|constant| constant.id).collect(),
+            ids: input.constants.iter().map(|constant| constant.id).collect(),
             values: storage.iter().map(|value| value.as_ptr().cast()).collect(),
             _storage: storage,
         }
@@ -61,20 +62,25 @@ impl Constants {
         ze_module_constants_t {
             numConstants: self.ids.len() as u32,
             pConstantIds: self.ids.as_ptr(),
-            pConstantValues: self.values.as_ptr(),
+            pConstantValues: self.values.as_ptr().cast_mut(),
         }
     }
 }
 
-/// Makes a call that leaves a log whatever its outcome, and adds that to `log`.
-fn logged(log: &mut String, step: impl FnOnce(*mut ze_module_build_log_handle_t) -> Result) -> Result {
+/// Runs a step that writes a build log even if it fails, and adds the text to `log`.
+///
+/// # Safety
+/// `step` must write nothing, or the handle of a new build log.
+unsafe fn with_log(
+    log: &mut String,
+    step: impl FnOnce(*mut ze_module_build_log_handle_t) -> Result,
+) -> Result {
     let mut handle = ze_module_build_log_handle_t::default();
     let outcome = step(&mut handle);
     if handle.0 != 0 {
-        // SAFETY: the log is ours, and the array is `get_all`'s.
+        // SAFETY: the log is ours, and `get_all` supplies the array.
         unsafe {
-            let bytes =
-                get_all(|size, out: *mut u8| call!(zeModuleBuildLogGetString(handle, size, out.cast())));
+            let bytes = get_all(|size, out| call!(zeModuleBuildLogGetString(handle, size, out)));
             *log += &text(&bytes.unwrap_or_default());
             (ze().zeModuleBuildLogDestroy)(handle);
         }
@@ -83,13 +89,13 @@ fn logged(log: &mut String, step: impl FnOnce(*mut ze_module_build_log_handle_t)
 }
 
 fn create(
-    context: ze_context_handle_t,
+    context: &Owned<ze_context_handle_t>,
     on: &Hardware,
-    units: &[Unit],
+    inputs: &[ModuleInput],
     log: &mut String,
 ) -> Result<Owned<ze_module_handle_t>> {
-    let all_spirv = units.iter().all(Unit::is_spirv);
-    if units.len() > 1 {
+    let all_spirv = inputs.iter().all(ModuleInput::is_spirv);
+    if inputs.len() > 1 {
         ensure!(
             all_spirv,
             UR_RESULT_ERROR_PROGRAM_LINK_FAILURE,
@@ -99,73 +105,81 @@ fn create(
         ensure!(
             can_link,
             UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
-            "the driver lacks {ZE_MODULE_PROGRAM_EXP_NAME}"
+            "the driver lacks {}",
+            ZE_MODULE_PROGRAM_EXP_NAME.to_string_lossy()
         );
     }
-    let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
-    let codes: Vec<_> = units.iter().map(|unit| unit.code.as_ptr()).collect();
-    let options: Vec<_> = units.iter().map(|unit| unit.options.as_ptr()).collect();
-    let constants: Vec<_> = units.iter().map(Constants::of).collect();
+    let sizes: Vec<_> = inputs.iter().map(|input| input.code.len()).collect();
+    let codes: Vec<_> = inputs.iter().map(|input| input.code.as_ptr()).collect();
+    let options: Vec<_> = inputs.iter().map(|input| input.options.as_ptr()).collect();
+    let constants: Vec<_> = inputs.iter().map(Constants::of).collect();
     let raw: Vec<_> = constants.iter().map(Constants::raw).collect();
     let pointers: Vec<_> =
         raw.iter().map(|raw| if all_spirv && raw.numConstants > 0 { raw } else { null() }).collect();
     let mut several = ze_module_program_exp_desc_t {
-        count: units.len() as u32,
+        count: inputs.len() as u32,
         inputSizes: sizes.as_ptr(),
-        pInputModules: codes.as_ptr(),
-        pBuildFlags: options.as_ptr(),
-        pConstants: pointers.as_ptr(),
+        pInputModules: codes.as_ptr().cast_mut(),
+        pBuildFlags: options.as_ptr().cast_mut(),
+        pConstants: pointers.as_ptr().cast_mut(),
         ..Default::default()
     };
     let desc = ze_module_desc_t {
-        pNext: if units.len() > 1 { Next::to(&mut several) } else { Next::default() },
+        pNext: if inputs.len() > 1 { several.as_next() } else { null_mut() },
         format: if all_spirv { ZE_MODULE_FORMAT_IL_SPIRV } else { ZE_MODULE_FORMAT_NATIVE },
         inputSize: sizes[0],
         pInputModule: codes[0],
-        pBuildFlags: if units.len() > 1 { c"".as_ptr() } else { options[0] },
+        pBuildFlags: if inputs.len() > 1 { c"".as_ptr() } else { options[0] },
         pConstants: pointers[0],
         ..Default::default()
     };
     // SAFETY: all that the descriptors point to lives until the call returns.
-    let create =
-        |out| logged(log, |log| unsafe { call!(zeModuleCreate(context, on.handle, &desc, out, log)) });
-    Owned::new(ze().zeModuleDestroy, create)
+    unsafe {
+        Owned::new(ze().zeModuleDestroy, |out| {
+            with_log(log, |log| call!(zeModuleCreate(context.handle(), on.handle, &desc, out, log)))
+        })
+    }
 }
 
 /// The driver builds a module that lacks symbols, and names them only when it is asked to link it.
-fn require_no_imports(mut module: ze_module_handle_t, log: &mut String) -> Result {
+fn require_no_imports(module: &Owned<ze_module_handle_t>, log: &mut String) -> Result {
+    let mut module = module.handle();
     // SAFETY: the module is live, and the results are writable.
     unsafe {
         if get(|out| call!(zeModuleGetProperties(module, out)))?.flags & ZE_MODULE_PROPERTY_FLAG_IMPORTS != 0
         {
-            logged(log, |log| call!(zeModuleDynamicLink(1, &mut module, log)))?;
+            with_log(log, |log| call!(zeModuleDynamicLink(1, &mut module, log)))?;
         }
     }
     Ok(())
 }
 
 impl Module {
-    pub fn build(context: ze_context_handle_t, build: &Build<LevelZero>, log: &mut String) -> Result<Self> {
-        let unit = |code: &[u8]| Unit {
+    pub fn build(
+        context: &Owned<ze_context_handle_t>,
+        build: &Build<LevelZero>,
+        log: &mut String,
+    ) -> Result<Self> {
+        let input = |code: &[u8]| ModuleInput {
             code: code.into(),
             options: build.options.into(),
             constants: build.constants.into(),
         };
-        let (units, failure) = match build.input {
+        let (inputs, failure) = match build.input {
             Input::Imported(module) | Input::Objects(&[module @ Self::Executable(_)]) => {
                 return Ok(module.clone());
             }
-            Input::Spirv(code) => (vec![unit(code.main())], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
-            Input::Binaries(codes) => (vec![unit(codes[0])], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
+            Input::Spirv(code) => (vec![input(code.main())], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
+            Input::Binaries(codes) => (vec![input(codes[0])], UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE),
             Input::Objects(objects) => {
-                (Self::units(objects, build.options)?, UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)
+                (Self::inputs(objects, build.options)?, UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)
             }
         };
         if build.output != Stage::Executable {
-            return Ok(Self::Object(units));
+            return Ok(Self::Object(inputs));
         }
-        let built = create(context, build.devices[0].root, &units, log)
-            .and_then(|module| require_no_imports(module.handle, log).map(|()| module));
+        let built = create(context, build.devices[0].root, &inputs, log)
+            .and_then(|module| require_no_imports(&module, log).map(|()| module));
         built.map(|module| Self::Executable(Arc::new(module))).map_err(|error| match error.code() {
             UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE | UR_RESULT_ERROR_PROGRAM_LINK_FAILURE => {
                 error.with_code(failure)
@@ -174,30 +188,36 @@ impl Module {
         })
     }
 
-    /// What the objects are made of, with the link options after each one's own. The driver joins the
-    /// units' options with nothing between them, so each starts with a space.
-    fn units(objects: &[&Self], link_options: &CStr) -> Result<Vec<Unit>> {
+    /// The inputs of all the objects, with the link options after each one's own. The driver joins the
+    /// inputs' options with nothing between them, so each starts with a space.
+    fn inputs(objects: &[&Self], link_options: &CStr) -> Result<Vec<ModuleInput>> {
         let mut all = Vec::new();
         for object in objects {
-            let Self::Object(units) = object else {
+            let Self::Object(inputs) = object else {
                 bail!(UR_RESULT_ERROR_INVALID_OPERATION, "a program that is already built cannot be linked");
             };
-            all.extend(units.iter().map(|unit| {
-                let options = [b" ", unit.options.to_bytes(), b" ", link_options.to_bytes()].concat();
-                Unit { options: CString::new(options).expect("neither part has a NUL"), ..unit.clone() }
+            all.extend(inputs.iter().map(|input| {
+                let options = [b" ", input.options.to_bytes(), b" ", link_options.to_bytes()].concat();
+                ModuleInput {
+                    options: CString::new(options).expect("neither part has a NUL"),
+                    ..input.clone()
+                }
             }));
         }
         Ok(all)
     }
 
-    pub fn import(native: Native) -> ImportedModule<LevelZero> {
-        let module = Self::Executable(Arc::new(Owned::import(ze().zeModuleDestroy, native)));
+    /// # Safety
+    /// `native` must be a live module.
+    pub unsafe fn import(native: Native) -> ImportedModule<LevelZero> {
+        // SAFETY: the caller vouches for the module.
+        let module = Self::Executable(Arc::new(unsafe { Owned::import(ze().zeModuleDestroy, native) }));
         ImportedModule { module, stage: Stage::Executable, devices: Vec::new() }
     }
 
-    fn handle(&self) -> Result<ze_module_handle_t> {
+    fn executable(&self) -> Result<&SharedModule> {
         match self {
-            Self::Executable(module) => Ok(module.handle),
+            Self::Executable(module) => Ok(module),
             Self::Object(_) => {
                 bail!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not linked yet")
             }
@@ -207,18 +227,18 @@ impl Module {
 
 impl Object for Module {
     fn native(&self) -> Result<usize> {
-        Ok(self.handle()?.0)
+        Ok(self.executable()?.handle().0)
     }
 }
 
 impl backend::Module<LevelZero> for Module {
     fn kernel(&self, name: &CStr) -> Result<Kernel> {
-        Kernel::new(self.handle()?, name)
+        Kernel::new(self.executable()?, name)
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
-        let module = self.handle()?;
-        // SAFETY: the array is `get_all`'s, and the names are C strings that live as long as the module.
+        let module = self.executable()?.handle();
+        // SAFETY: `get_all` supplies the array, and the names are C strings that live as long as the module.
         unsafe {
             let names = get_all(|count, out| call!(zeModuleGetKernelNames(module, count, out)))?;
             Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
@@ -226,25 +246,25 @@ impl backend::Module<LevelZero> for Module {
     }
 
     fn binary(&self, _: &'static Device) -> Result<Vec<u8>> {
-        if let Self::Object(units) = self
-            && let [unit] = &units[..]
+        if let Self::Object(inputs) = self
+            && let [input] = &inputs[..]
         {
-            return Ok(unit.code.to_vec());
+            return Ok(input.code.to_vec());
         }
-        let module = self.handle()?;
-        // SAFETY: the array is `get_all`'s.
+        let module = self.executable()?.handle();
+        // SAFETY: `get_all` supplies the array.
         get_all(|size, out| unsafe { call!(zeModuleGetNativeBinary(module, size, out)) })
     }
 
     fn global(&self, _: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
-        let (module, mut size, mut address) = (self.handle()?, 0, null_mut());
+        let (module, mut size, mut address) = (self.executable()?.handle(), 0, null_mut());
         // SAFETY: the name is a C string, and the results are writable.
         unsafe { call!(zeModuleGetGlobalPointer(module, symbol.as_ptr(), &mut size, &mut address)) }?;
         Ok((Address::of(address), size))
     }
 
     fn function_pointer(&self, _: &'static Device, name: &CStr) -> Result<Address> {
-        let module = self.handle()?;
+        let module = self.executable()?.handle();
         // SAFETY: the name is a C string, and the result is writable.
         match get(|out| unsafe { call!(zeModuleGetFunctionPointer(module, name.as_ptr(), out)) }) {
             Ok(function) => Ok(Address::of(function)),

@@ -1,4 +1,4 @@
-//! Queues. Each has a compute lane, and a lane on the copy engine from its first large transfer on.
+//! Queues. Each has a compute stream, and gets a stream on the copy engine at its first large transfer.
 
 use std::sync::Arc;
 
@@ -7,89 +7,108 @@ use ferrule_kit::backend::{self, Command, HostTask, MemoryKind, Native, Object, 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::context::Shared;
-use crate::device::{Device, Engine};
-use crate::event::{Event, Signal};
+use crate::command_stream::CommandStream;
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::event::{DriverEvent, Event};
+use crate::hardware::Engine;
+use crate::host_staged_copy::HostStagedCopy;
 use crate::host_task::HostThread;
-use crate::lane::{Held, Lane};
-use crate::{LevelZero, conv, relay};
+use crate::{LevelZero, conv};
 
-/// Below this, crossing to the copy engine and back is taken to cost more than it gains.
+/// Smaller copies stay on the compute engine. We assume that switching engines would cost them more.
 const COPY_ENGINE_BYTES: usize = 1 << 20;
 
-type Signals = SmallVec<[Arc<Signal>; 4]>;
+type WaitList = SmallVec<[Arc<DriverEvent>; 4]>;
 
 pub struct Queue {
-    lanes: Mutex<Lanes>,
-    pub device: &'static Device,
+    streams: Mutex<Streams>,
+    device: &'static Device,
     options: QueueOptions,
-    pub context: Arc<Shared>,
+    context: Arc<ContextState>,
 }
 
-struct Lanes {
-    compute: Lane,
-    copy: Option<Lane>,
-    /// Whether the copy lane has work that no command of the compute lane waits for.
+struct Streams {
+    compute: CommandStream,
+    copy: Option<CommandStream>,
+    /// Whether the copy stream has work that no command of the compute stream waits for.
     copy_is_ahead: bool,
-    /// Whether the compute lane has work that the copy lane's next command must wait for.
+    /// Whether the compute stream has work that the copy stream's next command must wait for.
     copy_must_follow: bool,
-    /// It goes after the lanes, whose work may still wait for it.
+    /// This is dropped after the streams, whose work may still wait for a host task.
     host: Option<HostThread>,
 }
 
-impl Lanes {
-    fn each(&mut self) -> impl Iterator<Item = &mut Lane> {
+impl Streams {
+    fn each(&mut self) -> impl Iterator<Item = &mut CommandStream> {
         [&mut self.compute].into_iter().chain(&mut self.copy)
     }
 
-    /// Submits to the compute lane. With `joins`, the command also follows the copy lane's work.
-    fn submit(
+    /// Submits to the compute stream. With `after_copies`, the command also follows the copy stream's work.
+    ///
+    /// # Safety
+    /// As for [`CommandStream::submit`].
+    unsafe fn submit(
         &mut self,
         command: &Command<LevelZero>,
-        mut after: Signals,
-        signal: Option<Arc<Signal>>,
-        joins: bool,
+        mut after: WaitList,
+        signal: Option<Arc<DriverEvent>>,
+        after_copies: bool,
     ) -> Result {
-        if let Some(copy) = self.copy.as_mut().filter(|_| joins && self.copy_is_ahead) {
+        if let Some(copy) = self.copy.as_mut().filter(|_| after_copies && self.copy_is_ahead) {
             after.extend(copy.tail()?);
         }
-        self.compute.submit(command, &after, signal)?;
-        self.copy_is_ahead &= !joins;
+        // SAFETY: the caller vouches for the command.
+        unsafe { self.compute.submit(command, &after, signal) }?;
+        self.copy_is_ahead &= !after_copies;
         Ok(())
+    }
+
+    fn barrier(&mut self, after: WaitList, signal: Option<Arc<DriverEvent>>, after_copies: bool) -> Result {
+        // SAFETY: a barrier uses no memory.
+        unsafe { self.submit(&Command::Barrier, after, signal, after_copies) }
     }
 }
 
-/// The events that a lane's own order does not already give.
-fn waits(order: &Order<LevelZero>, lane: &Lane) -> Signals {
-    let needed = order.after.iter().filter(|event| event.lane != Some(lane.id) && !event.signal.was_seen());
+/// The events that a command must wait for, less those that are complete or come earlier in its stream.
+fn waits(order: &Order<LevelZero>, stream: &CommandStream) -> WaitList {
+    let needed = order
+        .after
+        .iter()
+        .filter(|event| event.stream != Some(stream.id) && !event.signal.is_known_complete());
     needed.map(|event| event.signal.clone()).collect()
 }
 
 impl Queue {
-    pub fn new(context: &Arc<Shared>, device: &'static Device, options: QueueOptions) -> Result<Self> {
+    pub fn new(context: &Arc<ContextState>, device: &'static Device, options: QueueOptions) -> Result<Self> {
         let engine = Engine { index: device.engine.index + options.index.unwrap_or(0), ..device.engine };
-        let compute = Lane::new(context, device.hardware, engine, conv::priority(options.priority))?;
+        let compute = CommandStream::new(context, device.hardware, engine, conv::priority(options.priority))?;
         Ok(Self::with(context, device, options, compute))
     }
 
-    pub fn import(
-        context: &Arc<Shared>,
+    /// # Safety
+    /// As for [`CommandStream::import`].
+    pub unsafe fn import(
+        context: &Arc<ContextState>,
         device: &'static Device,
         native: Native,
         immediate: bool,
         options: QueueOptions,
     ) -> Result<Self> {
-        Ok(Self::with(context, device, options, Lane::import(context, device, native, immediate)?))
+        // SAFETY: the caller vouches for the handle.
+        let compute = unsafe { CommandStream::import(context, device, native, immediate) }?;
+        Ok(Self::with(context, device, options, compute))
     }
 
-    fn with(context: &Arc<Shared>, device: &'static Device, options: QueueOptions, compute: Lane) -> Self {
-        let lanes = Lanes { compute, copy: None, copy_is_ahead: false, copy_must_follow: false, host: None };
-        Self { lanes: Mutex::new(lanes), device, options, context: context.clone() }
-    }
-
-    /// Keeps something until the compute lane's next command is done.
-    pub fn hold(&self, what: impl Send + 'static) {
-        self.lanes.lock().compute.held.push(Held::Other(Box::new(what)));
+    fn with(
+        context: &Arc<ContextState>,
+        device: &'static Device,
+        options: QueueOptions,
+        compute: CommandStream,
+    ) -> Self {
+        let streams =
+            Streams { compute, copy: None, copy_is_ahead: false, copy_must_follow: false, host: None };
+        Self { streams: Mutex::new(streams), device, options, context: context.clone() }
     }
 
     /// The copy engine, for a large copy between the host and device memory. Compute engines are faster
@@ -104,128 +123,152 @@ impl Queue {
         Ok((kinds.contains(&MemoryKind::Host) && kinds.contains(&MemoryKind::Device)).then_some(engine))
     }
 
-    fn submit_copy(
+    /// Submits to the copy stream, and returns its id.
+    ///
+    /// # Safety
+    /// As for [`CommandStream::submit`].
+    unsafe fn submit_copy(
         &self,
-        lanes: &mut Lanes,
+        streams: &mut Streams,
         engine: Engine,
         command: &Command<LevelZero>,
         order: &Order<LevelZero>,
-        signal: Option<Arc<Signal>>,
+        signal: Option<Arc<DriverEvent>>,
     ) -> Result<u64> {
         let priority = conv::priority(self.options.priority);
-        let copy = match &mut lanes.copy {
+        let copy = match &mut streams.copy {
             Some(copy) => copy,
-            empty => empty.insert(Lane::new(&self.context, self.device.hardware, engine, priority)?),
+            empty => empty.insert(CommandStream::new(&self.context, self.device.hardware, engine, priority)?),
         };
         let mut after = waits(order, copy);
-        if lanes.copy_must_follow {
-            after.extend(lanes.compute.tail()?);
+        if streams.copy_must_follow {
+            after.extend(streams.compute.tail()?);
         }
-        copy.submit(command, &after, signal)?;
-        (lanes.copy_is_ahead, lanes.copy_must_follow) = (true, false);
+        // SAFETY: the caller vouches for the command.
+        unsafe { copy.submit(command, &after, signal) }?;
+        (streams.copy_is_ahead, streams.copy_must_follow) = (true, false);
         Ok(copy.id)
     }
 
-    fn submit_compute(
+    /// Submits to the compute stream, and returns its id.
+    ///
+    /// # Safety
+    /// As for [`CommandStream::submit`].
+    unsafe fn submit_compute(
         &self,
-        lanes: &mut Lanes,
+        streams: &mut Streams,
         command: &Command<LevelZero>,
         order: &Order<LevelZero>,
-        signal: Option<Arc<Signal>>,
+        signal: Option<Arc<DriverEvent>>,
     ) -> Result<u64> {
         let is_barrier = !self.options.out_of_order || matches!(command, Command::Barrier);
-        let joins =
+        let after_copies =
             is_barrier || (matches!(command, Command::Marker | Command::Timestamp) && order.after.is_empty());
-        let after = waits(order, &lanes.compute);
+        let after = waits(order, &streams.compute);
         match command {
-            Command::HostTask(task) => self.submit_host_task(lanes, *task, after, signal, joins)?,
-            _ => lanes.submit(command, after, signal, joins)?,
+            Command::HostTask(task) => self.submit_host_task(streams, *task, after, signal, after_copies)?,
+            // SAFETY: the caller vouches for the command.
+            _ => unsafe { streams.submit(command, after, signal, after_copies) }?,
         }
-        lanes.copy_must_follow |= is_barrier;
-        Ok(lanes.compute.id)
+        streams.copy_must_follow |= is_barrier;
+        Ok(streams.compute.id)
     }
 
-    /// The lane signals that the task's turn has come, and then waits until the host says that it is done.
+    /// The stream signals that the task may start, and then waits until the host says that it is done.
     fn submit_host_task(
         &self,
-        lanes: &mut Lanes,
+        streams: &mut Streams,
         task: HostTask,
-        after: Signals,
-        signal: Option<Arc<Signal>>,
-        joins: bool,
+        after: WaitList,
+        signal: Option<Arc<DriverEvent>>,
+        after_copies: bool,
     ) -> Result {
-        let (turn, done) = (Signal::new(&self.context, false)?, Signal::new(&self.context, false)?);
-        lanes.submit(&Command::Barrier, after, Some(turn.clone()), joins)?;
-        let host = match &mut lanes.host {
+        let (ready, done) =
+            (DriverEvent::new(&self.context, false)?, DriverEvent::new(&self.context, false)?);
+        streams.barrier(after, Some(ready.clone()), after_copies)?;
+        let host = match &mut streams.host {
             Some(host) => host,
             none => none.insert(HostThread::start()?),
         };
         // The thread has the task first, as an immediate list may carry out the wait before it returns.
-        host.run(task, turn, done.clone());
-        let compute = &mut lanes.compute;
-        compute.submit(&Command::Barrier, std::slice::from_ref(&done), signal.clone()).or_else(|_| {
+        host.run(task, ready, done.clone());
+        let compute = &mut streams.compute;
+        compute.barrier(std::slice::from_ref(&done), signal.clone()).or_else(|_| {
             // The task cannot be taken back, so the host keeps the order instead.
             done.wait()?;
-            compute.submit(&Command::Barrier, &[], signal)
+            compute.barrier(&[], signal)
         })
     }
 
     /// Submits a command whose memory this queue's device reaches.
-    pub fn submit_here(
+    ///
+    /// # Safety
+    /// As for [`CommandStream::submit`].
+    unsafe fn submit_direct(
         &self,
         command: &Command<LevelZero>,
         order: Order<LevelZero>,
     ) -> Result<Option<Event>> {
         let timed = order.wants_event && (self.options.profiling || matches!(command, Command::Timestamp));
-        let signal = order.wants_event.then(|| Signal::new(&self.context, timed)).transpose()?;
+        let signal = order.wants_event.then(|| DriverEvent::new(&self.context, timed)).transpose()?;
         let clock = &self.device.hardware.clock;
         let submitted = timed.then(|| clock.now()).transpose()?.map(|now| (clock, now));
         let copy_engine = self.copy_engine_for(command)?;
         let is_long = matches!(command, Command::Graph(_) | Command::HostTask(_));
-        let start = (timed && is_long).then(|| Signal::new(&self.context, true)).transpose()?;
-        let lanes = &mut *self.lanes.lock();
-        if start.is_some() {
-            self.submit_compute(lanes, &Command::Marker, &order, start.clone())?;
-        }
-        // A caller who has the compute list expects all of the queue's work there.
-        let lane = match copy_engine.filter(|_| !lanes.compute.is_exported()) {
-            Some(engine) => self.submit_copy(lanes, engine, command, &order, signal.clone())?,
-            None => self.submit_compute(lanes, command, &order, signal.clone())?,
+        let start = (timed && is_long).then(|| DriverEvent::new(&self.context, true)).transpose()?;
+        let streams = &mut *self.streams.lock();
+        // SAFETY: the caller vouches for the command.
+        let stream = unsafe {
+            if start.is_some() {
+                self.submit_compute(streams, &Command::Marker, &order, start.clone())?;
+            }
+            // A caller who has the compute list expects all of the queue's work there.
+            match copy_engine.filter(|_| !streams.compute.is_exported()) {
+                Some(engine) => self.submit_copy(streams, engine, command, &order, signal.clone())?,
+                None => self.submit_compute(streams, command, &order, signal.clone())?,
+            }
         };
-        Ok(signal.map(|signal| Event { signal, start, lane: Some(lane), submitted }))
+        Ok(signal.map(|signal| Event { signal, start, stream: Some(stream), submitted }))
     }
 }
 
 impl Object for Queue {
     fn native(&self) -> Result<usize> {
-        let mut lanes = self.lanes.lock();
-        if lanes.copy_is_ahead {
-            lanes.submit(&Command::Barrier, Signals::new(), None, true)?;
+        let mut streams = self.streams.lock();
+        if streams.copy_is_ahead {
+            streams.barrier(WaitList::new(), None, true)?;
         }
-        Ok(lanes.compute.export())
+        Ok(streams.compute.export())
     }
 }
 
 impl backend::Queue<LevelZero> for Queue {
     unsafe fn submit(&self, command: &Command<LevelZero>, order: Order<LevelZero>) -> Result<Option<Event>> {
-        if self.context.is_connected {
-            self.submit_here(command, order)
-        } else {
-            relay::submit(self, command, order)
+        // SAFETY: the caller vouches for the command.
+        unsafe {
+            let Some(mut copy) = HostStagedCopy::if_needed(&self.context, self.device, command)? else {
+                return self.submit_direct(command, order);
+            };
+            let before = self.submit_direct(&Command::Marker, Order { wants_event: true, ..order })?;
+            let done = Event::from(copy.submit(before.expect("an event was asked for").signal)?);
+            let event = self.submit_direct(&Command::Marker, Order { after: &[&done], ..order })?;
+            self.streams.lock().compute.keep_alive(copy);
+            Ok(event)
         }
     }
 
     fn finish(&self) -> Result {
-        let tails = self.lanes.lock().each().map(Lane::tail).collect::<Result<SmallVec<[_; 2]>>>()?;
+        let tails =
+            self.streams.lock().each().map(CommandStream::tail).collect::<Result<SmallVec<[_; 2]>>>()?;
         tails.iter().flatten().try_for_each(|tail| tail.wait())?;
-        self.lanes.lock().each().try_for_each(Lane::tidy)
+        self.streams.lock().each().try_for_each(CommandStream::after_finish)
     }
 
     fn is_idle(&self) -> Result<bool> {
         // A submission may wait for a host task while it has the lock.
-        let Some(mut lanes) = self.lanes.try_lock() else { return Ok(false) };
-        for lane in lanes.each() {
-            if !lane.is_idle()? {
+        let Some(mut streams) = self.streams.try_lock() else { return Ok(false) };
+        for stream in streams.each() {
+            if !stream.is_idle()? {
                 return self.context.check_health().map(|()| false);
             }
         }
@@ -233,13 +276,13 @@ impl backend::Queue<LevelZero> for Queue {
     }
 
     fn try_mark(&self) -> Result<Option<Event>> {
-        let Some(mut lanes) = self.lanes.try_lock() else { return Ok(None) };
-        let signal = Signal::new(&self.context, false)?;
-        lanes.submit(&Command::Marker, Signals::new(), Some(signal.clone()), true)?;
-        Ok(Some(Event { signal, start: None, lane: Some(lanes.compute.id), submitted: None }))
+        let Some(mut streams) = self.streams.try_lock() else { return Ok(None) };
+        let signal = DriverEvent::new(&self.context, false)?;
+        streams.barrier(WaitList::new(), Some(signal.clone()), true)?;
+        Ok(Some(Event { stream: Some(streams.compute.id), ..signal.into() }))
     }
 
     fn is_immediate(&self) -> bool {
-        self.lanes.lock().compute.is_immediate()
+        self.streams.lock().compute.is_immediate()
     }
 }

@@ -2,23 +2,38 @@
 
 use std::ops::Range;
 
-use ferrule_kit::backend::HostData;
+use ferrule_kit::Result;
+use ferrule_kit::backend::{self, Access, HostData, Native, Object};
+use opencl_sys::*;
 
+use crate::context_state::ContextState;
 use crate::conv;
-use crate::prelude::*;
+use crate::driver::create;
+use crate::handle::{Handle, Kind, Query};
 
 pub struct Buffer(Handle);
 
 impl Buffer {
-    pub fn create(context: &Context, size: usize, access: Access, host: HostData) -> Result<Self> {
+    /// # Safety
+    /// Host data must be `size` bytes long, and must outlive a buffer that uses it in place.
+    pub unsafe fn create(
+        context: &ContextState,
+        size: usize,
+        access: Access,
+        host: HostData,
+    ) -> Result<Self> {
         let (flags, data) = (conv::memory_flags(access, host), host.address.unwrap_or_default());
         // SAFETY: the context is live, and host data is `size` bytes long.
         let raw = unsafe { create!(clCreateBuffer(context.raw(), flags, size, data.as_ptr())) }?;
-        Ok(Self(Handle::new(Kind::Memory, raw)))
+        // SAFETY: the driver has just returned this reference.
+        Ok(Self(unsafe { Handle::new(Kind::Memory, raw) }))
     }
 
-    pub fn import(buffer: Native) -> Result<(Self, usize)> {
-        let handle = Handle::import(Kind::Memory, buffer)?;
+    /// # Safety
+    /// `buffer` must be a live buffer.
+    pub unsafe fn import(buffer: Native) -> Result<(Self, usize)> {
+        // SAFETY: the caller vouches for the buffer.
+        let handle = unsafe { Handle::import(Kind::Memory, buffer) }?;
         let size = handle.get(CL_MEM_SIZE)?;
         Ok((Self(handle), size))
     }
@@ -47,6 +62,7 @@ impl backend::Buffer for Buffer {
                 (&raw const region).cast()
             ))
         }?;
-        Ok(Self(Handle::new(Kind::Memory, raw)))
+        // SAFETY: the driver has just returned this reference.
+        Ok(Self(unsafe { Handle::new(Kind::Memory, raw) }))
     }
 }

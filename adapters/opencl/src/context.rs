@@ -1,74 +1,35 @@
-//! Contexts, and the way to everything that is made in one.
+//! Contexts, and the creation of every object that belongs to one.
 
-use std::sync::Arc;
-
+use ferrule_kit::Result;
 use ferrule_kit::backend::{
-    Build, ForeignAllocation, HostData, ImageDesc, ImportedModule, MemoryKind, Node, QueueOptions,
-    SamplerDesc,
+    self, Access, Address, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule, MemoryKind, Native,
+    Node, Object, QueueOptions, SamplerDesc,
 };
+use opencl_sys::*;
 
 use crate::buffer::Buffer;
-use crate::driver::Extensions;
+use crate::context_state::ContextState;
+use crate::device::Device;
 use crate::event::{self, Event};
 use crate::graph::Graph;
+use crate::handle::{Handle, Kind, Query};
 use crate::image::{self, Image};
 use crate::kernel::Kernel;
-use crate::memory::{self, Svm};
-use crate::prelude::*;
 use crate::program::Program;
 use crate::queue::Queue;
+use crate::{OpenCl, memory};
 
-#[derive(Clone)]
-pub struct Context {
-    handle: Arc<Handle>,
-    pub functions: &'static Extensions,
-    /// Stands in for Intel's USM where that is missing.
-    pub svm: Option<Arc<Svm>>,
-}
-
-impl Context {
-    pub fn create(devices: &[&Device]) -> Result<Self> {
-        let ids = distinct_ids(devices);
-        let platform = devices[0].id.get(CL_DEVICE_PLATFORM)?;
-        let properties = [CL_CONTEXT_PLATFORM, platform, 0];
-        // SAFETY: the properties end in zero, and the devices are live.
-        let raw = unsafe {
-            create!(clCreateContext(properties.as_ptr(), ids.len() as u32, ids.as_ptr(), None, null_mut()))
-        }?;
-        Ok(Self::new(Handle::new(Kind::Context, raw), devices))
-    }
-
-    pub fn new(handle: Handle, devices: &[&Device]) -> Self {
-        let from_intel = devices.iter().any(|device| device.usm.from_intel);
-        let svm = (!from_intel).then(|| Arc::new(Svm::new(devices)));
-        Self { handle: Arc::new(handle), functions: devices[0].functions, svm }
-    }
-
-    pub fn raw(&self) -> cl_context {
-        self.handle.raw()
-    }
-}
-
-/// The driver's handles of some devices, each once: compute slices share their parent's.
-pub fn distinct_ids(devices: &[&Device]) -> Vec<cl_device_id> {
-    let mut ids = Vec::new();
-    for id in devices.iter().map(|device| device.id.raw()) {
-        if !ids.contains(&id) {
-            ids.push(id);
-        }
-    }
-    ids
-}
+pub struct Context(pub ContextState);
 
 impl Object for Context {
     fn native(&self) -> Result<usize> {
-        self.handle.native()
+        self.0.handle().native()
     }
 }
 
 impl backend::Context<OpenCl> for Context {
     fn create_queue(&self, device: &'static Device, options: QueueOptions) -> Result<Queue> {
-        Queue::create(self, device, options)
+        Queue::create(&self.0, device, options)
     }
 
     fn create_queue_on_device(
@@ -77,7 +38,7 @@ impl backend::Context<OpenCl> for Context {
         options: QueueOptions,
         is_default: bool,
     ) -> Result<Queue> {
-        Queue::create_on_device(self, device, options, is_default)
+        Queue::create_on_device(&self.0, device, options, is_default)
     }
 
     fn import_queue(
@@ -87,74 +48,84 @@ impl backend::Context<OpenCl> for Context {
         _immediate: bool,
         _wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
-        Queue::import(self, queue)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Queue::import(&self.0, queue) }
     }
 
     fn import_event(&self, event: Native) -> Result<Event> {
         if event.handle != 0 {
-            return Handle::import(Kind::Event, event).map(Event::from);
+            // SAFETY: the kit passes on a native handle that its caller vouches for.
+            return unsafe { Handle::import(Kind::Event, event) }.map(Event::from);
         }
-        let complete = event::user_event(self)?;
+        let complete = event::user_event(&self.0)?;
         event::set_status(&complete, CL_COMPLETE)?;
         Ok(complete.into())
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&'static Device>, size: usize) -> Result<Address> {
-        memory::allocate(self, kind, device, size)
+        memory::allocate(&self.0, kind, device, size)
     }
 
     fn free(&self, _kind: MemoryKind, _device: Option<&'static Device>, address: Address) -> Result {
-        memory::free(self, address)
+        // SAFETY: the kit frees only what it allocated, once no work can use it.
+        unsafe { memory::free(&self.0, address) }
     }
 
     fn foreign_allocation(&self, address: Address) -> Result<Option<ForeignAllocation>> {
-        memory::foreign_allocation(self, address)
+        memory::foreign_allocation(&self.0, address)
     }
 
     fn create_buffer(&self, size: usize, access: Access, host: HostData) -> Result<Buffer> {
-        Buffer::create(self, size, access, host)
+        // SAFETY: the kit passes on host data that its caller vouches for.
+        unsafe { Buffer::create(&self.0, size, access, host) }
     }
 
     fn import_buffer(&self, buffer: Native) -> Result<(Buffer, usize)> {
-        Buffer::import(buffer)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Buffer::import(buffer) }
     }
 
     fn build(&self, build: &Build<OpenCl>, log: &mut String) -> Result<Program> {
-        Program::build(self, build, log)
+        Program::build(&self.0, build, log)
     }
 
     fn import_module(&self, module: Native) -> Result<ImportedModule<OpenCl>> {
-        Program::import(self, module)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Program::import(&self.0, module) }
     }
 
     fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
-        let handle = Handle::import(Kind::Kernel, kernel)?;
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        let handle = unsafe { Handle::import(Kind::Kernel, kernel) }?;
         let (name, program) = (handle.text(CL_KERNEL_FUNCTION_NAME)?, handle.get(CL_KERNEL_PROGRAM)?);
-        Ok((Kernel::new(self, handle), name, Some(program)))
+        Ok((Kernel::new(&self.0, handle), name, Some(program)))
     }
 
     fn create_image(&self, device: &'static Device, desc: &ImageDesc, host: HostData) -> Result<Image> {
         image::check_size(device, desc)?;
-        Image::create(self, desc, host)
+        // SAFETY: the kit passes on host data that its caller vouches for.
+        unsafe { Image::create(&self.0, desc, host) }
     }
 
     fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        Image::import(image, desc)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Image::import(image, desc) }
     }
 
     fn create_sampler(&self, _device: &'static Device, desc: &SamplerDesc) -> Result<Handle> {
-        image::create_sampler(self, desc)
+        image::create_sampler(&self.0, desc)
     }
 
     fn import_sampler(&self, sampler: Native) -> Result<(Handle, SamplerDesc)> {
-        image::import_sampler(sampler)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { image::import_sampler(sampler) }
     }
 
     fn create_graph(&self, device: &'static Device, nodes: &[Node<OpenCl>]) -> Result<Option<Graph>> {
-        Graph::record(self, device, nodes)
+        Graph::record(&self.0, device, nodes)
     }
 
     fn create_open_graph(&self, device: &'static Device) -> Result<Graph> {
-        Graph::open(self, device)
+        Graph::open(&self.0, device)
     }
 }

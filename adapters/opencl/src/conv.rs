@@ -1,8 +1,9 @@
 //! OpenCL's errors and enums in the runtime's terms.
 
-use ferrule_kit::backend::{HostData, ImageFormat};
-
-use crate::prelude::*;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Access, HostData, ImageFormat};
+use ferrule_kit::{Error, Result};
+use opencl_sys::*;
 
 /// What NVIDIA's driver answers once a kernel has faulted.
 const NV_KERNEL_ILLEGAL_ACCESS: cl_int = -9999;

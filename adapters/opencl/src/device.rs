@@ -1,19 +1,19 @@
-//! Devices, their compute engines and their partitions.
+//! Devices and their compute engines.
 
 use std::ffi::CStr;
 
-use ferrule_kit::backend::{Description, Features, Fill, Info, Partition, Partitioning, QueueOptions};
+use ferrule_kit::Result;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Address, Description, Features, Object, Partition, Partitioning};
+use opencl_sys::*;
 
-use crate::driver::Extensions;
-use crate::handle::{if_known, objects};
-use crate::memory::Usm;
-use crate::prelude::*;
-use crate::queue::Queue;
-use crate::{conv, device_info, graph};
+use crate::conv;
+use crate::extensions::{Extensions, command_buffer_flags};
+use crate::handle::{Handle, Query, if_known};
+use crate::usm_support::UsmSupport;
 
 pub const INTEL: u32 = 0x8086;
 const INTEL_FPGA: u32 = 0x1172;
-const LONG_FILL: usize = 128 << 10;
 
 pub struct Device {
     pub id: Handle,
@@ -25,23 +25,23 @@ pub struct Device {
     pub version: (u32, u32),
     pub vendor: u32,
     pub extensions: String,
-    pub usm: Usm,
+    pub usm: UsmSupport,
     pub queue_properties: cl_command_queue_properties,
     /// The flags to make a command buffer with, if the driver's are of use.
     pub command_buffers: Option<cl_command_buffer_flags_khr>,
-    engines: Option<Engines>,
-    /// The one engine that a compute slice stands for.
+    engines: Option<QueueFamily>,
+    /// The index of a compute slice's engine.
     slice: Option<u32>,
 }
 
 /// The family of queues that has the most compute engines, from `cl_intel_command_queue_families`.
 #[derive(Clone, Copy)]
-struct Engines {
+struct QueueFamily {
     family: u32,
     count: u32,
 }
 
-impl Engines {
+impl QueueFamily {
     fn of(id: &Handle) -> Result<Option<Self>> {
         let families =
             id.list::<cl_queue_family_properties_intel>(CL_DEVICE_QUEUE_FAMILY_PROPERTIES_INTEL)?;
@@ -58,10 +58,10 @@ impl Device {
     pub fn open(id: Handle, functions: &'static Extensions, parent: Option<&Self>) -> Result<Self> {
         let extensions = id.text(CL_DEVICE_EXTENSIONS)?;
         let offers = |name| lists(&extensions, name);
-        let engines = if offers("cl_intel_command_queue_families") { Engines::of(&id)? } else { None };
-        let usm = Usm::of(&id, functions, offers("cl_intel_unified_shared_memory"))?;
+        let engines = if offers("cl_intel_command_queue_families") { QueueFamily::of(&id)? } else { None };
+        let usm = UsmSupport::of(&id, functions, offers("cl_intel_unified_shared_memory"))?;
         let command_buffers =
-            if offers("cl_khr_command_buffer") { graph::flags(&id, functions)? } else { None };
+            if offers("cl_khr_command_buffer") { command_buffer_flags(&id, functions)? } else { None };
         Ok(Self {
             root: parent.map_or(Address::of(id.raw()), |parent| parent.root),
             functions,
@@ -91,7 +91,7 @@ impl Device {
         Some((self.engines?.family, self.slice.or(index)?))
     }
 
-    fn compute_slice(&self, index: u32, count: u32) -> Result<Self> {
+    pub fn compute_slice(&self, index: u32, count: u32) -> Result<Self> {
         let description = Description {
             compute_units: (self.description.compute_units / count).max(1),
             queue_indices: 1,
@@ -102,8 +102,8 @@ impl Device {
         Ok(Self { id, description, extensions, slice: Some(index), ..*self })
     }
 
-    /// A sub-device that takes the driver's word for how it was made.
-    fn sub_device(&self, id: Handle) -> Result<Self> {
+    /// Opens a sub-device, and asks the driver how it was made.
+    pub fn sub_device(&self, id: Handle) -> Result<Self> {
         let made_by = match id.list::<cl_device_partition_property>(CL_DEVICE_PARTITION_TYPE)?[..] {
             [CL_DEVICE_PARTITION_EQUALLY, units, ..] => Some(Partition::Equally(units as u32)),
             [CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ ..] => {
@@ -119,14 +119,10 @@ impl Device {
         Ok(device)
     }
 
-    /// The time at which an empty command ends, for drivers that have no timer to read.
-    fn clock_by_command(&self) -> Result<u64> {
-        let context = Context::create(&[self])?;
-        let queue =
-            Queue::create_raw(&context, self, QueueOptions { profiling: true, ..Default::default() })?;
-        let event = crate::event::Event::from(crate::queue::marker(&queue, &[])?);
-        backend::Event::wait(&event)?;
-        Ok(backend::Event::timestamps(&event)?.ended)
+    /// The index of this device among a program's devices. Its root's index is the fallback, and then 0.
+    pub fn position_in(&self, listed: &[Address]) -> usize {
+        let find = |id| listed.iter().position(|&listed| listed == id);
+        find(Address::of(self.id.raw())).or(find(self.root)).unwrap_or(0)
     }
 }
 
@@ -155,7 +151,7 @@ fn features(id: &Handle, functions: &Extensions) -> Result<Features> {
     Ok(features)
 }
 
-fn describe(id: &Handle, features: Features, engines: Option<Engines>) -> Result<Description> {
+fn describe(id: &Handle, features: Features, engines: Option<QueueFamily>) -> Result<Description> {
     let kind = conv::device_type(id.get(CL_DEVICE_TYPE)?);
     let ahead_of_time: Option<&CStr> = match (id.get(CL_DEVICE_VENDOR_ID)?, kind) {
         (INTEL, UR_DEVICE_TYPE_CPU) => Some(UR_DEVICE_BINARY_TARGET_SPIRV64_X86_64),
@@ -205,81 +201,9 @@ impl Object for Device {
     }
 }
 
-impl backend::Device<OpenCl> for Device {
-    fn description(&self) -> &Description {
-        &self.description
-    }
-
-    fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
-        Ok(if_known(device_info::answer(self, query))?.flatten())
-    }
-
-    fn clock(&self) -> Result<u64> {
-        let (mut device, mut host) = (0, 0);
-        // Before 2.1 the function's slot may lie past the end of the driver's table.
-        if self.version >= (2, 1) {
-            // SAFETY: the device is live, and both outputs are writable.
-            let read = unsafe { call!(clGetDeviceAndHostTimer(self.id.raw(), &mut device, &mut host)) };
-            if if_known(read)?.is_some() {
-                return Ok(device);
-            }
-        }
-        self.clock_by_command()
-    }
-
-    fn can_fill(&self, start: usize, fill: &Fill) -> bool {
-        let period = fill.pattern.len();
-        // CPU drivers write a pattern once for each repeat, which for a long fill is far slower than copies.
-        let is_slow = self.description.kind == UR_DEVICE_TYPE_CPU && period > 1 && fill.width >= LONG_FILL;
-        !is_slow
-            && fill.height == 1
-            && period.is_power_of_two()
-            && period <= 128
-            && start.is_multiple_of(period)
-    }
-
-    fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {
-        let mut properties = match how {
-            Partition::Equally(units) => vec![CL_DEVICE_PARTITION_EQUALLY, *units as isize],
-            Partition::ByCounts(counts) => {
-                let counts = counts.iter().map(|&count| count as isize);
-                let end = CL_DEVICE_PARTITION_BY_COUNTS_LIST_END;
-                [CL_DEVICE_PARTITION_BY_COUNTS].into_iter().chain(counts).chain([end]).collect()
-            }
-            Partition::ByAffinityDomain(domain) => {
-                vec![CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, *domain as isize]
-            }
-            Partition::ByComputeSlice => {
-                let count = self.description.queue_indices;
-                return (0..count).map(|index| self.compute_slice(index, count)).collect();
-            }
-        };
-        properties.push(0);
-        // SAFETY: the device is live, the list ends in zero, and `objects` supplies the outputs.
-        let ids = objects(Kind::Device, |n, out, count| unsafe {
-            call!(clCreateSubDevices(self.id.raw(), properties.as_ptr(), n, out, count))
-        })?;
-        let open = |id| match how {
-            // Only the driver knows which domain was the next partitionable one.
-            Partition::ByAffinityDomain(_) => self.sub_device(id),
-            _ => Self::open(id, self.functions, Some(self)),
-        };
-        ids.into_iter().map(open).collect()
-    }
-
-    fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
-        let share = |handle| Handle::import(Kind::Device, Native { handle, owned: false });
-        let mut ancestor = native;
-        while ancestor != 0 && ancestor != self.root.0 {
-            ancestor = share(ancestor)?.get(CL_DEVICE_PARENT_DEVICE)?;
-        }
-        (ancestor != 0).then(|| self.sub_device(share(native)?)).transpose()
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::prelude::{ProptestConfig, prop_assert_eq, proptest};
     use proptest::test_runner::RngSeed;
 
     use super::parse_version;

@@ -1,13 +1,75 @@
-//! The device queries that a device's description does not settle.
+//! Answers the kit's questions about a device.
 
-use ferrule_kit::backend::{Features, Info};
+use ferrule_kit::Result;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{self, Description, Features, Fill, Info, Partition, QueueOptions};
+use opencl_sys::*;
 
+use crate::context_state::ContextState;
 use crate::conv::flags;
-use crate::device::INTEL;
-use crate::handle::if_known;
-use crate::prelude::*;
+use crate::device::{Device, INTEL};
+use crate::driver::call;
+use crate::enqueue::{create_queue, marker};
+use crate::event::Event;
+use crate::handle::{Query, if_known};
+use crate::{OpenCl, partition};
 
-pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> {
+/// From this many bytes on, a CPU device fills memory faster by copies.
+const LONG_FILL: usize = 128 << 10;
+
+impl backend::Device<OpenCl> for Device {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
+        Ok(if_known(answer(self, query))?.flatten())
+    }
+
+    fn clock(&self) -> Result<u64> {
+        let (mut device, mut host) = (0, 0);
+        // Before 2.1 the function's args may lie past the end of the driver's table.
+        if self.version >= (2, 1) {
+            // SAFETY: the device is live, and both outputs are writable.
+            let read = unsafe { call!(clGetDeviceAndHostTimer(self.id.raw(), &mut device, &mut host)) };
+            if if_known(read)?.is_some() {
+                return Ok(device);
+            }
+        }
+        clock_by_command(self)
+    }
+
+    fn can_fill(&self, start: usize, fill: &Fill) -> bool {
+        let period = fill.pattern.len();
+        // CPU drivers write a pattern once for each repeat, which for a long fill is far slower than copies.
+        let is_slow = self.description.kind == UR_DEVICE_TYPE_CPU && period > 1 && fill.width >= LONG_FILL;
+        !is_slow
+            && fill.height == 1
+            && period.is_power_of_two()
+            && period <= 128
+            && start.is_multiple_of(period)
+    }
+
+    fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {
+        partition::split(self, how)
+    }
+
+    fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { partition::adopt(self, native) }
+    }
+}
+
+/// The time at which an empty command ends, for drivers that have no timer to read.
+fn clock_by_command(device: &Device) -> Result<u64> {
+    let context = ContextState::create(&[device])?;
+    let queue = create_queue(&context, device, QueueOptions { profiling: true, ..Default::default() })?;
+    let event = Event::from(marker(&queue, &[])?);
+    backend::Event::wait(&event)?;
+    Ok(backend::Event::timestamps(&event)?.ended)
+}
+
+fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> {
     let id = &device.id;
     if let Some(name) = same_number(query) {
         return id.get::<u64>(name).map(|number| Some(number.into()));
@@ -78,8 +140,8 @@ pub fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> 
         UR_DEVICE_INFO_LUID if has_luid(device)? => Info::Bytes(id.list(CL_DEVICE_LUID_KHR)?),
         UR_DEVICE_INFO_NODE_MASK if has_luid(device)? => number(CL_DEVICE_NODE_MASK_KHR)?.into(),
         UR_DEVICE_INFO_PCI_ADDRESS if device.offers("cl_khr_pci_bus_info") => {
-            let [domain, bus, slot, function] = id.get::<[cl_uint; 4]>(CL_DEVICE_PCI_BUS_INFO_KHR)?;
-            format!("{domain:04x}:{bus:02x}:{slot:02x}.{function:x}").into()
+            let [domain, bus, args, function] = id.get::<[cl_uint; 4]>(CL_DEVICE_PCI_BUS_INFO_KHR)?;
+            format!("{domain:04x}:{bus:02x}:{args:02x}.{function:x}").into()
         }
         UR_DEVICE_INFO_GLOBAL_MEM_FREE if device.offers("cl_amd_device_attribute_query") => {
             let kibibytes = id.list::<usize>(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD)?;

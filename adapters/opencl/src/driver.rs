@@ -1,13 +1,13 @@
-//! The ICD loader's functions, and those of each platform's extensions. Their types are `opencl-sys`'s.
+//! The ICD loader's functions, and the macros that call a driver. The types are `opencl-sys`'s.
 
-use std::ffi::{CString, c_char};
-use std::mem::transmute;
+use std::ffi::c_void;
 use std::sync::OnceLock;
 
+use ferrule_kit::Result;
+use ferrule_kit::abi::*;
 use ferrule_kit::support::library::Library;
 use opencl_sys::cl_icd::cl_icd_dispatch;
-
-use crate::prelude::*;
+use opencl_sys::*;
 
 /// The driver's function of this name, or an error if it has none.
 macro_rules! function {
@@ -22,10 +22,10 @@ macro_rules! function {
 /// Calls a function that returns a status: `call!(clFinish(queue))`, or `call!(functions.clFooINTEL())`.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        function!($name).and_then(|call| $crate::conv::check(call($($argument),*), stringify!($name)))
+        $crate::driver::function!($name).and_then(|call| $crate::conv::check(call($($argument),*), stringify!($name)))
     };
     ($extensions:ident.$name:ident($($argument:expr),* $(,)?)) => {
-        function!($extensions, $name)
+        $crate::driver::function!($extensions, $name)
             .and_then(|call| $crate::conv::check(call($($argument),*), stringify!($name)))
     };
 }
@@ -33,19 +33,21 @@ macro_rules! call {
 /// As [`call!`], for a function that returns an object and takes the place for its status last.
 macro_rules! create {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        create!(@ function!($name), $name($($argument),*))
+        $crate::driver::create!(@ $crate::driver::function!($name), $name($($argument),*))
     };
     (@ $function:expr, $name:ident($($argument:expr),*)) => {
         $function.and_then(|call| {
-            let mut status = CL_SUCCESS;
+            let mut status = opencl_sys::CL_SUCCESS;
             let object = call($($argument,)* &mut status);
             $crate::conv::check(status, stringify!($name)).map(|()| object)
         })
     };
     ($extensions:ident.$name:ident($($argument:expr),* $(,)?)) => {
-        create!(@ function!($extensions, $name), $name($($argument),*))
+        $crate::driver::create!(@ $crate::driver::function!($extensions, $name), $name($($argument),*))
     };
 }
+
+pub(crate) use {call, create, function};
 
 #[inline]
 pub fn present<F>(function: Option<F>, name: &str) -> Result<F> {
@@ -109,62 +111,6 @@ pub fn load() -> Result {
         }
     });
     Ok(())
-}
-
-// Intel's drivers have these two, but no extension or header declares them.
-type GetGlobalVariablePointer =
-    Option<unsafe extern "C" fn(cl_device_id, cl_program, *const c_char, *mut usize, *mut Address) -> cl_int>;
-type GetFunctionPointer =
-    Option<unsafe extern "C" fn(cl_device_id, cl_program, *const c_char, *mut Address) -> cl_int>;
-
-macro_rules! extensions {
-    ($($name:ident: $type:ty,)*) => {
-        /// One platform's extension functions.
-        #[allow(non_snake_case, reason = "the driver's names")]
-        pub struct Extensions {
-            $(pub $name: $type,)*
-        }
-
-        impl Extensions {
-            pub fn of(platform: &Handle) -> Self {
-                // SAFETY: each field has the type of its function, and null is `None`.
-                unsafe {
-                    Self { $($name: transmute::<*mut c_void, $type>(find(platform, stringify!($name))),)* }
-                }
-            }
-        }
-    };
-}
-
-extensions! {
-    clHostMemAllocINTEL: clHostMemAllocINTEL_t,
-    clDeviceMemAllocINTEL: clDeviceMemAllocINTEL_t,
-    clSharedMemAllocINTEL: clSharedMemAllocINTEL_t,
-    clMemFreeINTEL: clMemFreeINTEL_t,
-    clGetMemAllocInfoINTEL: clGetMemAllocInfoINTEL_t,
-    clSetKernelArgMemPointerINTEL: clSetKernelArgMemPointerINTEL_t,
-    clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t,
-    clEnqueueMemFillINTEL: clEnqueueMemFillINTEL_t,
-    clEnqueueMigrateMemINTEL: clEnqueueMigrateMemINTEL_t,
-    clGetDeviceGlobalVariablePointerINTEL: GetGlobalVariablePointer,
-    clGetDeviceFunctionPointerINTEL: GetFunctionPointer,
-    clCreateProgramWithILKHR: clCreateProgramWithILKHR_t,
-    clCreateCommandBufferKHR: clCreateCommandBufferKHR_t,
-    clFinalizeCommandBufferKHR: clFinalizeCommandBufferKHR_t,
-    clReleaseCommandBufferKHR: clReleaseCommandBufferKHR_t,
-    clEnqueueCommandBufferKHR: clEnqueueCommandBufferKHR_t,
-    clCommandNDRangeKernelKHR: clCommandNDRangeKernelKHR_t,
-    clCommandCopyBufferKHR: clCommandCopyBufferKHR_t,
-    clCommandFillBufferKHR: clCommandFillBufferKHR_t,
-}
-
-fn find(platform: &Handle, name: &str) -> *mut c_void {
-    let (Ok(find), Ok(name)) = (function!(clGetExtensionFunctionAddressForPlatform), CString::new(name))
-    else {
-        return null_mut();
-    };
-    // SAFETY: the platform is the loader's own.
-    unsafe { find(platform.raw(), name.as_ptr()) }
 }
 
 /// libsycl calls these for `get_native` and `make_*`, and looks them up through this library's handle.

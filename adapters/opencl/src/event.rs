@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use ferrule_kit::backend::{Progress, Timestamps};
+use ferrule_kit::Result;
+use ferrule_kit::backend::{self, Object, Progress, Timestamps};
+use opencl_sys::*;
 
+use crate::context_state::ContextState;
 use crate::conv;
-use crate::handle::asking;
-use crate::prelude::*;
+use crate::driver::{call, create};
+use crate::handle::{Handle, Kind, Query, query_with};
 
 #[derive(Clone)]
-pub struct Event(Arc<Span>);
+pub struct Event(Arc<EventRange>);
 
 /// Work that may have taken several of the driver's commands.
-struct Span {
-    /// Gives the start time, where that is not `last`'s own.
+struct EventRange {
+    /// The first command, which gives the start time. It is `None` if there was only one.
     first: Option<Handle>,
     last: Handle,
 }
@@ -26,19 +29,19 @@ impl From<Handle> for Event {
 
 impl Event {
     pub fn spanning(first: Option<Handle>, last: Handle) -> Self {
-        Self(Arc::new(Span { first, last }))
+        Self(Arc::new(EventRange { first, last }))
     }
 
     #[inline]
-    pub fn raw(&self) -> cl_event {
-        self.0.last.raw()
+    pub fn handle(&self) -> &Handle {
+        &self.0.last
     }
 }
 
 /// An event that stays pending until [`set_status`].
-pub fn user_event(context: &Context) -> Result<Handle> {
+pub fn user_event(context: &ContextState) -> Result<Handle> {
     // SAFETY: the context is live.
-    unsafe { create!(clCreateUserEvent(context.raw())) }.map(|raw| Handle::new(Kind::Event, raw))
+    unsafe { create!(clCreateUserEvent(context.raw())).map(|raw| Handle::new(Kind::Event, raw)) }
 }
 
 pub fn set_status(user_event: &Handle, status: cl_int) -> Result {
@@ -48,7 +51,7 @@ pub fn set_status(user_event: &Handle, status: cl_int) -> Result {
 
 fn time(event: &Handle, name: cl_profiling_info) -> Result<u64> {
     // SAFETY: the event is live, and the query supplies the outputs.
-    asking(|name, size, out, size_out| unsafe {
+    query_with(|name, size, out, size_out| unsafe {
         call!(clGetEventProfilingInfo(event.raw(), name, size, out, size_out))
     })
     .get(name)
@@ -72,7 +75,7 @@ impl backend::Event for Event {
 
     fn wait(&self) -> Result {
         // SAFETY: the event is live.
-        let waited = unsafe { call!(clWaitForEvents(1, &self.raw())) };
+        let waited = unsafe { call!(clWaitForEvents(1, &self.handle().raw())) };
         // The wait says only that the command failed. The event says why.
         waited.map_err(|error| self.progress().err().unwrap_or(error))
     }
@@ -82,7 +85,7 @@ impl backend::Event for Event {
     }
 
     fn timestamps(&self) -> Result<Timestamps> {
-        let Span { first, last } = &*self.0;
+        let EventRange { first, last } = &*self.0;
         let first = first.as_ref().unwrap_or(last);
         // Intel's CPU runtime leaves a marker's earlier times at zero.
         let or_later = |name, later| time(first, name).map(|time| if time == 0 { later } else { time });

@@ -1,40 +1,21 @@
 //! Command buffers from `cl_khr_command_buffer`. What they cannot hold, the kit replays.
 
+use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
-use ferrule_kit::backend::{Command, Node, Place, QueueOptions};
-use ferrule_kit::support::query::until_nul;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{self, Address, Command, Node, Object, Place, QueueOptions};
+use ferrule_kit::{Error, Result};
+use opencl_sys::*;
 
-use crate::driver::Extensions;
-use crate::handle::if_known;
-use crate::kernel::Range;
-use crate::prelude::*;
-use crate::queue::{Queue, Slot};
-
-// The extension is provisional. Its functions have had today's parameters since 0.9.5, and since 0.9.8
-// a command buffer needs no flag to be enqueued again while it is pending.
-const OLDEST: cl_version = make_version(0, 9, 5);
-const ALWAYS_REUSABLE: cl_version = make_version(0, 9, 8);
-const SIMULTANEOUS_USE_CAPABILITY: cl_device_command_buffer_capabilities_khr = 1 << 2;
-
-/// The flags to make a command buffer with on a device that lists the extension, if we can use them.
-pub fn flags(device: &Handle, functions: &Extensions) -> Result<Option<cl_command_buffer_flags_khr>> {
-    let listed =
-        if_known(device.list::<cl_name_version>(CL_DEVICE_EXTENSIONS_WITH_VERSION))?.unwrap_or_default();
-    let ours = listed.iter().find(|extension| until_nul(extension.name) == "cl_khr_command_buffer");
-    let version = ours.map_or(0, |extension| extension.version);
-    if version < OLDEST
-        || functions.clCreateCommandBufferKHR.is_none()
-        || device.get::<u64>(CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR)? != 0
-    {
-        return Ok(None);
-    }
-    if version >= ALWAYS_REUSABLE {
-        return Ok(Some(0));
-    }
-    let capabilities: u64 = device.get(CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR)?;
-    Ok((capabilities & SIMULTANEOUS_USE_CAPABILITY != 0).then_some(CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR))
-}
+use crate::OpenCl;
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::driver::{call, create};
+use crate::enqueue::{EnqueueArgs, create_queue};
+use crate::extensions::Extensions;
+use crate::handle::{Handle, if_known};
+use crate::kernel::NdRange;
 
 /// A command buffer runs only on queues like the one that it was made for, so it has one of its own.
 /// That queue is in order, which satisfies every dependency among the commands.
@@ -46,9 +27,9 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn open(context: &Context, device: &Device) -> Result<Self> {
+    pub fn open(context: &ContextState, device: &Device) -> Result<Self> {
         let flags = device.command_buffers.ok_or_else(|| Error::unsupported("cl_khr_command_buffer"))?;
-        let queue = Queue::create_raw(context, device, QueueOptions::default())?;
+        let queue = create_queue(context, device, QueueOptions::default())?;
         let (functions, properties) = (context.functions, [CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0]);
         // SAFETY: the queue is live, and the properties end in zero.
         let raw =
@@ -56,7 +37,7 @@ impl Graph {
         Ok(Self { raw: Address::of(raw), queue, functions, finalized: OnceLock::new() })
     }
 
-    pub fn record(context: &Context, device: &Device, nodes: &[Node<OpenCl>]) -> Result<Option<Self>> {
+    pub fn record(context: &ContextState, device: &Device, nodes: &[Node<OpenCl>]) -> Result<Option<Self>> {
         let commands = || nodes.iter().map(|node| &node.command).filter(|command| !is_join(command));
         let fits = |command: &Command<OpenCl>| match command {
             // A recording would keep a list of SVM allocations that later ones are missing from.
@@ -86,7 +67,7 @@ impl Graph {
         unsafe {
             match *command {
                 Command::Launch(ref launch) => launch.kernel.with_arguments(launch, |kernel, range| {
-                    let Range { dimensions, offset, global, local } = range;
+                    let NdRange { dimensions, offset, global, local } = range;
                     call!(functions.clCommandNDRangeKernelKHR(
                         raw, null_mut(), null(), kernel, dimensions, offset, global, local,
                         count, after, &mut point, null_mut(),
@@ -120,10 +101,11 @@ impl Graph {
     }
 
     /// Enqueues it on its own queue. One that the caller filled is closed by its first run.
-    pub fn enqueue(&self, Slot { count, after, event, .. }: Slot) -> Result {
+    pub fn enqueue(&self, args: EnqueueArgs) -> Result {
+        let (_, _, count, after, event) = args.raw();
         let functions = self.functions;
         self.finalize()?;
-        // SAFETY: the command buffer and the slot's events are live.
+        // SAFETY: the command buffer and the events are live.
         unsafe {
             call!(functions.clEnqueueCommandBufferKHR(0, null_mut(), self.raw.as_ptr(), count, after, event))
         }

@@ -1,8 +1,15 @@
 //! References to the driver's objects, and the queries that they answer.
 
-use ferrule_kit::support::query::until_nul;
+use std::ffi::c_void;
+use std::ptr::null_mut;
 
-use crate::prelude::*;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Address, Native, Object};
+use ferrule_kit::support::query::until_nul;
+use ferrule_kit::{Result, ensure};
+use opencl_sys::*;
+
+use crate::driver::call;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
@@ -26,16 +33,22 @@ pub struct Handle {
 
 impl Handle {
     /// Takes over a reference that the driver has just returned.
-    pub fn new(kind: Kind, raw: *mut c_void) -> Self {
+    ///
+    /// # Safety
+    /// `raw` must be a live object of this kind, and the reference must be the caller's to give.
+    pub unsafe fn new(kind: Kind, raw: *mut c_void) -> Self {
         Self { raw: Address::of(raw), kind }
     }
 
-    /// Takes over the caller's reference if it is given to us, and else adds one of our own.
-    pub fn import(kind: Kind, native: Native) -> Result<Self> {
+    /// Takes over the caller's reference if it is given to us, and otherwise adds one of our own.
+    ///
+    /// # Safety
+    /// `native` must be null or a live object of this kind.
+    pub unsafe fn import(kind: Kind, native: Native) -> Result<Self> {
         ensure!(native.handle != 0, UR_RESULT_ERROR_INVALID_NULL_HANDLE, "the native handle is null");
         let raw = Address(native.handle).as_ptr();
         if !native.owned {
-            // SAFETY: whoever brings a native handle vouches that it is a live one of this kind.
+            // SAFETY: the caller vouches for the object.
             unsafe {
                 match kind {
                     Kind::Platform => Ok(()),
@@ -50,12 +63,22 @@ impl Handle {
                 }
             }?;
         }
-        Ok(Self::new(kind, raw))
+        Ok(Self { raw: Address::of(raw), kind })
+    }
+
+    /// Adds a reference to an object.
+    ///
+    /// # Safety
+    /// As for [`Self::import`].
+    pub unsafe fn retain(kind: Kind, handle: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the object.
+        unsafe { Self::import(kind, Native { handle, owned: false }) }
     }
 
     /// Another reference to the same object.
     pub fn share(&self) -> Result<Self> {
-        Self::import(self.kind, Native { handle: self.raw.0, owned: false })
+        // SAFETY: `self` keeps the object alive.
+        unsafe { Self::retain(self.kind, self.raw.0) }
     }
 
     #[inline]
@@ -145,19 +168,19 @@ impl Query for Handle {
 }
 
 /// A closure that makes a query with further arguments, such as a device.
-pub struct Asking<F>(F);
+pub struct QueryWith<F>(F);
 
-pub fn asking<F: Fn(cl_uint, usize, *mut c_void, *mut usize) -> Result>(ask: F) -> Asking<F> {
-    Asking(ask)
+pub fn query_with<F: Fn(cl_uint, usize, *mut c_void, *mut usize) -> Result>(ask: F) -> QueryWith<F> {
+    QueryWith(ask)
 }
 
-impl<F: Fn(cl_uint, usize, *mut c_void, *mut usize) -> Result> Query for Asking<F> {
+impl<F: Fn(cl_uint, usize, *mut c_void, *mut usize) -> Result> Query for QueryWith<F> {
     unsafe fn ask(&self, name: cl_uint, size: usize, out: *mut c_void, size_out: *mut usize) -> Result {
         self.0(name, size, out, size_out)
     }
 }
 
-/// `None` where the driver does not know the query, which is how it treats those of other versions.
+/// Gives `None` if the driver does not know the query, such as one from a later version of OpenCL.
 pub fn if_known<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Ok(value) => Ok(Some(value)),
@@ -172,7 +195,10 @@ pub fn if_known<T>(answer: Result<T>) -> Result<Option<T>> {
 }
 
 /// The objects from a call that takes a capacity, an array and a place for the count.
-pub fn objects(
+///
+/// # Safety
+/// `list` must write references to objects of this kind, as `clGetDeviceIDs` does.
+pub unsafe fn list_objects(
     kind: Kind,
     list: impl Fn(cl_uint, *mut *mut c_void, *mut cl_uint) -> Result,
 ) -> Result<Vec<Handle>> {
@@ -182,5 +208,6 @@ pub fn objects(
     if count > 0 {
         list(count, objects.as_mut_ptr(), null_mut())?;
     }
-    Ok(objects.into_iter().map(|raw| Handle::new(kind, raw)).collect())
+    // SAFETY: the caller vouches for the objects.
+    Ok(objects.into_iter().map(|raw| unsafe { Handle::new(kind, raw) }).collect())
 }

@@ -1,10 +1,20 @@
 //! Images and samplers.
 
-use ferrule_kit::backend::{HostData, ImageDesc, ImagePlace, Pitched, SamplerDesc};
+use std::ptr::null_mut;
 
-use crate::conv;
-use crate::prelude::*;
-use crate::queue::Slot;
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{
+    self, Address, HostData, ImageDesc, ImagePlace, Native, Object, Pitched, SamplerDesc,
+};
+use ferrule_kit::{Error, Result, ensure};
+use opencl_sys::*;
+
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::driver::{call, create};
+use crate::enqueue::EnqueueArgs;
+use crate::handle::{Handle, Kind, Query};
+use crate::{OpenCl, conv};
 
 pub struct Image {
     handle: Handle,
@@ -12,7 +22,9 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn create(context: &Context, desc: &ImageDesc, host: HostData) -> Result<Self> {
+    /// # Safety
+    /// Host data must have the shape described, and must outlive an image that uses it in place.
+    pub unsafe fn create(context: &ContextState, desc: &ImageDesc, host: HostData) -> Result<Self> {
         let [width, height, depth] = desc.extent;
         let (image_type, image_height, image_depth, image_array_size) = match desc.kind {
             UR_MEM_TYPE_IMAGE1D => (CL_MEM_OBJECT_IMAGE1D, 0, 0, 0),
@@ -44,11 +56,15 @@ impl Image {
         let data = host.address.unwrap_or_default().as_ptr();
         // SAFETY: the context is live, and host data has the shape described.
         let raw = unsafe { create!(clCreateImage(context.raw(), flags, &format, &shape, data)) }?;
-        Ok(Self { handle: Handle::new(Kind::Memory, raw), kind: desc.kind })
+        // SAFETY: the driver has just returned this reference.
+        Ok(Self { handle: unsafe { Handle::new(Kind::Memory, raw) }, kind: desc.kind })
     }
 
-    pub fn import(image: Native, desc: &ImageDesc) -> Result<Self> {
-        Ok(Self { handle: Handle::import(Kind::Memory, image)?, kind: desc.kind })
+    /// # Safety
+    /// `image` must be a live image that `desc` describes.
+    pub unsafe fn import(image: Native, desc: &ImageDesc) -> Result<Self> {
+        // SAFETY: the caller vouches for the image.
+        Ok(Self { handle: unsafe { Handle::import(Kind::Memory, image) }?, kind: desc.kind })
     }
 
     pub fn raw(&self) -> cl_mem {
@@ -93,10 +109,17 @@ fn pitches(kind: ur_mem_type_t, memory: &Pitched<Address>) -> (usize, usize) {
     }
 }
 
-pub fn copy(slot: Slot, dst: &ImagePlace<OpenCl>, src: &ImagePlace<OpenCl>, extent: &[usize; 3]) -> Result {
-    let Slot { queue, blocking, count, after, event } = slot;
+/// # Safety
+/// The region must lie inside both sides, which must live until it is copied.
+pub unsafe fn copy(
+    args: EnqueueArgs,
+    dst: &ImagePlace<OpenCl>,
+    src: &ImagePlace<OpenCl>,
+    extent: &[usize; 3],
+) -> Result {
+    let (queue, blocking, count, after, event) = args.raw();
     let region = extent.as_ptr();
-    // SAFETY: the kit has checked the region against both sides, and keeps them until it is copied.
+    // SAFETY: the caller vouches for both sides.
     unsafe {
         match (dst, src) {
             (
@@ -125,15 +148,19 @@ pub fn copy(slot: Slot, dst: &ImagePlace<OpenCl>, src: &ImagePlace<OpenCl>, exte
     }
 }
 
-pub fn create_sampler(context: &Context, desc: &SamplerDesc) -> Result<Handle> {
+pub fn create_sampler(context: &ContextState, desc: &SamplerDesc) -> Result<Handle> {
     let (addressing, filter) = (conv::addressing_mode(desc.addressing[0]), conv::filter_mode(desc.filter));
     // SAFETY: the context is live.
     let raw = unsafe { create!(clCreateSampler(context.raw(), desc.normalized.into(), addressing, filter)) }?;
-    Ok(Handle::new(Kind::Sampler, raw))
+    // SAFETY: the driver has just returned this reference.
+    Ok(unsafe { Handle::new(Kind::Sampler, raw) })
 }
 
-pub fn import_sampler(sampler: Native) -> Result<(Handle, SamplerDesc)> {
-    let handle = Handle::import(Kind::Sampler, sampler)?;
+/// # Safety
+/// `sampler` must be a live sampler.
+pub unsafe fn import_sampler(sampler: Native) -> Result<(Handle, SamplerDesc)> {
+    // SAFETY: the caller vouches for the sampler.
+    let handle = unsafe { Handle::import(Kind::Sampler, sampler) }?;
     let desc = SamplerDesc {
         normalized: handle.get::<cl_bool>(CL_SAMPLER_NORMALIZED_COORDS)? != 0,
         addressing: [conv::member(handle.get(CL_SAMPLER_ADDRESSING_MODE)?, CL_ADDRESS_NONE)?; 3],

@@ -1,38 +1,47 @@
 //! Kernels and their launches.
 
-use ferrule_kit::backend::{Argument, Geometry, KernelLimits, KernelMetadata, KernelSetting, Launch};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use ferrule_kit::backend::{
+    self, Address, Argument, Geometry, KernelLimits, KernelMetadata, KernelSetting, Launch, Object,
+};
+use ferrule_kit::{Error, Result};
+use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::handle::{asking, if_known};
-use crate::memory::Svm;
-use crate::prelude::*;
-use crate::program;
-use crate::queue::Slot;
+use crate::OpenCl;
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::driver::call;
+use crate::enqueue::EnqueueArgs;
+use crate::handle::{Handle, Kind, Query, if_known, query_with};
+use crate::svm::Svm;
 
 pub struct Kernel {
     handle: Handle,
-    context: Context,
+    context: ContextState,
     /// OpenCL keeps arguments on the kernel, so this is held from setting them until the launch is queued.
-    state: Mutex<State>,
+    state: Mutex<SvmState>,
 }
 
 #[derive(Default)]
-struct State {
-    /// It may reach any of the context's SVM.
+struct SvmState {
+    /// Whether the kernel may reach any of the context's SVM.
     indirect: bool,
     /// The generation of the SVM list that the driver last got.
-    told: u64,
+    generation: u64,
 }
 
 /// A launch's index space as the driver takes it.
-pub struct Range {
+pub struct NdRange {
     pub dimensions: cl_uint,
     pub offset: *const usize,
     pub global: *const usize,
     pub local: *const usize,
 }
 
-impl From<&Geometry> for Range {
+impl From<&Geometry> for NdRange {
     fn from(geometry: &Geometry) -> Self {
         Self {
             dimensions: geometry.dimensions,
@@ -44,13 +53,16 @@ impl From<&Geometry> for Range {
 }
 
 impl Kernel {
-    pub fn new(context: &Context, handle: Handle) -> Self {
+    pub fn new(context: &ContextState, handle: Handle) -> Self {
         Self { handle, context: context.clone(), state: Mutex::default() }
     }
 
-    pub fn enqueue(&self, Slot { queue, count, after, event, .. }: Slot, launch: &Launch<OpenCl>) -> Result {
-        // SAFETY: the slot's handles are live, and the range points into the launch.
-        self.with_arguments(launch, |kernel, Range { dimensions, offset, global, local }| unsafe {
+    /// # Safety
+    /// The arguments must live until the launch is done.
+    pub unsafe fn enqueue(&self, args: EnqueueArgs, launch: &Launch<OpenCl>) -> Result {
+        let (queue, _, count, after, event) = args.raw();
+        // SAFETY: the queue and the events are live, and the range points into the launch.
+        self.with_arguments(launch, |kernel, NdRange { dimensions, offset, global, local }| unsafe {
             call!(clEnqueueNDRangeKernel(
                 queue, kernel, dimensions, offset, global, local, count, after, event
             ))
@@ -61,7 +73,7 @@ impl Kernel {
     pub fn with_arguments(
         &self,
         launch: &Launch<OpenCl>,
-        submit: impl FnOnce(cl_kernel, Range) -> Result,
+        submit: impl FnOnce(cl_kernel, NdRange) -> Result,
     ) -> Result {
         let mut state = self.state.lock();
         for (index, argument) in (0..).zip(launch.arguments) {
@@ -104,14 +116,14 @@ impl Kernel {
     }
 
     /// Tells the driver of every SVM allocation, and lets none be freed until `submit` has returned.
-    fn with_all_svm(&self, svm: &Svm, state: &mut State, submit: impl FnOnce() -> Result) -> Result {
+    fn with_all_svm(&self, svm: &Svm, state: &mut SvmState, submit: impl FnOnce() -> Result) -> Result {
         let live = svm.live.lock();
-        if state.told != live.generation && !live.addresses.is_empty() {
+        if state.generation != live.generation && !live.addresses.is_empty() {
             self.set_exec_info(
                 CL_KERNEL_EXEC_INFO_SVM_PTRS,
                 &Vec::from_iter(live.addresses.iter().copied()),
             )?;
-            state.told = live.generation;
+            state.generation = live.generation;
         }
         submit()
     }
@@ -126,15 +138,15 @@ impl Kernel {
     /// An answer about sub-groups, or zero from a driver that has none.
     fn sub_group_info(
         &self,
-        device: cl_device_id,
+        device: &Handle,
         name: cl_kernel_sub_group_info,
         input: &[usize],
     ) -> Result<u32> {
         let (kernel, given) = (self.handle.raw(), size_of_val(input));
         let input = if input.is_empty() { null() } else { input.as_ptr().cast() };
         // SAFETY: the kernel and the device are live, and the query supplies the outputs.
-        let info = asking(|name, size, out, size_out| unsafe {
-            call!(clGetKernelSubGroupInfo(kernel, device, name, given, input, size, out, size_out))
+        let info = query_with(|name, size, out, size_out| unsafe {
+            call!(clGetKernelSubGroupInfo(kernel, device.raw(), name, given, input, size, out, size_out))
         });
         Ok(if_known(info.get::<usize>(name))?.unwrap_or(0) as u32)
     }
@@ -148,16 +160,20 @@ impl Object for Kernel {
 
 impl backend::Kernel<OpenCl> for Kernel {
     fn limits(&self, device: &'static Device) -> Result<KernelLimits> {
-        let program = Native { handle: self.handle.get(CL_KERNEL_PROGRAM)?, owned: false };
-        let listed = Handle::import(Kind::Program, program)?.list::<Address>(CL_PROGRAM_DEVICES)?;
-        let id = listed.get(program::position(&listed, device)).map_or(device.id.raw(), |id| id.as_ptr());
+        // SAFETY: the kernel keeps its program alive, and the program keeps its devices.
+        let id = unsafe {
+            let program = Handle::retain(Kind::Program, self.handle.get(CL_KERNEL_PROGRAM)?)?;
+            let listed = program.list::<Address>(CL_PROGRAM_DEVICES)?;
+            let id = listed.get(device.position_in(&listed)).copied().unwrap_or(Address::of(device.id.raw()));
+            Handle::retain(Kind::Device, id.0)?
+        };
         // SAFETY: the kernel and the device are live, and the query supplies the outputs.
-        let group = asking(|name, size, out, size_out| unsafe {
-            call!(clGetKernelWorkGroupInfo(self.handle.raw(), id, name, size, out, size_out))
+        let group = query_with(|name, size, out, size_out| unsafe {
+            call!(clGetKernelWorkGroupInfo(self.handle.raw(), id.raw(), name, size, out, size_out))
         });
         let sub_group = |name, input: &[usize]| match device.version {
             (..2, _) | (2, 0) => Ok(0),
-            _ => self.sub_group_info(id, name, input),
+            _ => self.sub_group_info(&id, name, input),
         };
 
         // The local memory that the driver reports includes any arguments, so none may be set meanwhile.

@@ -1,50 +1,46 @@
 //! The OpenCL adapter. It reaches every installed driver through the ICD loader, `libOpenCL.so.1`.
 
-#[macro_use]
-mod driver;
-
-mod backlog;
 mod buffer;
 mod context;
+mod context_state;
 mod conv;
 mod device;
 mod device_info;
+mod driver;
+mod enqueue;
 mod event;
+mod extensions;
 mod graph;
 mod handle;
 mod host_task;
 mod image;
 mod kernel;
 mod memory;
+mod partition;
+mod pending_work;
 mod platform;
 mod program;
 mod queue;
+mod svm;
 mod transfer;
+mod usm_support;
 
 use std::ffi::CStr;
 
-use self::prelude::*;
+use ferrule_kit::Result;
+use ferrule_kit::backend::{self, Native};
+use ferrule_kit::support::BackendName;
+use opencl_sys::CL_CONTEXT_DEVICES;
 
-/// What nearly every module needs.
-mod prelude {
-    pub use std::ffi::c_void;
-    pub use std::ptr::{null, null_mut};
-
-    pub use ferrule_kit::abi::*;
-    pub use ferrule_kit::backend::{self, Access, Address, Native, Object};
-    pub use ferrule_kit::{Error, Result, ensure};
-    pub use opencl_sys::*;
-
-    pub use crate::OpenCl;
-    pub use crate::context::Context;
-    pub use crate::device::Device;
-    pub use crate::handle::{Handle, Kind, Query};
-}
+use crate::context::Context;
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::handle::{Handle, Kind, Query};
 
 pub struct OpenCl;
 
 impl backend::Backend for OpenCl {
-    const NAME: ferrule_kit::support::BackendName = ferrule_kit::support::BackendName::OpenCl;
+    const NAME: BackendName = BackendName::OpenCl;
     const OBJECTS_SPAN_DEVICES: bool = true;
     const WAITS_AT_EXIT: bool = true;
 
@@ -65,15 +61,18 @@ impl backend::Backend for OpenCl {
     }
 
     fn create_context(devices: &[&'static Device]) -> Result<Context> {
-        Context::create(devices)
+        ContextState::create(devices).map(Context)
     }
 
     fn devices_of_context(context: usize) -> Result<Vec<usize>> {
-        Handle::import(Kind::Context, Native { handle: context, owned: false })?.list(CL_CONTEXT_DEVICES)
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        unsafe { Handle::retain(Kind::Context, context) }?.list(CL_CONTEXT_DEVICES)
     }
 
     fn import_context(context: Native, devices: &[&'static Device]) -> Result<Context> {
-        Ok(Context::new(Handle::import(Kind::Context, context)?, devices))
+        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        let handle = unsafe { Handle::import(Kind::Context, context) }?;
+        Ok(Context(ContextState::new(handle, devices)))
     }
 
     fn optimization_option(level: u8) -> &'static CStr {

@@ -1,16 +1,21 @@
 //! Finding the installed drivers and their devices.
 
-use ferrule_kit::backend::{Features, Platform};
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{Features, Object, Platform};
 use ferrule_kit::support::log::Level;
+use ferrule_kit::{Result, ensure};
+use opencl_sys::*;
 
-use crate::driver::{self, Extensions};
-use crate::handle::objects;
-use crate::prelude::*;
+use crate::OpenCl;
+use crate::device::Device;
+use crate::driver::{self, call};
+use crate::extensions::Extensions;
+use crate::handle::{Handle, Kind, Query, list_objects};
 
 pub fn discover() -> Result<Vec<Platform<OpenCl>>> {
     driver::load()?;
-    // SAFETY: `objects` supplies the outputs.
-    let ids = objects(Kind::Platform, |n, out, count| unsafe { call!(clGetPlatformIDs(n, out, count)) });
+    // SAFETY: `list_objects` supplies the outputs.
+    let ids = unsafe { list_objects(Kind::Platform, |n, out, count| call!(clGetPlatformIDs(n, out, count))) };
     let ids = none_if(ids, CL_PLATFORM_NOT_FOUND_KHR)?;
     ensure!(
         !ids.is_empty(),
@@ -19,7 +24,7 @@ pub fn discover() -> Result<Vec<Platform<OpenCl>>> {
          its .icd file's folder in OCL_ICD_VENDORS"
     );
 
-    // A broken driver costs its own platform alone.
+    // A broken driver loses its own platform, and the others still work.
     let (mut platforms, mut problems) = (Vec::new(), Vec::new());
     for id in &ids {
         match open(id) {
@@ -37,16 +42,18 @@ pub fn discover() -> Result<Vec<Platform<OpenCl>>> {
         "{}; check that the driver's own libraries can be found, and that you may use the device",
         problems.join("; ")
     );
-    // What SYCL is not shown comes last, so that an index means one device to every caller.
+    // Platforms that are hidden from SYCL come last, so that an index means the same device to every caller.
     platforms.sort_by_key(|platform| platform.hidden_from_sycl.is_some());
     Ok(platforms)
 }
 
 fn open(id: &Handle) -> Result<Platform<OpenCl>> {
-    // SAFETY: the platform is live, and `objects` supplies the outputs.
-    let ids = objects(Kind::Device, |n, out, count| unsafe {
-        call!(clGetDeviceIDs(id.raw(), CL_DEVICE_TYPE_ALL, n, out, count))
-    });
+    // SAFETY: the platform is live, and `list_objects` supplies the outputs.
+    let ids = unsafe {
+        list_objects(Kind::Device, |n, out, count| {
+            call!(clGetDeviceIDs(id.raw(), CL_DEVICE_TYPE_ALL, n, out, count))
+        })
+    };
     let ids = none_if(ids, CL_DEVICE_NOT_FOUND)?;
     ensure!(!ids.is_empty(), UR_RESULT_ERROR_DEVICE_NOT_FOUND, "the driver has no device");
 

@@ -1,53 +1,61 @@
 //! Programs.
 
 use std::ffi::CStr;
+use std::ptr::{null, null_mut};
 
-use ferrule_kit::backend::{Build, ImportedModule, Input, SpecializationConstant, Stage};
+use ferrule_kit::abi::*;
+use ferrule_kit::backend::{
+    self, Address, Build, ImportedModule, Input, Native, Object, SpecializationConstant, Stage,
+};
+use ferrule_kit::{Error, Result, ensure};
+use opencl_sys::*;
 
-use crate::context::distinct_ids;
-use crate::conv;
-use crate::handle::asking;
+use crate::context_state::{ContextState, distinct, distinct_ids};
+use crate::device::Device;
+use crate::driver::{call, create, function};
+use crate::handle::{Handle, Kind, Query, query_with};
 use crate::kernel::Kernel;
-use crate::prelude::*;
+use crate::{OpenCl, conv};
 
 pub struct Program {
     handle: Handle,
-    context: Context,
+    context: ContextState,
 }
 
 impl Program {
-    pub fn build(context: &Context, build: &Build<OpenCl>, log: &mut String) -> Result<Self> {
-        let ids = distinct_ids(build.devices);
+    pub fn build(context: &ContextState, build: &Build<OpenCl>, log: &mut String) -> Result<Self> {
         let wrap = |handle| Self { handle, context: context.clone() };
         let (program, outcome) = match build.input {
             Input::Objects(objects) => {
-                let (handle, outcome) = link(context, &ids, build.options, objects)?;
+                let (handle, outcome) = link(context, build.devices, build.options, objects)?;
                 (wrap(handle), outcome)
             }
-            Input::Spirv(code) => wrap(from_spirv(context, build.devices[0], code.main(), build.constants)?)
-                .advance(&ids, build),
-            Input::Binaries(binaries) => {
-                wrap(from_binaries(context, &ids, build.devices, binaries)?).advance(&ids, build)
+            Input::Spirv(code) => {
+                wrap(from_spirv(context, build.devices[0], code.main(), build.constants)?).advance(build)
             }
-            Input::Imported(program) => wrap(program.handle.share()?).advance(&ids, build),
+            Input::Binaries(binaries) => {
+                wrap(from_binaries(context, build.devices, binaries)?).advance(build)
+            }
+            Input::Imported(program) => wrap(program.handle.share()?).advance(build),
         };
-        for &id in &ids {
-            *log += &program.build_info(id).text(CL_PROGRAM_BUILD_LOG).unwrap_or_default();
+        for device in distinct(build.devices) {
+            *log += &program.build_info(&device.id).text(CL_PROGRAM_BUILD_LOG).unwrap_or_default();
         }
         outcome.map(|()| program)
     }
 
-    /// Takes the program to the stage that the build asks for. It comes back either way, for its log.
-    fn advance(self, ids: &[cl_device_id], build: &Build<OpenCl>) -> (Self, Result) {
+    /// Takes the program to the stage that the build asks for. The program is returned after a failure too, for its log.
+    fn advance(self, build: &Build<OpenCl>) -> (Self, Result) {
+        let ids = distinct_ids(build.devices);
         let (raw, count, options) = (self.handle.raw(), ids.len() as u32, build.options.as_ptr());
-        let outcome = self.stage(ids[0]).and_then(|stage| match (build.output, &build.input) {
+        let outcome = self.stage(&build.devices[0].id).and_then(|stage| match (build.output, &build.input) {
             // The caller may have kernels from it, and then it cannot be built again.
             (_, Input::Imported(_)) if stage == Stage::Executable => Ok(()),
             // SAFETY: the program and the devices are live, and the options are a C string.
             (Stage::Executable, _) => unsafe {
                 call!(clBuildProgram(raw, count, ids.as_ptr(), options, None, null_mut()))
             },
-            // A binary is past compiling.
+            // A binary is compiled already.
             _ if stage != Stage::Source => Ok(()),
             // SAFETY: as above.
             _ => unsafe {
@@ -67,11 +75,17 @@ impl Program {
         (self, outcome)
     }
 
-    pub fn import(context: &Context, program: Native) -> Result<ImportedModule<OpenCl>> {
-        let module = Self { handle: Handle::import(Kind::Program, program)?, context: context.clone() };
+    /// # Safety
+    /// `program` must be a live program of this context.
+    pub unsafe fn import(context: &ContextState, program: Native) -> Result<ImportedModule<OpenCl>> {
+        // SAFETY: the caller vouches for the program.
+        let handle = unsafe { Handle::import(Kind::Program, program) }?;
+        let module = Self { handle, context: context.clone() };
         let mut stages = Vec::new();
         for id in module.devices()? {
-            stages.push((module.stage(id.as_ptr())?, id.0));
+            // SAFETY: the program keeps its devices alive.
+            let device = unsafe { Handle::retain(Kind::Device, id.0) }?;
+            stages.push((module.stage(&device)?, id.0));
         }
         // It may have been built for only some of its devices.
         let stage = stages.iter().map(|&(stage, _)| stage).max().unwrap_or(Stage::Source);
@@ -83,14 +97,14 @@ impl Program {
         self.handle.list(CL_PROGRAM_DEVICES)
     }
 
-    fn build_info(&self, device: cl_device_id) -> impl Query {
+    fn build_info(&self, device: &Handle) -> impl Query {
         // SAFETY: the program and its devices are live, and the query supplies the outputs.
-        asking(move |name, size, out, size_out| unsafe {
-            call!(clGetProgramBuildInfo(self.handle.raw(), device, name, size, out, size_out))
+        query_with(move |name, size, out, size_out| unsafe {
+            call!(clGetProgramBuildInfo(self.handle.raw(), device.raw(), name, size, out, size_out))
         })
     }
 
-    fn stage(&self, device: cl_device_id) -> Result<Stage> {
+    fn stage(&self, device: &Handle) -> Result<Stage> {
         Ok(match self.build_info(device).get(CL_PROGRAM_BINARY_TYPE)? {
             CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT => Stage::Object,
             CL_PROGRAM_BINARY_TYPE_LIBRARY => Stage::Library,
@@ -101,7 +115,7 @@ impl Program {
 }
 
 fn from_spirv(
-    context: &Context,
+    context: &ContextState,
     device: &Device,
     code: &[u8],
     constants: &[SpecializationConstant],
@@ -120,7 +134,8 @@ fn from_spirv(
         CL_INVALID_VALUE => error.with_code(UR_RESULT_ERROR_INVALID_BINARY),
         _ => error,
     })?;
-    let program = Handle::new(Kind::Program, program);
+    // SAFETY: the driver has just returned this reference.
+    let program = unsafe { Handle::new(Kind::Program, program) };
     for SpecializationConstant { id, value } in constants {
         if device.version < (2, 2) {
             return Err(Error::unsupported("specialization constants"));
@@ -133,12 +148,8 @@ fn from_spirv(
     Ok(program)
 }
 
-fn from_binaries(
-    context: &Context,
-    ids: &[cl_device_id],
-    devices: &[&Device],
-    binaries: &[&[u8]],
-) -> Result<Handle> {
+fn from_binaries(context: &ContextState, devices: &[&Device], binaries: &[&[u8]]) -> Result<Handle> {
+    let ids = distinct_ids(devices);
     let binary_of = |&id| devices.iter().zip(binaries).find(|(device, _)| device.id.raw() == id);
     let (mut starts, sizes): (Vec<_>, Vec<_>) =
         ids.iter().filter_map(binary_of).map(|(_, binary)| (binary.as_ptr(), binary.len())).unzip();
@@ -154,16 +165,18 @@ fn from_binaries(
             null_mut()
         ))
     }?;
-    Ok(Handle::new(Kind::Program, raw))
+    // SAFETY: the driver has just returned this reference.
+    Ok(unsafe { Handle::new(Kind::Program, raw) })
 }
 
 /// A link that fails may still give a program, which holds the log.
 fn link(
-    context: &Context,
-    ids: &[cl_device_id],
+    context: &ContextState,
+    devices: &[&Device],
     options: &CStr,
     objects: &[&Program],
 ) -> Result<(Handle, Result)> {
+    let ids = distinct_ids(devices);
     let objects: Vec<_> = objects.iter().map(|object| object.handle.raw()).collect();
     let mut status = CL_SUCCESS;
     // SAFETY: the context, the devices and the programs are live, and the options are a C string.
@@ -186,14 +199,9 @@ fn link(
     });
     match outcome {
         Err(error) if raw.is_null() => Err(error),
-        outcome => Ok((Handle::new(Kind::Program, raw), outcome)),
+        // SAFETY: the driver has just returned the program.
+        outcome => Ok((unsafe { Handle::new(Kind::Program, raw) }, outcome)),
     }
-}
-
-/// Where `device` stands in a program's list, or else the device that it is part of or shares a root with.
-pub fn position(listed: &[Address], device: &Device) -> usize {
-    let find = |id| listed.iter().position(|&listed| listed == id);
-    find(Address::of(device.id.raw())).or(find(device.root)).unwrap_or(0)
 }
 
 impl Object for Program {
@@ -207,7 +215,8 @@ impl backend::Module<OpenCl> for Program {
         // SAFETY: the program is live.
         let found = unsafe { create!(clCreateKernel(self.handle.raw(), name.as_ptr())) };
         let raw = unless_missing(found, UR_RESULT_ERROR_INVALID_KERNEL_NAME, "kernel", name)?;
-        Ok(Kernel::new(&self.context, Handle::new(Kind::Kernel, raw)))
+        // SAFETY: the driver has just returned this reference.
+        Ok(Kernel::new(&self.context, unsafe { Handle::new(Kind::Kernel, raw) }))
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
@@ -228,7 +237,7 @@ impl backend::Module<OpenCl> for Program {
                 null_mut(),
             )
         }?;
-        Ok(binaries.into_iter().nth(position(&self.devices()?, device)).unwrap_or_default())
+        Ok(binaries.into_iter().nth(device.position_in(&self.devices()?)).unwrap_or_default())
     }
 
     fn global(&self, device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {

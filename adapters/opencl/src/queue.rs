@@ -1,128 +1,51 @@
 //! Queues.
 
 use std::ops::Range;
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use ferrule_kit::backend::{Command, Order, Priority, QueueOptions};
+use ferrule_kit::backend::{self, Access, Address, Command, Native, Object, Order, QueueOptions};
+use ferrule_kit::{Error, Result};
+use opencl_sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::backlog::Backlog;
 use crate::buffer::Buffer;
+use crate::context_state::ContextState;
+use crate::device::Device;
+use crate::driver::{call, create};
+use crate::enqueue::{EnqueueArgs, create_queue, enqueue, enqueue_with_event, flush, marker, queue_flags};
 use crate::event::Event;
-use crate::handle::if_known;
-use crate::prelude::*;
-use crate::{conv, host_task, image, transfer};
+use crate::handle::{Handle, Kind, Query, if_known};
+use crate::pending_work::PendingWork;
+use crate::{OpenCl, conv, host_task, image, transfer};
 
 /// How long an empty queue may take to complete a marker before it counts as busy.
 const MARKER_GRACE: Duration = Duration::from_micros(200);
 
 pub struct Queue {
-    pub handle: Handle,
-    pub context: Context,
+    handle: Handle,
+    context: ContextState,
     options: QueueOptions,
-    backlog: Mutex<Backlog>,
-    /// The caller has the native handle, and so may submit work that the backlog does not know of.
-    shared: AtomicBool,
+    pending: Mutex<PendingWork>,
+    /// Whether the caller has the native handle, and so may submit work that `pending` does not know of.
+    exported: AtomicBool,
     /// A profiling queue, for timestamps on one that does not profile.
-    timer: OnceLock<Handle>,
-}
-
-/// The arguments that every `clEnqueue*` has in common.
-#[derive(Clone, Copy)]
-pub struct Slot {
-    pub queue: cl_command_queue,
-    pub blocking: cl_bool,
-    pub count: cl_uint,
-    pub after: *const cl_event,
-    pub event: *mut cl_event,
-}
-
-/// Enqueues one command of the driver's, and gives its event if that is wanted.
-#[inline]
-fn enqueue(
-    queue: &Handle,
-    after: &[cl_event],
-    wants_event: bool,
-    command: impl FnOnce(Slot) -> Result,
-) -> Result<Option<Handle>> {
-    let mut event = null_mut();
-    command(Slot {
-        queue: queue.raw(),
-        blocking: CL_FALSE,
-        count: after.len() as cl_uint,
-        after: if after.is_empty() { null() } else { after.as_ptr() },
-        event: if wants_event { &raw mut event } else { null_mut() },
-    })?;
-    Ok(wants_event.then(|| Handle::new(Kind::Event, event)))
-}
-
-/// As [`enqueue`], for a step that a later one waits for.
-pub fn step(queue: &Handle, after: &[cl_event], command: impl FnOnce(Slot) -> Result) -> Result<Handle> {
-    Ok(enqueue(queue, after, true, command)?.expect("an event was asked for"))
-}
-
-/// An event that follows `after` or, with none, all earlier work of the queue.
-pub fn marker(queue: &Handle, after: &[cl_event]) -> Result<Handle> {
-    step(queue, after, mark)
-}
-
-fn mark(Slot { queue, count, after, event, .. }: Slot) -> Result {
-    // SAFETY: a slot's queue and events are live.
-    unsafe { call!(clEnqueueMarkerWithWaitList(queue, count, after, event)) }
-}
-
-fn bar(Slot { queue, count, after, event, .. }: Slot) -> Result {
-    // SAFETY: a slot's queue and events are live.
-    unsafe { call!(clEnqueueBarrierWithWaitList(queue, count, after, event)) }
-}
-
-pub fn flush(queue: &Handle) -> Result {
-    // SAFETY: the queue is live.
-    unsafe { call!(clFlush(queue.raw())) }
-}
-
-fn flags(options: QueueOptions) -> cl_command_queue_properties {
-    let order = if options.out_of_order { CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE } else { 0 };
-    order | if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 }
+    profiling_queue: OnceLock<Handle>,
 }
 
 impl Queue {
-    pub fn create(context: &Context, device: &Device, mut options: QueueOptions) -> Result<Self> {
+    pub fn create(context: &ContextState, device: &Device, mut options: QueueOptions) -> Result<Self> {
         // Running in order is one of the orders that an out-of-order queue allows.
         options.out_of_order &= device.queue_properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
-        Ok(Self::new(Self::create_raw(context, device, options)?, context, options, false))
-    }
-
-    pub fn create_raw(context: &Context, device: &Device, options: QueueOptions) -> Result<Handle> {
-        let flags = flags(options);
-        let mut properties = vec![CL_QUEUE_PROPERTIES.into(), flags];
-        if let Some((family, index)) = device.engine(options.index) {
-            properties.extend([CL_QUEUE_FAMILY_INTEL, family.into(), CL_QUEUE_INDEX_INTEL, index.into()]);
-        } else if options.priority != Priority::Normal && device.offers("cl_khr_priority_hints") {
-            let high = options.priority == Priority::High;
-            let priority = if high { CL_QUEUE_PRIORITY_HIGH_KHR } else { CL_QUEUE_PRIORITY_LOW_KHR };
-            properties.extend([CL_QUEUE_PRIORITY_KHR, priority.into()]);
-        }
-        properties.push(0);
-        let (context, id) = (context.raw(), device.id.raw());
-        // SAFETY: the context and the device are live, and the properties end in zero.
-        let raw = unsafe {
-            // The older call serves every version of OpenCL.
-            if properties.len() == 3 {
-                create!(clCreateCommandQueue(context, id, flags))
-            } else {
-                create!(clCreateCommandQueueWithProperties(context, id, properties.as_ptr()))
-            }
-        }?;
-        Ok(Handle::new(Kind::Queue, raw))
+        Ok(Self::new(create_queue(context, device, options)?, context, options, false))
     }
 
     pub fn create_on_device(
-        context: &Context,
+        context: &ContextState,
         device: &Device,
         options: QueueOptions,
         is_default: bool,
@@ -131,16 +54,20 @@ impl Queue {
             return Err(Error::unsupported("queues on the device"));
         }
         let place = CL_QUEUE_ON_DEVICE | if is_default { CL_QUEUE_ON_DEVICE_DEFAULT } else { 0 };
-        let properties = [CL_QUEUE_PROPERTIES.into(), flags(options) | place, 0];
+        let properties = [CL_QUEUE_PROPERTIES.into(), queue_flags(options) | place, 0];
         // SAFETY: the context and the device are live, and the properties end in zero.
         let raw = unsafe {
             create!(clCreateCommandQueueWithProperties(context.raw(), device.id.raw(), properties.as_ptr()))
         }?;
-        Ok(Self::new(Handle::new(Kind::Queue, raw), context, options, false))
+        // SAFETY: the driver has just returned this reference.
+        Ok(Self::new(unsafe { Handle::new(Kind::Queue, raw) }, context, options, false))
     }
 
-    pub fn import(context: &Context, queue: Native) -> Result<(Self, usize, QueueOptions)> {
-        let handle = Handle::import(Kind::Queue, queue)?;
+    /// # Safety
+    /// `queue` must be a live queue of this context.
+    pub unsafe fn import(context: &ContextState, queue: Native) -> Result<(Self, usize, QueueOptions)> {
+        // SAFETY: the caller vouches for the queue.
+        let handle = unsafe { Handle::import(Kind::Queue, queue) }?;
         let flags: cl_command_queue_properties = handle.get(CL_QUEUE_PROPERTIES)?;
         let options = QueueOptions {
             out_of_order: flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
@@ -151,84 +78,98 @@ impl Queue {
         Ok((Self::new(handle, context, options, true), device, options))
     }
 
-    fn new(handle: Handle, context: &Context, options: QueueOptions, shared: bool) -> Self {
-        let (context, backlog) = (context.clone(), Mutex::default());
-        Self { handle, context, options, backlog, shared: shared.into(), timer: OnceLock::new() }
+    fn new(handle: Handle, context: &ContextState, options: QueueOptions, exported: bool) -> Self {
+        let (context, pending) = (context.clone(), Mutex::default());
+        Self {
+            handle,
+            context,
+            options,
+            pending,
+            exported: exported.into(),
+            profiling_queue: OnceLock::new(),
+        }
     }
 
-    /// Enqueues what is a single command for the driver.
-    fn single(&self, command: &Command<OpenCl>, slot: Slot) -> Result {
-        match *command {
-            Command::Launch(ref launch) => launch.kernel.enqueue(slot, launch),
-            Command::Copy { dst, src, size } => transfer::copy(&self.context, slot, dst, src, size),
-            Command::CopyRect { dst, src, ref extent } => transfer::copy_rect(slot, dst, src, extent),
-            Command::Fill { dst, fill } => transfer::fill(&self.context, slot, dst, fill),
-            Command::CopyImage { ref dst, ref src, ref extent } => image::copy(slot, dst, src, extent),
-            Command::Unmap { buffer, address } => transfer::unmap(slot, buffer, address),
-            // These are hints, so one that the driver turns down leaves only its place in the order.
-            Command::Prefetch { address, size } => transfer::prefetch(&self.context, slot, address, size)
-                .or_else(|error| if error.is_out_of_memory() { Err(error) } else { mark(slot) }),
-            Command::Barrier => {
-                // With a wait list, OpenCL's barrier waits for that alone.
-                if self.options.out_of_order && slot.count > 0 {
-                    bar(Slot { count: 0, after: null(), event: null_mut(), ..slot })?;
+    /// Enqueues a command that is one command for the driver too.
+    ///
+    /// # Safety
+    /// The command's memory and objects must live until it is done.
+    unsafe fn enqueue_single(&self, command: &Command<OpenCl>, args: EnqueueArgs) -> Result {
+        // SAFETY: the caller vouches for the command.
+        unsafe {
+            match *command {
+                Command::Launch(ref launch) => launch.kernel.enqueue(args, launch),
+                Command::Copy { dst, src, size } => transfer::copy(&self.context, args, dst, src, size),
+                Command::CopyRect { dst, src, ref extent } => transfer::copy_rect(args, dst, src, extent),
+                Command::Fill { dst, fill } => transfer::fill(&self.context, args, dst, fill),
+                Command::CopyImage { ref dst, ref src, ref extent } => image::copy(args, dst, src, extent),
+                Command::Unmap { buffer, address } => transfer::unmap(args, buffer, address),
+                // A prefetch is a hint, so one that the driver refuses becomes a marker.
+                Command::Prefetch { address, size } => transfer::prefetch(&self.context, args, address, size)
+                    .or_else(|error| if error.is_out_of_memory() { Err(error) } else { args.marker() }),
+                Command::Barrier => {
+                    // With a wait list, OpenCL's barrier waits for that alone.
+                    if self.options.out_of_order && args.has_waits() {
+                        enqueue(&self.handle, &[], false, |args| args.barrier())?;
+                    }
+                    args.barrier()
                 }
-                bar(slot)
+                _ => args.marker(),
             }
-            _ => mark(slot),
         }
     }
 
     /// Runs a command on another queue, in its place among this one's.
-    fn detour(
+    fn run_on_other_queue(
         &self,
         other: &Handle,
-        after: &[cl_event],
-        command: impl FnOnce(Slot) -> Result,
+        after: &[&Handle],
+        command: impl FnOnce(EnqueueArgs) -> Result,
     ) -> Result<[Handle; 3]> {
         let before = marker(&self.handle, after)?;
         flush(&self.handle)?;
-        let work = step(other, &[before.raw()], command)?;
-        let back = flush(other).and_then(|()| marker(&self.handle, &[work.raw()])).inspect_err(|_| {
-            // Nothing on this queue stands for the work, so it must be over before its objects go.
+        let work = enqueue_with_event(other, &[&before], command)?;
+        let back = flush(other).and_then(|()| marker(&self.handle, &[&work])).inspect_err(|_| {
+            // Nothing on this queue waits for the work, so it must finish before its objects are freed.
             // SAFETY: the event is live.
             let _ = unsafe { call!(clWaitForEvents(1, &work.raw())) };
         })?;
         Ok([before, work, back])
     }
 
-    fn timer(&self) -> Result<&Handle> {
-        if let Some(timer) = self.timer.get() {
-            return Ok(timer);
+    fn profiling_queue(&self) -> Result<&Handle> {
+        if let Some(profiling_queue) = self.profiling_queue.get() {
+            return Ok(profiling_queue);
         }
         let device = self.handle.get::<Address>(CL_QUEUE_DEVICE)?.as_ptr();
         // SAFETY: the queue keeps its context and its device alive.
         let raw =
             unsafe { create!(clCreateCommandQueue(self.context.raw(), device, CL_QUEUE_PROFILING_ENABLE)) }?;
-        let timer = Handle::new(Kind::Queue, raw);
-        Ok(self.timer.get_or_init(|| timer))
+        // SAFETY: the driver has just returned this reference.
+        let profiling_queue = unsafe { Handle::new(Kind::Queue, raw) };
+        Ok(self.profiling_queue.get_or_init(|| profiling_queue))
     }
 
-    /// Starts the work just enqueued, and notes it. It is too late to refuse the work, so an error waits
-    /// for the next `finish`.
-    fn submitted(&self, event: Option<Event>) -> Option<Event> {
+    /// Flushes and records the work just enqueued. It is too late to refuse the work, so the next `finish`
+    /// reports any error.
+    fn start(&self, event: Option<Event>) -> Option<Event> {
         let failure = flush(&self.handle).err();
-        let mut backlog = self.backlog.lock();
-        backlog.add(event.clone());
+        let mut pending = self.pending.lock();
+        pending.add(event.clone());
         if failure.is_some() {
-            backlog.failure = failure;
+            pending.failure = failure;
         }
         event
     }
 }
 
-fn wait_list(order: &Order<OpenCl>) -> SmallVec<[cl_event; 8]> {
-    order.after.iter().map(|event| event.raw()).collect()
+fn wait_list<'a>(order: &Order<'a, OpenCl>) -> SmallVec<[&'a Handle; 8]> {
+    order.after.iter().map(|event| event.handle()).collect()
 }
 
 impl Object for Queue {
     fn native(&self) -> Result<usize> {
-        self.shared.store(true, Relaxed);
+        self.exported.store(true, Relaxed);
         self.handle.native()
     }
 }
@@ -238,51 +179,57 @@ impl backend::Queue<OpenCl> for Queue {
         let after = &wait_list(&order)[..];
         let event = match *command {
             Command::CopyRect { dst, src, extent } if transfer::goes_by_rows(dst, src) => {
-                Some(transfer::copy_rows(self, after, dst, src, extent)?)
+                // SAFETY: the kit keeps both sides until the copy is done.
+                Some(unsafe { transfer::copy_rows(&self.context, &self.handle, after, dst, src, extent) }?)
             }
             Command::Timestamp if !self.options.profiling => {
-                let [_, timestamp, back] = self.detour(self.timer()?, after, mark)?;
-                self.backlog.lock().add(Some(back.into()));
+                let [_, timestamp, back] =
+                    self.run_on_other_queue(self.profiling_queue()?, after, |args| args.marker())?;
+                self.pending.lock().add(Some(back.into()));
                 Some(timestamp.into())
             }
-            Command::HostTask(task) => Some(host_task::enqueue(self, after, task)?),
+            Command::HostTask(task) => Some(host_task::enqueue(&self.context, &self.handle, after, task)?),
             Command::Graph(graph) => {
-                let [before, _, back] = self.detour(&graph.queue, after, |slot| graph.enqueue(slot))?;
+                let [before, _, back] =
+                    self.run_on_other_queue(&graph.queue, after, |args| graph.enqueue(args))?;
                 Some(Event::spanning(Some(before), back))
             }
             _ => {
-                let single = |slot| self.single(command, Slot { blocking: order.blocking.into(), ..slot });
-                enqueue(&self.handle, after, order.wants_event, single)?.map(Event::from)
+                enqueue(&self.handle, after, order.wants_event, |args| {
+                    // SAFETY: the kit keeps a command's memory and objects until it is done.
+                    unsafe { self.enqueue_single(command, args.blocking(order.blocking)) }
+                })?
+                .map(Event::from)
             }
         };
-        Ok(self.submitted(event).filter(|_| order.wants_event))
+        Ok(self.start(event).filter(|_| order.wants_event))
     }
 
     fn finish(&self) -> Result {
-        let mark = self.backlog.lock().mark();
+        let index = self.pending.lock().submission_index();
         // SAFETY: the queue is live.
         unsafe { call!(clFinish(self.handle.raw())) }?;
-        let mut backlog = self.backlog.lock();
-        backlog.cover(mark);
+        let mut pending = self.pending.lock();
+        pending.cover(index);
         // `clFinish` succeeds even if a command failed.
-        backlog.is_complete().map(drop).inspect_err(|_| backlog.failure = None)
+        pending.is_complete().map(drop).inspect_err(|_| pending.failure = None)
     }
 
     fn is_idle(&self) -> Result<bool> {
-        let mut backlog = self.backlog.lock();
-        if !backlog.is_complete()? {
+        let mut pending = self.pending.lock();
+        if !pending.is_complete()? {
             return Ok(false);
         }
-        if backlog.is_covered() && !self.shared.load(Relaxed) {
+        if pending.is_covered() && !self.exported.load(Relaxed) {
             return Ok(true);
         }
-        let mark = backlog.mark();
-        backlog.add(Some(marker(&self.handle, &[])?.into()));
-        backlog.cover(mark);
-        drop(backlog);
+        let index = pending.submission_index();
+        pending.add(Some(marker(&self.handle, &[])?.into()));
+        pending.cover(index);
+        drop(pending);
         flush(&self.handle)?;
         let start = Instant::now();
-        while !self.backlog.lock().is_complete()? {
+        while !self.pending.lock().is_complete()? {
             if start.elapsed() > MARKER_GRACE {
                 return Ok(false);
             }
@@ -308,14 +255,14 @@ impl backend::Queue<OpenCl> for Queue {
     ) -> Result<(Address, Option<Event>)> {
         let (buffer, flags, blocking) = (buffer.raw(), conv::map_flags(access), order.blocking.into());
         let (start, size, mut address) = (range.start, range.len(), null_mut());
-        let event = enqueue(&self.handle, &wait_list(&order), order.wants_event, |slot| {
-            let Slot { queue, count, after, event, .. } = slot;
+        let event = enqueue(&self.handle, &wait_list(&order), order.wants_event, |args| {
+            let (queue, _, count, after, event) = args.raw();
             // SAFETY: the buffer is live, and the range lies inside it.
             address = unsafe {
                 create!(clEnqueueMapBuffer(queue, buffer, blocking, flags, start, size, count, after, event))
             }?;
             Ok(())
         })?;
-        Ok((Address::of(address), self.submitted(event.map(Event::from))))
+        Ok((Address::of(address), self.start(event.map(Event::from))))
     }
 }

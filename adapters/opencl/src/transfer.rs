@@ -1,20 +1,26 @@
 //! Copies and fills of buffers and USM.
 //!
-//! The kit has checked every range here against its memory, and keeps that until the work is complete.
+//! The unsafe functions share one contract: each range lies inside memory that lives until the work is done.
 
-use ferrule_kit::backend::{Fill, Pitched};
+use ferrule_kit::Result;
+use ferrule_kit::backend::{self, Address, Fill, Pitched};
 
+use crate::OpenCl;
 use crate::buffer::Buffer;
+use crate::context_state::ContextState;
+use crate::driver::call;
+use crate::enqueue::{EnqueueArgs, enqueue_with_event};
 use crate::event::Event;
-use crate::prelude::*;
-use crate::queue::{Queue, Slot, step};
+use crate::handle::Handle;
 
 type Place<'a> = backend::Place<'a, OpenCl>;
 
-pub fn copy(context: &Context, slot: Slot, dst: Place, src: Place, size: usize) -> Result {
+/// # Safety
+/// See the module's contract.
+pub unsafe fn copy(context: &ContextState, args: EnqueueArgs, dst: Place, src: Place, size: usize) -> Result {
     let functions = context.functions;
-    let Slot { queue, blocking, count, after, event } = slot;
-    // SAFETY: see the module's note.
+    let (queue, blocking, count, after, event) = args.raw();
+    // SAFETY: the caller vouches for the ranges.
     unsafe {
         match (dst, src) {
             (Place::Address(dst), Place::Address(src)) => {
@@ -70,21 +76,26 @@ pub fn goes_by_rows(dst: Pitched<Place>, src: Pitched<Place>) -> bool {
 }
 
 /// Copies a box of USM, each row after the one before.
-pub fn copy_rows(
-    queue: &Queue,
-    after: &[cl_event],
+///
+/// # Safety
+/// See the module's contract.
+pub unsafe fn copy_rows(
+    context: &ContextState,
+    queue: &Handle,
+    after: &[&Handle],
     dst: Pitched<Place>,
     src: Pitched<Place>,
     extent: [usize; 3],
 ) -> Result<Event> {
-    let row = |after: &[cl_event], (to, from)| {
+    let row = |after: &[&Handle], (to, from)| {
         let (dst, src) = (advanced(dst.start, to), advanced(src.start, from));
-        step(&queue.handle, after, |slot| copy(&queue.context, slot, dst, src, extent[0]))
+        // SAFETY: each row lies inside the boxes that the caller vouches for.
+        enqueue_with_event(queue, after, |args| unsafe { copy(context, args, dst, src, extent[0]) })
     };
     let first = row(after, (0, 0))?;
     let mut last = first.share()?;
     for offsets in dst.rows(extent).zip(src.rows(extent)).skip(1) {
-        last = row(&[last.raw()], offsets)?;
+        last = row(&[&last], offsets)?;
     }
     Ok(Event::spanning(Some(first), last))
 }
@@ -103,12 +114,14 @@ fn origin(side: &Pitched<Place>) -> [usize; 3] {
     [in_slice % side.row_pitch, in_slice / side.row_pitch, offset / side.slice_pitch]
 }
 
+/// # Safety
+/// See the module's contract.
 #[rustfmt::skip]
-pub fn copy_rect(slot: Slot, dst: Pitched<Place>, src: Pitched<Place>, extent: &[usize; 3]) -> Result {
-    let Slot { queue, blocking, count, after, event } = slot;
+pub unsafe fn copy_rect(args: EnqueueArgs, dst: Pitched<Place>, src: Pitched<Place>, extent: &[usize; 3]) -> Result {
+    let (queue, blocking, count, after, event) = args.raw();
     let origins = (origin(&dst), origin(&src));
     let (to, from, region) = (origins.0.as_ptr(), origins.1.as_ptr(), extent.as_ptr());
-    // SAFETY: see the module's note.
+    // SAFETY: the caller vouches for the ranges.
     unsafe {
         match (dst.start, src.start) {
             (Place::Buffer(target, _), Place::Buffer(source, _)) => call!(clEnqueueCopyBufferRect(
@@ -130,11 +143,13 @@ pub fn copy_rect(slot: Slot, dst: Pitched<Place>, src: Pitched<Place>, extent: &
     }
 }
 
-pub fn fill(context: &Context, slot: Slot, dst: Place, fill: Fill) -> Result {
+/// # Safety
+/// See the module's contract.
+pub unsafe fn fill(context: &ContextState, args: EnqueueArgs, dst: Place, fill: Fill) -> Result {
     let functions = context.functions;
-    let Slot { queue, count, after, event, .. } = slot;
+    let (queue, _, count, after, event) = args.raw();
     let (pattern, period, size) = (fill.pattern.as_ptr().cast(), fill.pattern.len(), fill.width);
-    // SAFETY: see the module's note. The driver copies the pattern before it returns.
+    // SAFETY: the caller vouches for the ranges. The driver copies the pattern before it returns.
     unsafe {
         match (dst, &context.svm) {
             (Place::Buffer(buffer, start), _) => {
@@ -169,14 +184,19 @@ pub fn fill(context: &Context, slot: Slot, dst: Place, fill: Fill) -> Result {
     }
 }
 
-pub fn unmap(Slot { queue, count, after, event, .. }: Slot, buffer: &Buffer, address: Address) -> Result {
-    // SAFETY: the address is that of a mapping of this buffer.
+/// # Safety
+/// The address must be that of a mapping of this buffer.
+pub unsafe fn unmap(args: EnqueueArgs, buffer: &Buffer, address: Address) -> Result {
+    let (queue, _, count, after, event) = args.raw();
+    // SAFETY: the caller vouches for the address.
     unsafe { call!(clEnqueueUnmapMemObject(queue, buffer.raw(), address.as_ptr(), count, after, event)) }
 }
 
-pub fn prefetch(context: &Context, slot: Slot, start: Address, size: usize) -> Result {
+/// # Safety
+/// See the module's contract.
+pub unsafe fn prefetch(context: &ContextState, args: EnqueueArgs, start: Address, size: usize) -> Result {
     let functions = context.functions;
-    let Slot { queue, count, after, event, .. } = slot;
-    // SAFETY: see the module's note.
+    let (queue, _, count, after, event) = args.raw();
+    // SAFETY: the caller vouches for the ranges.
     unsafe { call!(functions.clEnqueueMigrateMemINTEL(queue, start.as_ptr(), size, 0, count, after, event)) }
 }

@@ -1,43 +1,23 @@
-//! Bindless images. The OpenCL runtime cannot compile kernels that use them, so the test kernels' host kernels run.
+//! Bindless images. The OpenCL runtime cannot compile kernels that use them, so host kernels run instead.
 
 use std::ffi::c_void;
 
 use ferrule_kernels::{HostKernel, Machine, State, on_machine, programs};
 use level_zero_sys::*;
 
-use crate::entry::chained;
-use crate::image::{Image, Storage};
+use crate::config::Device;
+use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::ffi::chained;
+use crate::image::{Bindless, Image, Storage};
 use crate::kernel::Argument;
-use crate::list::Work;
 use crate::opencl::{number, runtime};
-use crate::shape::Device;
-use crate::*;
+use crate::scheduler::Work;
+use crate::{Driver, memory};
 
 /// An image's offset is its handle times this, so that neither passes for the other.
 const SLOT_BYTES: usize = 256;
 
 type Texel = [f32; 4];
-
-#[derive(Clone, Copy)]
-pub struct Bindless {
-    sampler: Option<ze_sampler_desc_t>,
-    is_resident: bool,
-}
-
-impl Bindless {
-    pub fn of(desc: &ze_image_desc_t) -> Outcome<Option<Self>> {
-        let stype = ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC;
-        let flags = chained::<ze_image_bindless_exp_desc_t>(desc.pNext, stype).map_or(0, |desc| desc.flags);
-        let sampler = chained::<ze_sampler_desc_t>(desc.pNext, ZE_STRUCTURE_TYPE_SAMPLER_DESC).copied();
-        let is_sampled = flags & ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE != 0;
-        require!(
-            is_sampled == sampler.is_some(),
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-            "the flag goes with a sampler"
-        );
-        Ok((flags & ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS != 0).then_some(Self { sampler, is_resident: false }))
-    }
-}
 
 /// The kernels of a module, if it is the test program that uses bindless images.
 pub fn host_kernels_of(code: &[u8]) -> &'static [&'static HostKernel] {
@@ -47,13 +27,13 @@ pub fn host_kernels_of(code: &[u8]) -> &'static [&'static HostKernel] {
 }
 
 /// The one image that a launch reads.
-struct Picture {
+struct Texture {
     texels: Vec<Texel>,
     size: [usize; 2],
     sampler: ze_sampler_desc_t,
 }
 
-impl Picture {
+impl Texture {
     fn texel(&self, at: [i32; 2]) -> Texel {
         let [x, y] = [0, 1].map(|axis| {
             let (at, length) = (at[axis], self.size[axis] as i32);
@@ -69,7 +49,7 @@ impl Picture {
     }
 }
 
-impl Machine for Picture {
+impl Machine for Texture {
     fn fetch_bindless(&self, _: u64, at: [i32; 2]) -> Texel {
         self.texel(at)
     }
@@ -90,25 +70,24 @@ impl Machine for Picture {
 }
 
 impl Driver {
-    fn bindless(&self, image: ze_image_handle_t) -> Outcome<Bindless> {
+    fn bindless(&self, image: ze_image_handle_t) -> CallResult<Bindless> {
         let bindless = self.images.get(image)?.bindless;
-        bindless.ok_or(Stop::Misused(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the image is not bindless".into()))
+        bindless.ok_or(Failure::Misused(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the image is not bindless".into()))
     }
 
-    pub fn zeImageViewCreateExt(
+    pub unsafe fn zeImageViewCreateExt(
         &mut self,
         _: ze_context_handle_t,
         device: ze_device_handle_t,
         desc: &ze_image_desc_t,
         image: ze_image_handle_t,
         out: &mut ze_image_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.bindless(image)?;
-        let over =
-            chained::<ze_image_pitched_exp_desc_t>(desc.pNext, ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC);
+        let over = chained::<ze_image_pitched_exp_desc_t>(desc.pNext);
         require!(over.is_none(), ZE_RESULT_ERROR_INVALID_ARGUMENT, "a view has no memory of its own");
         let view = Image { bindless: Bindless::of(desc)?, ..self.images.get(image)?.clone() };
-        let shape = |desc: &ze_image_desc_t| (desc.r#type, desc.format.layout, desc.width, desc.height);
+        let shape = |desc: &ze_image_desc_t| (desc.type_, desc.format.layout, desc.width, desc.height);
         let is_alike = view.device == Device::of(device)? && shape(desc) == shape(&view.desc);
         accept_if!(is_alike, ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT, "the view differs from its image");
         *out = self.create(|driver| &mut driver.images, image, view);
@@ -120,12 +99,12 @@ impl Driver {
         _: ze_context_handle_t,
         _: ze_device_handle_t,
         image: ze_image_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.images.get_mut(image)?.bindless.iter_mut().for_each(|bindless| bindless.is_resident = true);
         Ok(())
     }
 
-    pub fn zeImageGetDeviceOffsetExp(&mut self, image: ze_image_handle_t, out: &mut u64) -> Outcome {
+    pub fn zeImageGetDeviceOffsetExp(&mut self, image: ze_image_handle_t, out: &mut u64) -> CallResult {
         *out = (image.0 * SLOT_BYTES) as u64;
         self.bindless(image).map(drop)
     }
@@ -137,7 +116,7 @@ impl Driver {
         arguments: Vec<Argument>,
         global_offset: [usize; 3],
         global_size: [usize; 3],
-    ) -> Outcome<(ze_image_handle_t, Work)> {
+    ) -> CallResult<(ze_image_handle_t, Work)> {
         let Argument::Value(offset) = &arguments[1] else { unreachable!("a handle is a value") };
         let (handle, code) =
             (ze_image_handle_t(number(offset) / SLOT_BYTES), ZE_RESULT_ERROR_INVALID_ARGUMENT);
@@ -145,7 +124,7 @@ impl Driver {
             (self.images.get(handle)?.clone(), self.bindless(handle)?);
         require!(bindless.is_resident, code, "the bindless image is not resident");
         let can_read =
-            (desc.r#type, desc.format.layout) == (ZE_IMAGE_TYPE_2D, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32);
+            (desc.type_, desc.format.layout) == (ZE_IMAGE_TYPE_2D, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32);
         require!(can_read, code, "the kernel reads a 2D image of four floats");
         let size = [desc.width as usize, desc.height as usize];
         if let Storage::Usm(rows) = storage {
@@ -181,7 +160,7 @@ impl Driver {
             };
             let slots: Vec<*mut c_void> = arguments.iter().map(slot).collect();
             let [width, height, depth] = global_size;
-            on_machine(&Picture { texels, size, sampler: bindless.sampler.unwrap_or_default() }, || {
+            on_machine(&Texture { texels, size, sampler: bindless.sampler.unwrap_or_default() }, || {
                 for item in 0..width * height * depth {
                     let place = [item % width, item / width % height, item / width / height];
                     let global_id = [0, 1, 2].map(|axis| global_offset[axis] + place[axis]);

@@ -2,10 +2,12 @@
 
 use level_zero_sys::*;
 
-use crate::entry::Array;
-use crate::list::{Command, Events};
-use crate::memory::pointer;
-use crate::*;
+use crate::failure::{CallResult, accept_if, require};
+use crate::ffi::Array;
+use crate::list::Events;
+use crate::memory::{self, pointer};
+use crate::scheduler::Command;
+use crate::{Driver, LEDGER, device};
 
 /// The first byte of each row of a region.
 fn rows(base: usize, region: &ze_copy_region_t, pitch: u32, slice_pitch: u32) -> Vec<usize> {
@@ -19,14 +21,16 @@ fn rows(base: usize, region: &ze_copy_region_t, pitch: u32, slice_pitch: u32) ->
 }
 
 impl Driver {
-    fn append_rows(
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn append_rows(
         &mut self,
         list: ze_command_list_handle_t,
         rows: Vec<(usize, usize)>,
         width: usize,
         is_staged: bool,
         events: Events,
-    ) -> Outcome {
+    ) -> CallResult {
         let engine = self.engine(list)?;
         require!(width > 0 && !rows.is_empty(), ZE_RESULT_ERROR_INVALID_SIZE, "the copy is empty");
         for &(dst, src) in &rows {
@@ -54,24 +58,24 @@ impl Driver {
         self.append(list, Some(Box::new(work)), touches, events)
     }
 
-    fn append_hint(&mut self, list: ze_command_list_handle_t, address: usize, size: usize) -> Outcome {
+    fn append_hint(&mut self, list: ze_command_list_handle_t, address: usize, size: usize) -> CallResult {
         let engine = self.engine(list)?;
         self.require_reach(engine.context, engine.device, address..address + size)?;
         let work = Box::new(|| Ok(()));
         self.push(list, Command { work: Some(work), waits: Vec::new(), signal: None, touches: vec![address] })
     }
 
-    pub fn zeCommandListAppendBarrier(
+    pub unsafe fn zeCommandListAppendBarrier(
         &mut self,
         list: ze_command_list_handle_t,
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.append(list, None, Vec::new(), (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendMemoryCopy(
+    pub unsafe fn zeCommandListAppendMemoryCopy(
         &mut self,
         list: ze_command_list_handle_t,
         dst: usize,
@@ -80,14 +84,14 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         // As on recent GPUs, an upload from ordinary memory that waits for no event reads it at once.
         let is_upload = self.allocation(src).is_none() && self.allocation(dst).is_some();
         let is_staged = is_upload && count == 0 && self.lists.get(list)?.is_immediate();
         self.append_rows(list, vec![(dst, src)], size, is_staged, (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendMemoryCopyRegion(
+    pub unsafe fn zeCommandListAppendMemoryCopyRegion(
         &mut self,
         list: ze_command_list_handle_t,
         dst: usize,
@@ -101,7 +105,7 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let alike = (to.width, to.height, to.depth) == (from.width, from.height, from.depth);
         require!(alike, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size");
         let pairs = rows(dst, to, dst_pitch, dst_slice_pitch).into_iter().zip(rows(
@@ -113,7 +117,7 @@ impl Driver {
         self.append_rows(list, pairs.collect(), to.width as usize, false, (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendMemoryFill(
+    pub unsafe fn zeCommandListAppendMemoryFill(
         &mut self,
         list: ze_command_list_handle_t,
         dst: usize,
@@ -123,7 +127,7 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let (engine, code) = (self.engine(list)?, ZE_RESULT_ERROR_INVALID_SIZE);
         require!(
             period.is_power_of_two() && period <= device::max_pattern(engine.flags),
@@ -151,7 +155,7 @@ impl Driver {
         list: ze_command_list_handle_t,
         address: usize,
         size: usize,
-    ) -> Outcome {
+    ) -> CallResult {
         self.append_hint(list, address, size)
     }
 
@@ -162,7 +166,7 @@ impl Driver {
         address: usize,
         size: usize,
         _: ze_memory_advice_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.append_hint(list, address, size)
     }
 }

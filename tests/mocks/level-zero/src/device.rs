@@ -1,17 +1,16 @@
 //! The driver's and the devices' properties.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 
 use level_zero_sys::*;
 
-use crate::entry::{self, Array, chained};
-use crate::shape::*;
-use crate::*;
+use crate::config::{CONFIG, Device, Hierarchy, LOCAL_MEMORY, MAX_GROUP_SIZE, TICKS_PER_SECOND, ticks};
+use crate::failure::{CallResult, accept_if};
+use crate::ffi::{Array, chained};
+use crate::{Driver, LEDGER, pitched};
 
-fn name(text: &str) -> [u8; 256] {
-    let mut name = [0; 256];
-    name[..text.len()].copy_from_slice(text.as_bytes());
-    name
+fn name(text: &CStr) -> [c_char; 256] {
+    std::array::from_fn(|at| text.to_bytes().get(at).map_or(0, |&byte| byte as c_char))
 }
 
 fn handles(devices: Vec<Device>) -> Vec<ze_device_handle_t> {
@@ -24,28 +23,28 @@ pub fn max_pattern(flags: u32) -> usize {
 }
 
 impl Driver {
-    pub fn zeInit(&mut self, _: u32) -> Outcome {
-        let starts = !LEDGER.knobs.fail_init() && SHAPE.cards > 0;
+    pub fn zeInit(&mut self, _: u32) -> CallResult {
+        let starts = !LEDGER.knobs.fail_init() && CONFIG.cards > 0;
         accept_if!(starts, ZE_RESULT_ERROR_UNINITIALIZED, "no GPU");
         Ok(())
     }
 
-    pub fn zeDriverGet(&mut self, count: &mut u32, drivers: Array<ze_driver_handle_t>) -> Outcome {
+    pub unsafe fn zeDriverGet(&mut self, count: &mut u32, drivers: Array<ze_driver_handle_t>) -> CallResult {
         drivers.reply(count, &[ze_driver_handle_t(1)])
     }
 
-    pub fn zeInitDrivers(
+    pub unsafe fn zeInitDrivers(
         &mut self,
         count: &mut u32,
         drivers: Array<ze_driver_handle_t>,
         _: &mut ze_init_driver_type_desc_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.zeInit(0)?;
         self.zeDriverGet(count, drivers)
     }
 
-    pub fn zeDriverGetApiVersion(&mut self, _: ze_driver_handle_t, version: &mut u32) -> Outcome {
-        *version = SHAPE.version;
+    pub fn zeDriverGetApiVersion(&mut self, _: ze_driver_handle_t, version: &mut u32) -> CallResult {
+        *version = CONFIG.version;
         Ok(())
     }
 
@@ -53,17 +52,17 @@ impl Driver {
         &mut self,
         _: ze_driver_handle_t,
         out: &mut ze_driver_properties_t,
-    ) -> Outcome {
-        out.driverVersion = 0x0103_0000 + SHAPE.build;
+    ) -> CallResult {
+        out.driverVersion = 0x0103_0000 + CONFIG.build;
         Ok(())
     }
 
-    pub fn zeDriverGetExtensionProperties(
+    pub unsafe fn zeDriverGetExtensionProperties(
         &mut self,
         _: ze_driver_handle_t,
         count: &mut u32,
         out: Array<ze_driver_extension_properties_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let hidden = LEDGER.knobs.list("HIDE");
         let extensions = [
             (ZE_MODULE_PROGRAM_EXP_NAME, 0),
@@ -74,43 +73,28 @@ impl Driver {
         ];
         let extensions = extensions
             .iter()
-            .filter(|&&(text, minor)| SHAPE.since(minor) && !hidden.iter().any(|name| name == text))
+            .filter(|&&(text, minor)| {
+                CONFIG.since(minor) && !hidden.iter().any(|name| name.as_bytes() == text.to_bytes())
+            })
             .map(|(text, _)| ze_driver_extension_properties_t { name: name(text), version: version(1, 0) });
         out.reply(count, &extensions.collect::<Vec<_>>())
     }
 
-    pub fn zeDriverGetExtensionFunctionAddress(
-        &mut self,
-        _: ze_driver_handle_t,
-        name: &CStr,
-        function: &mut usize,
-    ) -> Outcome {
-        *function = match name.to_bytes() {
-            b"zexDriverImportExternalPointer" => entry::zexDriverImportExternalPointer as *const () as usize,
-            b"zexDriverReleaseImportedPointer" => {
-                entry::zexDriverReleaseImportedPointer as *const () as usize
-            }
-            _ => 0,
-        };
-        accept_if!(*function != 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "no function {name:?}");
-        Ok(())
-    }
-
-    pub fn zeDeviceGet(
+    pub unsafe fn zeDeviceGet(
         &mut self,
         _: ze_driver_handle_t,
         count: &mut u32,
         out: Array<ze_device_handle_t>,
-    ) -> Outcome {
-        out.reply(count, &handles(SHAPE.roots()))
+    ) -> CallResult {
+        out.reply(count, &handles(CONFIG.roots()))
     }
 
-    pub fn zeDeviceGetSubDevices(
+    pub unsafe fn zeDeviceGetSubDevices(
         &mut self,
         device: ze_device_handle_t,
         count: &mut u32,
         out: Array<ze_device_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         out.reply(count, &handles(Device::of(device)?.tiles()))
     }
 
@@ -118,56 +102,53 @@ impl Driver {
         &mut self,
         device: ze_device_handle_t,
         root: &mut ze_device_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let device = Device::of(device)?;
-        let has_root = device.tile.is_some() && SHAPE.hierarchy != Hierarchy::Flat;
+        let has_root = device.tile.is_some() && CONFIG.hierarchy != Hierarchy::Flat;
         *root = if has_root { Device { tile: None, ..device }.handle() } else { Default::default() };
         Ok(())
     }
 
-    pub fn zeDeviceGetStatus(&mut self, device: ze_device_handle_t) -> Outcome {
+    pub fn zeDeviceGetStatus(&mut self, device: ze_device_handle_t) -> CallResult {
         Device::of(device).map(drop)
     }
 
-    pub fn zeDeviceGetProperties(
+    pub unsafe fn zeDeviceGetProperties(
         &mut self,
         handle: ze_device_handle_t,
         out: &mut ze_device_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let device = Device::of(handle)?;
-        let is_sub_device = device.tile.is_some() && SHAPE.hierarchy != Hierarchy::Flat;
+        let is_sub_device = device.tile.is_some() && CONFIG.hierarchy != Hierarchy::Flat;
         let in_hertz = out.stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         *out = ze_device_properties_t {
-            r#type: ZE_DEVICE_TYPE_GPU,
+            type_: ZE_DEVICE_TYPE_GPU,
             vendorId: 0x8086,
-            deviceId: SHAPE.device_id,
+            deviceId: CONFIG.device_id,
             flags: if is_sub_device { ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE } else { 0 },
             subdeviceId: device.tile.unwrap_or(0) as u32,
             coreClockRate: 1600,
-            maxMemAllocSize: SHAPE.tile_memory as u64 / 4,
+            maxMemAllocSize: CONFIG.tile_memory as u64 / 4,
             maxHardwareContexts: 1 << 16,
             numThreadsPerEU: 8,
             physicalEUSimdWidth: 16,
             numEUsPerSubslice: 8,
-            numSubslicesPerSlice: device.subslices() + SHAPE.fused_subslices * device.size() as u32,
+            numSubslicesPerSlice: device.subslices() + CONFIG.fused_subslices * device.size() as u32,
             numSlices: 1,
             timerResolution: if in_hertz { TICKS_PER_SECOND } else { 1_000_000_000 / TICKS_PER_SECOND },
-            timestampValidBits: SHAPE.timestamp_bits,
-            kernelTimestampValidBits: SHAPE.kernel_timestamp_bits,
-            uuid: ((handle.0 as u128) << 64 | 0x8086).to_le_bytes(),
-            name: name("Level Zero mock"),
+            timestampValidBits: CONFIG.timestamp_bits,
+            kernelTimestampValidBits: CONFIG.kernel_timestamp_bits,
+            uuid: ze_device_uuid_t { id: ((handle.0 as u128) << 64 | 0x8086).to_le_bytes() },
+            name: name(c"Level Zero mock"),
             ..*out
         };
-        if let Some(ip) =
-            chained::<ze_device_ip_version_ext_t>(out.pNext, ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT)
-        {
+        if let Some(ip) = chained::<ze_device_ip_version_ext_t>(out.pNext) {
             ip.ipVersion = 0x030f_0007;
         }
-        if let Some(units) = chained::<ze_eu_count_ext_t>(out.pNext, ZE_STRUCTURE_TYPE_EU_COUNT_EXT) {
+        if let Some(units) = chained::<ze_eu_count_ext_t>(out.pNext) {
             units.numTotalEUs = device.subslices() * out.numEUsPerSubslice;
         }
-        let stype = ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES;
-        if let Some(usable) = chained::<ze_device_usablemem_size_ext_properties_t>(out.pNext, stype) {
+        if let Some(usable) = chained::<ze_device_usablemem_size_ext_properties_t>(out.pNext) {
             usable.currUsableMemSize = self.free_memory(device) as u64;
         }
         Ok(())
@@ -177,7 +158,7 @@ impl Driver {
         &mut self,
         _: ze_device_handle_t,
         out: &mut ze_device_compute_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = ze_device_compute_properties_t {
             maxTotalGroupSize: MAX_GROUP_SIZE,
             maxGroupSizeX: MAX_GROUP_SIZE,
@@ -198,7 +179,7 @@ impl Driver {
         &mut self,
         _: ze_device_handle_t,
         out: &mut ze_device_module_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let float = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
         *out = ze_device_module_properties_t {
             spirvVersionSupported: version(1, 4),
@@ -218,12 +199,12 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeDeviceGetCommandQueueGroupProperties(
+    pub unsafe fn zeDeviceGetCommandQueueGroupProperties(
         &mut self,
         device: ze_device_handle_t,
         count: &mut u32,
         out: Array<ze_command_queue_group_properties_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let groups = Device::of(device)?.groups().into_iter().map(|(flags, numQueues)| {
             let maxMemoryFillPatternSize = max_pattern(flags);
             ze_command_queue_group_properties_t {
@@ -236,17 +217,17 @@ impl Driver {
         out.reply(count, &groups.collect::<Vec<_>>())
     }
 
-    pub fn zeDeviceGetMemoryProperties(
+    pub unsafe fn zeDeviceGetMemoryProperties(
         &mut self,
         device: ze_device_handle_t,
         count: &mut u32,
         out: Array<ze_device_memory_properties_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let memory = ze_device_memory_properties_t {
             maxClockRate: 3200,
             maxBusWidth: 64,
-            totalSize: SHAPE.tile_memory as u64,
-            name: name("HBM"),
+            totalSize: CONFIG.tile_memory as u64,
+            name: name(c"HBM"),
             ..Default::default()
         };
         out.reply(count, &vec![memory; Device::of(device)?.size()])
@@ -256,7 +237,7 @@ impl Driver {
         &mut self,
         _: ze_device_handle_t,
         out: &mut ze_device_memory_access_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         out.hostAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW;
         out.deviceAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
         out.sharedSingleDeviceAllocCapabilities = out.deviceAllocCapabilities;
@@ -264,20 +245,20 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeDeviceGetCacheProperties(
+    pub unsafe fn zeDeviceGetCacheProperties(
         &mut self,
         _: ze_device_handle_t,
         count: &mut u32,
         out: Array<ze_device_cache_properties_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         out.reply(count, &[ze_device_cache_properties_t { cacheSize: 4 << 20, ..Default::default() }])
     }
 
-    pub fn zeDeviceGetImageProperties(
+    pub unsafe fn zeDeviceGetImageProperties(
         &mut self,
         _: ze_device_handle_t,
         out: &mut ze_device_image_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = ze_device_image_properties_t {
             maxImageDims1D: 16384,
             maxImageDims2D: 16384,
@@ -289,12 +270,10 @@ impl Driver {
             maxWriteImageArgs: 128,
             ..*out
         };
-        let stype = ZE_STRUCTURE_TYPE_PITCHED_ALLOC_DEVICE_EXP_PROPERTIES;
-        if let Some(linear) = chained::<ze_device_pitched_alloc_exp_properties_t>(out.pNext, stype) {
+        if let Some(linear) = chained::<ze_device_pitched_alloc_exp_properties_t>(out.pNext) {
             (linear.maxImageLinearWidth, linear.maxImageLinearHeight) =
                 (pitched::MAX_SIDE, pitched::MAX_SIDE);
-            let stype = ZE_STRUCTURE_TYPE_PITCHED_ALLOC_2DIMAGE_LINEAR_PITCH_EXP_INFO;
-            let pitch = chained::<ze_pitched_alloc_2dimage_linear_pitch_exp_info_t>(linear.pNext, stype);
+            let pitch = chained::<ze_pitched_alloc_2dimage_linear_pitch_exp_info_t>(linear.pNext);
             if let Some(pitch) = pitch.filter(|_| pitched::is_recent()) {
                 (pitch.pitchAlign, pitch.maxSupportedPitch) = (pitched::ALIGNMENT, pitched::MAX_PITCH);
             }
@@ -307,7 +286,7 @@ impl Driver {
         device: ze_device_handle_t,
         peer: ze_device_handle_t,
         out: &mut ze_device_p2p_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let all = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
         out.flags = if Device::of(device)?.reaches(Device::of(peer)?) { all } else { 0 };
         Ok(())
@@ -318,7 +297,7 @@ impl Driver {
         device: ze_device_handle_t,
         peer: ze_device_handle_t,
         out: &mut u8,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = Device::of(device)?.reaches(Device::of(peer)?).into();
         Ok(())
     }
@@ -328,12 +307,12 @@ impl Driver {
         _: ze_device_handle_t,
         host: &mut u64,
         device: &mut u64,
-    ) -> Outcome {
+    ) -> CallResult {
         let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: `now` is writable.
         unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut now) };
         *host = now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64;
-        *device = ticks(SHAPE.timestamp_bits);
+        *device = ticks(CONFIG.timestamp_bits);
         Ok(())
     }
 
@@ -341,7 +320,7 @@ impl Driver {
         &mut self,
         device: ze_device_handle_t,
         out: &mut ze_pci_ext_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         out.address =
             ze_pci_address_ext_t { bus: 0x29 + Device::of(device)?.card as u32, ..Default::default() };
         Ok(())

@@ -1,4 +1,4 @@
-//! The C entry points: faults, raw arguments, thread rules and error texts.
+//! The C entry points, with injected faults, the rules for threads, and the text of the last error.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -7,90 +7,9 @@ use level_zero_sys::*;
 use mock_core::Fault;
 use parking_lot::Mutex;
 
-use crate::{DRIVER, Driver, LEDGER, Outcome, Stop, engine};
-
-/// Turns a C argument into what a method of [`Driver`] takes. The validation layer has checked for null.
-pub trait FromC<C> {
-    /// # Safety
-    /// A pointer must be what the specification asks for, until the call returns.
-    unsafe fn from_c(argument: C) -> Self;
-}
-
-/// An array in the caller's memory, whose length is another argument.
-pub struct Array<T>(*mut T);
-
-macro_rules! from_c {
-    ($($(<$t:ident>)? |$argument:ident: $c:ty| -> $rust:ty $body:block)*) => {$(
-        impl$(<$t>)? FromC<$c> for $rust {
-            #[allow(unused_unsafe, reason = "some conversions follow no pointer")]
-            unsafe fn from_c($argument: $c) -> Self {
-                // SAFETY: the caller vouches for the pointer.
-                unsafe { $body }
-            }
-        }
-    )*};
-}
-
-from_c! {
-    <T> |value: T| -> T { value }
-    <T> |pointer: *const T| -> &T { &*pointer }
-    <T> |pointer: *mut T| -> &mut T { &mut *pointer }
-    <T> |pointer: *mut T| -> Option<&mut T> { pointer.as_mut() }
-    <T> |pointer: *mut T| -> Array<T> { Array(pointer) }
-    <T> |pointer: *const T| -> Array<T> { Array(pointer.cast_mut()) }
-    |text: *const c_char| -> &CStr { CStr::from_ptr(text) }
-    |address: *const c_void| -> usize { address.expose_provenance() }
-    |address: *mut c_void| -> usize { address.expose_provenance() }
-    |out: *mut *mut c_void| -> &mut usize { &mut *out.cast() }
-    |bytes: *const c_void| -> Array<u8> { Array(bytes.cast_mut().cast()) }
-    |text: *mut c_char| -> Array<u8> { Array(text.cast()) }
-}
-
-impl<T: Copy> Array<T> {
-    pub fn is_null(&self) -> bool {
-        self.0.is_null()
-    }
-
-    pub fn read(&self, length: usize) -> Vec<T> {
-        // SAFETY: `length` is the one that the caller passed with the array.
-        (0..length).map(|index| unsafe { self.0.add(index).read_unaligned() }).collect()
-    }
-
-    /// Answers in the API's two steps: the count when the caller has no room, else as many items as fit.
-    pub fn reply<N>(&self, count: &mut N, items: &[T]) -> Outcome
-    where
-        N: Copy + TryFrom<usize> + TryInto<usize>,
-    {
-        let room = (*count).try_into().ok().filter(|&room| room > 0 && !self.is_null());
-        let length = room.map_or(items.len(), |room| room.min(items.len()));
-        if room.is_some() {
-            // SAFETY: the caller has room for `count` items.
-            unsafe { self.0.copy_from(items.as_ptr(), length) };
-        }
-        *count = N::try_from(length).ok().expect("the count fits");
-        Ok(())
-    }
-}
-
-/// The struct of this type in a chain.
-pub fn chained<'a, T>(mut next: Next, stype: u32) -> Option<&'a mut T> {
-    while next.0 != 0 {
-        let link = std::ptr::with_exposed_provenance_mut::<ze_context_desc_t>(next.0);
-        // SAFETY: every struct of a chain starts with `stype` and `pNext`, and `stype` gives its type.
-        unsafe {
-            if (*link).stype == stype {
-                return Some(&mut *link.cast());
-            }
-            next = (*link).pNext;
-        }
-    }
-    None
-}
-
-/// Text with its NUL, as the API counts it.
-pub fn with_nul(text: &str) -> Vec<u8> {
-    text.bytes().chain([0]).collect()
-}
+use crate::failure::{CallResult, Failure, accept_if};
+use crate::ffi::FromC;
+use crate::{DRIVER, Driver, LEDGER, scheduler};
 
 /// The last error of each thread. Calls come after thread-local values are gone.
 static LAST_ERRORS: Mutex<BTreeMap<libc::pthread_t, CString>> = Mutex::new(BTreeMap::new());
@@ -127,13 +46,13 @@ impl Drop for Exclusive {
     }
 }
 
-fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcome {
+fn run(function: &str, mut method: impl FnMut(&mut Driver) -> CallResult) -> CallResult {
     let fault = LEDGER.call(function);
     let mut driver = DRIVER.lock();
     if fault == Some(Fault::Lost) {
         driver.lose();
     }
-    engine::await_reset(&mut driver);
+    scheduler::await_reset(&mut driver);
     // A release takes effect whatever it answers, as nobody could try it again.
     let releases = ["Destroy", "Free", "ReleaseImportedPointer"].iter().any(|end| function.ends_with(end));
     if releases {
@@ -143,7 +62,7 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
         let device = function.contains("AllocDevice") || function.contains("Resident");
         let code =
             if device { ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY } else { ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY };
-        return Err(Stop::Refused(code, "an injected fault".into()));
+        return Err(Failure::Refused(code, "an injected fault".into()));
     }
     if releases {
         return Ok(());
@@ -151,17 +70,17 @@ fn run(function: &str, mut method: impl FnMut(&mut Driver) -> Outcome) -> Outcom
     loop {
         // A query only reads the event's memory.
         if driver.lost && function != "zeEventQueryStatus" {
-            return Err(Stop::Refused(ZE_RESULT_ERROR_DEVICE_LOST, "the device was reset".into()));
+            return Err(Failure::Refused(ZE_RESULT_ERROR_DEVICE_LOST, "the device was reset".into()));
         }
         match method(&mut driver) {
-            Err(Stop::Wait) => engine::PROGRESS.wait(&mut driver),
+            Err(Failure::Wait) => scheduler::PROGRESS.wait(&mut driver),
             outcome => return outcome,
         }
-        engine::await_reset(&mut driver);
+        scheduler::await_reset(&mut driver);
     }
 }
 
-pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -> Outcome) -> ze_result_t {
+pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -> CallResult) -> ze_result_t {
     let _exclusive = Exclusive::take(function, first);
     // Asking for the text of an error must not replace it.
     let outcome = if function == "zeDriverGetLastErrorDescription" {
@@ -171,9 +90,9 @@ pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -
     };
     let (code, message) = match outcome {
         Ok(()) => return ZE_RESULT_SUCCESS,
-        Err(Stop::Wait) => unreachable!("`run` waits"),
-        Err(Stop::Refused(code, message)) => (code, message),
-        Err(Stop::Misused(code, message)) => {
+        Err(Failure::Wait) => unreachable!("`run` waits"),
+        Err(Failure::Refused(code, message)) => (code, message),
+        Err(Failure::Misused(code, message)) => {
             LEDGER.violation(format_args!("{function}: {message}"));
             (code, message)
         }
@@ -185,11 +104,26 @@ pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -
 }
 
 impl Driver {
+    fn zeDriverGetExtensionFunctionAddress(
+        &mut self,
+        _: ze_driver_handle_t,
+        name: &CStr,
+        function: &mut usize,
+    ) -> CallResult {
+        *function = match name.to_bytes() {
+            b"zexDriverImportExternalPointer" => zexDriverImportExternalPointer as *const () as usize,
+            b"zexDriverReleaseImportedPointer" => zexDriverReleaseImportedPointer as *const () as usize,
+            _ => 0,
+        };
+        accept_if!(*function != 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "no function {name:?}");
+        Ok(())
+    }
+
     fn zeDriverGetLastErrorDescription(
         &mut self,
         _: ze_driver_handle_t,
         text: &mut *const c_char,
-    ) -> Outcome {
+    ) -> CallResult {
         *text = LAST_ERRORS.lock().entry(this_thread()).or_default().as_ptr();
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use level_zero_sys::*;
 
-use crate::entry::Array;
-use crate::*;
+use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::ffi::Array;
+use crate::{Driver, scheduler};
 
 pub struct Pool {
     context: ze_context_handle_t,
@@ -24,8 +25,8 @@ pub struct Event {
 }
 
 /// What a wait with this timeout answers while the work is unfinished.
-pub fn unfinished(timeout: u64) -> Stop {
-    if timeout == u64::MAX { Stop::Wait } else { Stop::Refused(ZE_RESULT_NOT_READY, String::new()) }
+pub fn unfinished(timeout: u64) -> Failure {
+    if timeout == u64::MAX { Failure::Wait } else { Failure::Refused(ZE_RESULT_NOT_READY, String::new()) }
 }
 
 impl Driver {
@@ -36,7 +37,7 @@ impl Driver {
         _: u32,
         _: Array<ze_device_handle_t>,
         out: &mut ze_event_pool_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.contexts.get(context)?;
         *out = self.create(
             |driver| &mut driver.pools,
@@ -46,7 +47,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeEventPoolDestroy(&mut self, pool: ze_event_pool_handle_t) -> Outcome {
+    pub fn zeEventPoolDestroy(&mut self, pool: ze_event_pool_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.pools, pool).map(drop)
     }
 
@@ -55,7 +56,7 @@ impl Driver {
         pool: ze_event_pool_handle_t,
         desc: &ze_event_desc_t,
         out: &mut ze_event_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let (index, of) = (desc.index, self.pools.get_mut(pool)?);
         let free = index < of.desc.count && of.taken.insert(index);
         require!(free, ZE_RESULT_ERROR_INVALID_ARGUMENT, "place {index} of the pool is not free");
@@ -71,44 +72,44 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeEventDestroy(&mut self, event: ze_event_handle_t) -> Outcome {
+    pub fn zeEventDestroy(&mut self, event: ze_event_handle_t) -> CallResult {
         let event = self.destroy(|driver| &mut driver.events, event)?;
         self.pools.get_mut(event.pool)?.taken.remove(&event.index);
         Ok(())
     }
 
     /// The event, whose pool must have this flag.
-    fn event_with(&mut self, event: ze_event_handle_t, flag: u32) -> Outcome<&mut Event> {
+    fn event_with(&mut self, event: ze_event_handle_t, flag: u32) -> CallResult<&mut Event> {
         let event = self.events.get_mut(event)?;
         let has_flag = self.pools.get(event.pool)?.desc.flags & flag != 0;
         require!(has_flag, ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT, "its pool lacks the flag {flag}");
         Ok(event)
     }
 
-    pub fn zeEventHostSignal(&mut self, event: ze_event_handle_t) -> Outcome {
+    pub fn zeEventHostSignal(&mut self, event: ze_event_handle_t) -> CallResult {
         self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.signalled = true;
-        engine::PROGRESS.notify_all();
+        scheduler::PROGRESS.notify_all();
         Ok(())
     }
 
-    pub fn zeEventHostReset(&mut self, event: ze_event_handle_t) -> Outcome {
+    pub fn zeEventHostReset(&mut self, event: ze_event_handle_t) -> CallResult {
         self.require_unused(event.0..event.0 + 1)?;
         let event = self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?;
         (event.signalled, event.source) = (false, None);
         Ok(())
     }
 
-    pub fn zeEventHostSynchronize(&mut self, event: ze_event_handle_t, timeout: u64) -> Outcome {
+    pub fn zeEventHostSynchronize(&mut self, event: ze_event_handle_t, timeout: u64) -> CallResult {
         if self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.signalled {
             return Ok(());
         }
         if timeout > 0 {
-            self.hurry_event(event);
+            self.start_for(event);
         }
         Err(unfinished(timeout))
     }
 
-    pub fn zeEventQueryStatus(&mut self, event: ze_event_handle_t) -> Outcome {
+    pub fn zeEventQueryStatus(&mut self, event: ze_event_handle_t) -> CallResult {
         self.zeEventHostSynchronize(event, 0)
     }
 
@@ -116,7 +117,7 @@ impl Driver {
         &mut self,
         event: ze_event_handle_t,
         out: &mut ze_kernel_timestamp_result_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let event = self.event_with(event, ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP)?;
         accept_if!(event.signalled, ZE_RESULT_NOT_READY, "");
         out.global = event.times;

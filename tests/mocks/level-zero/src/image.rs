@@ -6,19 +6,50 @@ use std::sync::Arc;
 use level_zero_sys::*;
 use opencl_sys::*;
 
-use crate::bindless::Bindless;
-use crate::entry::{Array, chained};
+use crate::Driver;
+use crate::config::Device;
+use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::ffi::{Array, chained};
 use crate::list::Events;
 use crate::opencl::{Cl, Owned, runtime};
-use crate::pitched::Rows;
-use crate::shape::Device;
-use crate::*;
+
+#[derive(Clone, Copy)]
+pub struct Bindless {
+    pub sampler: Option<ze_sampler_desc_t>,
+    pub is_resident: bool,
+}
+
+impl Bindless {
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    pub unsafe fn of(desc: &ze_image_desc_t) -> CallResult<Option<Self>> {
+        let flags = chained::<ze_image_bindless_exp_desc_t>(desc.pNext).map_or(0, |desc| desc.flags);
+        let sampler = chained::<ze_sampler_desc_t>(desc.pNext).copied();
+        let is_sampled = flags & ZE_IMAGE_BINDLESS_EXP_FLAG_SAMPLED_IMAGE != 0;
+        require!(
+            is_sampled == sampler.is_some(),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "the flag goes with a sampler"
+        );
+        Ok((flags & ZE_IMAGE_BINDLESS_EXP_FLAG_BINDLESS != 0).then_some(Self { sampler, is_resident: false }))
+    }
+}
+
+/// Where an image over USM lies.
+#[derive(Clone, Copy)]
+pub struct UsmLayout {
+    pub context: ze_context_handle_t,
+    /// The base address of the allocation.
+    pub base: usize,
+    pub start: usize,
+    pub pitch: usize,
+}
 
 #[derive(Clone)]
 pub enum Storage {
     /// An image's views share this.
     Opaque(Arc<Owned>),
-    Usm(Rows),
+    Usm(UsmLayout),
 }
 
 #[derive(Clone)]
@@ -30,10 +61,10 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn opaque(&self) -> Outcome<Cl> {
+    pub fn opaque(&self) -> CallResult<Cl> {
         let Storage::Opaque(image) = &self.storage else {
             let why = "here an image over USM serves only as a bindless handle";
-            return Err(Stop::Refused(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, why.into()));
+            return Err(Failure::Refused(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, why.into()));
         };
         Ok(image.0)
     }
@@ -67,7 +98,7 @@ fn format(format: &ze_image_format_t) -> Option<(cl_image_format, usize)> {
         (4, [R, G, B, A]) => CL_RGBA,
         _ => return None,
     };
-    let image_channel_data_type = match (format.r#type, bits) {
+    let image_channel_data_type = match (format.type_, bits) {
         (ZE_IMAGE_FORMAT_TYPE_UINT, 8) => CL_UNSIGNED_INT8,
         (ZE_IMAGE_FORMAT_TYPE_UINT, 16) => CL_UNSIGNED_INT16,
         (ZE_IMAGE_FORMAT_TYPE_UINT, 32) => CL_UNSIGNED_INT32,
@@ -95,27 +126,27 @@ fn corners(region: &ze_image_region_t) -> ([usize; 3], [usize; 3]) {
 }
 
 impl Driver {
-    pub fn zeImageCreate(
+    pub unsafe fn zeImageCreate(
         &mut self,
         context: ze_context_handle_t,
         device: ze_device_handle_t,
         desc: &ze_image_desc_t,
         out: &mut ze_image_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, device, code) =
             (runtime()?, Device::of(device)?, ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT);
         let (format, pixel_bytes) =
-            format(&desc.format).ok_or(Stop::Refused(code, "no such format".into()))?;
+            format(&desc.format).ok_or(Failure::Refused(code, "no such format".into()))?;
         require!(desc.miplevels == 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "`miplevels` must be 0");
-        let (bindless, stype) = (Bindless::of(desc)?, ZE_STRUCTURE_TYPE_PITCHED_IMAGE_EXP_DESC);
+        let bindless = Bindless::of(desc)?;
         let image_in = |storage| Image { storage, device, desc: *desc, bindless };
-        if let Some(over) = chained::<ze_image_pitched_exp_desc_t>(desc.pNext, stype) {
+        if let Some(over) = chained::<ze_image_pitched_exp_desc_t>(desc.pNext) {
             let rows = self.rows(context, device, desc, over.ptr.expose_provenance(), pixel_bytes)?;
             *out = self.create(|driver| &mut driver.images, context, image_in(Storage::Usm(rows)));
             return Ok(());
         }
         let image_desc = cl_image_desc {
-            image_type: match desc.r#type {
+            image_type: match desc.type_ {
                 ZE_IMAGE_TYPE_1D => CL_MEM_OBJECT_IMAGE1D,
                 ZE_IMAGE_TYPE_1DARRAY => CL_MEM_OBJECT_IMAGE1D_ARRAY,
                 ZE_IMAGE_TYPE_2D => CL_MEM_OBJECT_IMAGE2D,
@@ -151,7 +182,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeImageDestroy(&mut self, image: ze_image_handle_t) -> Outcome {
+    pub fn zeImageDestroy(&mut self, image: ze_image_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.images, image).map(drop)
     }
 
@@ -161,7 +192,7 @@ impl Driver {
         _: ze_device_handle_t,
         desc: &ze_sampler_desc_t,
         out: &mut ze_sampler_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let addressing = match desc.addressMode {
             ZE_SAMPLER_ADDRESS_MODE_REPEAT => CL_ADDRESS_REPEAT,
             ZE_SAMPLER_ADDRESS_MODE_CLAMP => CL_ADDRESS_CLAMP_TO_EDGE,
@@ -188,28 +219,30 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeSamplerDestroy(&mut self, sampler: ze_sampler_handle_t) -> Outcome {
+    pub fn zeSamplerDestroy(&mut self, sampler: ze_sampler_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.samplers, sampler).map(drop)
     }
 
-    fn image_for(&self, list: ze_command_list_handle_t, image: ze_image_handle_t) -> Outcome<(Cl, u32)> {
+    fn image_for(&self, list: ze_command_list_handle_t, image: ze_image_handle_t) -> CallResult<(Cl, u32)> {
         let (image, device) = (self.images.get(image)?, self.engine(list)?.device);
         require!(
             image.device.contains(device),
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "the image is not for {device}"
         );
-        Ok((image.opaque()?, image.desc.r#type))
+        Ok((image.opaque()?, image.desc.type_))
     }
 
-    fn transfer(
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn transfer(
         &mut self,
         list: ze_command_list_handle_t,
         (handle, region): (ze_image_handle_t, &ze_image_region_t),
         (address, row, slice): (usize, u32, u32),
         to_image: bool,
         events: Events,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, (image, kind), (origin, extent)) =
             (runtime()?, self.image_for(list, handle)?, corners(region));
         let code = ZE_RESULT_ERROR_INVALID_ARGUMENT;
@@ -230,7 +263,7 @@ impl Driver {
         self.append(list, Some(Box::new(work)), vec![handle.0, address], events)
     }
 
-    pub fn zeCommandListAppendImageCopyToMemoryExt(
+    pub unsafe fn zeCommandListAppendImageCopyToMemoryExt(
         &mut self,
         list: ze_command_list_handle_t,
         dst: usize,
@@ -241,11 +274,11 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.transfer(list, (src, region), (dst, row_pitch, slice_pitch), false, (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendImageCopyFromMemoryExt(
+    pub unsafe fn zeCommandListAppendImageCopyFromMemoryExt(
         &mut self,
         list: ze_command_list_handle_t,
         dst: ze_image_handle_t,
@@ -256,11 +289,11 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.transfer(list, (dst, region), (src, row_pitch, slice_pitch), true, (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendImageCopyRegion(
+    pub unsafe fn zeCommandListAppendImageCopyRegion(
         &mut self,
         list: ze_command_list_handle_t,
         dst: ze_image_handle_t,
@@ -270,7 +303,7 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, touches) = (runtime()?, vec![dst.0, src.0]);
         let ((dst, _), (src, _)) = (self.image_for(list, dst)?, self.image_for(list, src)?);
         let ((to, extent), (from, from_extent)) = (corners(to), corners(from));

@@ -9,11 +9,12 @@ use level_zero_sys::*;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::entry::{Array, FromC, chained, with_nul};
+use crate::config::{CONFIG, Device, LOCAL_MEMORY, MAX_GROUP_SIZE};
+use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::ffi::{Array, FromC, chained, with_nul};
 use crate::list::Events;
 use crate::opencl::{Cl, Owned, Runtime, info, number, runtime, text};
-use crate::shape::{Device, LOCAL_MEMORY, MAX_GROUP_SIZE, SHAPE};
-use crate::*;
+use crate::{Driver, LEDGER};
 
 #[derive(Clone, Copy)]
 enum Parameter {
@@ -82,7 +83,7 @@ impl Kernel {
             .find(|(flags, _)| flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0)
             .map_or(1, |group| group.1);
         let on_subslice = LOCAL_MEMORY / self.local_bytes().next_power_of_two().max(1024) as u32;
-        SHAPE.cooperative_groups.min(on_subslice * (device.subslices() / engines))
+        CONFIG.cooperative_groups.min(on_subslice * (device.subslices() / engines))
     }
 }
 
@@ -175,12 +176,12 @@ impl Runtime {
 }
 
 impl Driver {
-    pub fn zeKernelCreate(
+    pub unsafe fn zeKernelCreate(
         &mut self,
         module: ze_module_handle_t,
         desc: &ze_kernel_desc_t,
         out: &mut ze_kernel_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, program) = (runtime()?, self.modules.get(module)?.program.0);
         // SAFETY: the name is a C string, and the program is built.
         let (name, compiled) = unsafe {
@@ -202,49 +203,48 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeKernelDestroy(&mut self, kernel: ze_kernel_handle_t) -> Outcome {
+    pub fn zeKernelDestroy(&mut self, kernel: ze_kernel_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.kernels, kernel).map(drop)
     }
 
-    pub fn zeKernelGetName(
+    pub unsafe fn zeKernelGetName(
         &mut self,
         kernel: ze_kernel_handle_t,
         size: &mut usize,
         out: Array<u8>,
-    ) -> Outcome {
+    ) -> CallResult {
         out.reply(size, &with_nul(&self.kernels.get(kernel)?.name))
     }
 
-    pub fn zeKernelGetSourceAttributes(
+    pub unsafe fn zeKernelGetSourceAttributes(
         &mut self,
         kernel: ze_kernel_handle_t,
         size: &mut u32,
         out: Option<&mut *mut c_char>,
-    ) -> Outcome {
+    ) -> CallResult {
         // SAFETY: the caller's pointer leads to `size` bytes.
         let out = unsafe { Array::<u8>::from_c(out.map_or(null_mut(), |text| *text)) };
         out.reply(size, &with_nul(&self.kernels.get(kernel)?.attributes))
     }
 
-    pub fn zeKernelGetProperties(
+    pub unsafe fn zeKernelGetProperties(
         &mut self,
         kernel: ze_kernel_handle_t,
         out: &mut ze_kernel_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let kernel = self.kernels.get(kernel)?;
         *out = ze_kernel_properties_t { pNext: out.pNext, ..kernel.properties };
-        let stype = ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES;
-        if let Some(limit) = chained::<ze_kernel_max_group_size_properties_ext_t>(out.pNext, stype) {
+        if let Some(limit) = chained::<ze_kernel_max_group_size_properties_ext_t>(out.pNext) {
             limit.maxGroupSize = kernel.max_group_size;
         }
         Ok(())
     }
 
-    pub fn zeKernelSetCacheConfig(&mut self, kernel: ze_kernel_handle_t, _: u32) -> Outcome {
+    pub fn zeKernelSetCacheConfig(&mut self, kernel: ze_kernel_handle_t, _: u32) -> CallResult {
         self.kernels.get(kernel).map(drop)
     }
 
-    pub fn zeKernelSetIndirectAccess(&mut self, kernel: ze_kernel_handle_t, _: u32) -> Outcome {
+    pub fn zeKernelSetIndirectAccess(&mut self, kernel: ze_kernel_handle_t, _: u32) -> CallResult {
         self.kernels.get(kernel).map(drop)
     }
 
@@ -254,12 +254,12 @@ impl Driver {
         x: u32,
         y: u32,
         z: u32,
-    ) -> Outcome {
+    ) -> CallResult {
         self.kernels.get_mut(kernel)?.offset = [x, y, z];
         Ok(())
     }
 
-    pub fn zeKernelSetGroupSize(&mut self, kernel: ze_kernel_handle_t, x: u32, y: u32, z: u32) -> Outcome {
+    pub fn zeKernelSetGroupSize(&mut self, kernel: ze_kernel_handle_t, x: u32, y: u32, z: u32) -> CallResult {
         let (kernel, code) = (self.kernels.get_mut(kernel)?, ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
         let items = x.saturating_mul(y).saturating_mul(z);
         accept_if!((1..=kernel.max_group_size).contains(&items), code, "a group of {items} items");
@@ -271,16 +271,16 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeKernelSetArgumentValue(
+    pub unsafe fn zeKernelSetArgumentValue(
         &mut self,
         kernel: ze_kernel_handle_t,
         index: u32,
         size: usize,
         value: Array<u8>,
-    ) -> Outcome {
+    ) -> CallResult {
         let (kernel, code) = (self.kernels.get_mut(kernel)?, ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
         let Some(parameter) = kernel.parameters.get(index as usize) else {
-            return Err(Stop::Refused(
+            return Err(Failure::Refused(
                 ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
                 format!("no argument {index}"),
             ));
@@ -294,7 +294,7 @@ impl Driver {
                 Argument::Local(size)
             }
             _ if size != 8 => {
-                return Err(Stop::Refused(code, format!("argument {index} has 8 bytes, not {size}")));
+                return Err(Failure::Refused(code, format!("argument {index} has 8 bytes, not {size}")));
             }
             Parameter::Pointer => Argument::Pointer(word),
             Parameter::Image => Argument::Object(word, self.images.get(word.into())?.opaque()?),
@@ -313,7 +313,7 @@ impl Driver {
         &mut self,
         kernel: ze_kernel_handle_t,
         out: &mut u32,
-    ) -> Outcome {
+    ) -> CallResult {
         let kernel = self.kernels.get(kernel)?;
         require!(
             kernel.group_size.is_some(),
@@ -324,14 +324,16 @@ impl Driver {
         Ok(())
     }
 
-    fn launch(
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn launch(
         &mut self,
         list: ze_command_list_handle_t,
         handle: ze_kernel_handle_t,
         groups: &ze_group_count_t,
         cooperative: bool,
         events: Events,
-    ) -> Outcome {
+    ) -> CallResult {
         let (engine, kernel, code) =
             (self.engine(list)?, self.kernels.get(handle)?, ZE_RESULT_ERROR_INVALID_ARGUMENT);
         let (module, name) = (self.modules.get(kernel.module)?, &kernel.name);
@@ -399,7 +401,7 @@ impl Driver {
         self.append(list, Some(Box::new(work)), touches, events)
     }
 
-    pub fn zeCommandListAppendLaunchKernel(
+    pub unsafe fn zeCommandListAppendLaunchKernel(
         &mut self,
         list: ze_command_list_handle_t,
         kernel: ze_kernel_handle_t,
@@ -407,11 +409,11 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.launch(list, kernel, groups, false, (signal, count, waits))
     }
 
-    pub fn zeCommandListAppendLaunchCooperativeKernel(
+    pub unsafe fn zeCommandListAppendLaunchCooperativeKernel(
         &mut self,
         list: ze_command_list_handle_t,
         kernel: ze_kernel_handle_t,
@@ -419,7 +421,7 @@ impl Driver {
         signal: ze_event_handle_t,
         count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.launch(list, kernel, groups, true, (signal, count, waits))
     }
 }

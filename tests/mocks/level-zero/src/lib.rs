@@ -2,15 +2,21 @@
 //!
 //! Each function of the API is a method of [`Driver`] with the same name, called under one lock. What the
 //! specification forbids is refused, and noted as a violation.
+//!
+//! A method that follows an array or a descriptor's pointers is `unsafe`. Its contract is that of the API's
+//! function: each argument is what the specification asks for.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "the methods share the one contract above")]
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the API's names and signatures")]
 
 mod bindless;
 mod command;
+mod config;
 mod device;
-mod engine;
 mod entry;
 mod event;
+mod failure;
+mod ffi;
 mod image;
 mod kernel;
 mod list;
@@ -18,7 +24,8 @@ mod memory;
 mod module;
 mod opencl;
 mod pitched;
-mod shape;
+mod scheduler;
+mod table;
 mod tables;
 mod virtual_memory;
 
@@ -29,6 +36,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
+
+use crate::failure::{CallResult, require};
+use crate::table::Table;
 
 mock_core::ledger!(static LEDGER = "LEVEL_ZERO");
 
@@ -56,70 +66,6 @@ struct Driver {
     children: HashMap<usize, usize>,
 }
 
-/// Why a call does not succeed.
-enum Stop {
-    /// An answer that a correct caller may get.
-    Refused(ze_result_t, String),
-    /// The caller broke a rule of the specification.
-    Misused(ze_result_t, String),
-    /// The call must be tried again once some work has finished.
-    Wait,
-}
-
-type Outcome<T = ()> = Result<T, Stop>;
-
-/// Refuses the call unless the condition holds.
-macro_rules! accept_if {
-    ($condition:expr, $code:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err($crate::Stop::Refused($code, format!($($message)+)));
-        }
-    };
-}
-
-/// Refuses the call, as a violation, unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $code:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err($crate::Stop::Misused($code, format!($($message)+)));
-        }
-    };
-}
-use {accept_if, require};
-
-/// The live objects of one kind, each with what it was made from.
-struct Table<H, T> {
-    objects: HashMap<usize, (usize, T)>,
-    handle: std::marker::PhantomData<H>,
-}
-
-impl<H, T> Default for Table<H, T> {
-    fn default() -> Self {
-        Self { objects: HashMap::new(), handle: std::marker::PhantomData }
-    }
-}
-
-impl<H: Copy + From<usize> + Into<usize>, T> Table<H, T> {
-    /// `ze_event_pool_handle_t` gives `event_pool`.
-    fn kind() -> &'static str {
-        let name = std::any::type_name::<H>().rsplit("::ze_").next().unwrap_or_default();
-        name.trim_end_matches("_handle_t")
-    }
-
-    fn unknown(handle: H) -> Stop {
-        let message = format!("{:#x} is no live {}", handle.into(), Self::kind());
-        Stop::Misused(ZE_RESULT_ERROR_INVALID_ARGUMENT, message)
-    }
-
-    fn get(&self, handle: H) -> Outcome<&T> {
-        self.objects.get(&handle.into()).map(|(_, object)| object).ok_or_else(|| Self::unknown(handle))
-    }
-
-    fn get_mut(&mut self, handle: H) -> Outcome<&mut T> {
-        self.objects.get_mut(&handle.into()).map(|(_, object)| object).ok_or_else(|| Self::unknown(handle))
-    }
-}
-
 /// Picks one of the driver's tables.
 type Pick<H, T> = fn(&mut Driver) -> &mut Table<H, T>;
 
@@ -137,7 +83,7 @@ impl Driver {
         handle.into()
     }
 
-    fn destroy<H, T>(&mut self, table: Pick<H, T>, handle: H) -> Outcome<T>
+    fn destroy<H, T>(&mut self, table: Pick<H, T>, handle: H) -> CallResult<T>
     where
         H: Copy + From<usize> + Into<usize>,
     {
@@ -153,7 +99,7 @@ impl Driver {
         Ok(object)
     }
 
-    fn require_unused(&self, range: Range<usize>) -> Outcome {
+    fn require_unused(&self, range: Range<usize>) -> CallResult {
         let unused = self.in_use.range(range).next().is_none();
         require!(unused, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "unfinished work uses it");
         Ok(())
@@ -164,12 +110,12 @@ impl Driver {
         _: ze_driver_handle_t,
         _: &ze_context_desc_t,
         context: &mut ze_context_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         *context = self.create(|driver| &mut driver.contexts, 0usize, ());
         Ok(())
     }
 
-    fn zeContextDestroy(&mut self, context: ze_context_handle_t) -> Outcome {
+    fn zeContextDestroy(&mut self, context: ze_context_handle_t) -> CallResult {
         let memory = self.allocations.values().filter(|allocation| allocation.context == context).count();
         require!(memory == 0, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "{memory} of its allocations live");
         self.destroy(|driver| &mut driver.contexts, context)

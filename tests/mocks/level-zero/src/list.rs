@@ -4,31 +4,11 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
-use crate::engine::Backlog;
-use crate::entry::Array;
-use crate::shape::{Device, SHAPE};
-use crate::*;
-
-pub type Work = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
-
-pub struct Command {
-    /// A barrier has none.
-    pub work: Option<Work>,
-    pub waits: Vec<ze_event_handle_t>,
-    pub signal: Option<ze_event_handle_t>,
-    /// The handles and addresses that must stay valid, besides the events.
-    pub touches: Vec<usize>,
-}
-
-impl Command {
-    pub fn is_barrier(&self) -> bool {
-        self.work.is_none()
-    }
-
-    pub fn uses(&self) -> impl Iterator<Item = usize> {
-        self.waits.iter().chain(&self.signal).map(|event| event.0).chain(self.touches.iter().copied())
-    }
-}
+use crate::config::{CONFIG, Device};
+use crate::failure::{CallResult, require};
+use crate::ffi::Array;
+use crate::scheduler::{Command, Pending, Work};
+use crate::{Driver, LEDGER, event};
 
 /// The last three arguments of most commands.
 pub type Events = (ze_event_handle_t, u32, Array<ze_event_handle_t>);
@@ -63,7 +43,7 @@ pub struct List {
     pub engine: Engine,
     pub in_order: bool,
     recorded: Vec<Arc<Command>>,
-    pub backlog: Backlog,
+    pub pending: Pending,
     /// How many buffers for fill patterns it has, and how many were used since it was last synchronized.
     patterns: (usize, usize),
 }
@@ -92,7 +72,7 @@ impl Driver {
         device: ze_device_handle_t,
         (ordinal, index): (u32, u32),
         in_order: bool,
-    ) -> Outcome<ze_command_list_handle_t> {
+    ) -> CallResult<ze_command_list_handle_t> {
         self.contexts.get(context)?;
         let device = Device::of(device)?;
         let (flags, engines) = device.groups().get(ordinal as usize).copied().unwrap_or_default();
@@ -102,7 +82,7 @@ impl Driver {
             "{device} has no engine {ordinal}.{index}"
         );
         require!(
-            !in_order || SHAPE.since(7) || (SHAPE.since(6) && SHAPE.build >= 32149),
+            !in_order || CONFIG.since(7) || (CONFIG.since(6) && CONFIG.build >= 32149),
             ZE_RESULT_ERROR_INVALID_ENUMERATION,
             "the driver has no in-order lists"
         );
@@ -112,13 +92,13 @@ impl Driver {
             engine,
             in_order,
             recorded: Vec::new(),
-            backlog: Backlog::default(),
+            pending: Pending::default(),
             patterns: (0, 0),
         };
         Ok(self.create(|driver| &mut driver.lists, context, list))
     }
 
-    fn list_of(&mut self, handle: ze_command_list_handle_t, kinds: &[Kind]) -> Outcome<&mut List> {
+    fn list_of(&mut self, handle: ze_command_list_handle_t, kinds: &[Kind]) -> CallResult<&mut List> {
         let list = self.lists.get_mut(handle)?;
         let kind = list.kind;
         require!(
@@ -129,22 +109,24 @@ impl Driver {
         Ok(list)
     }
 
-    pub fn engine(&self, list: ze_command_list_handle_t) -> Outcome<Engine> {
+    pub fn engine(&self, list: ze_command_list_handle_t) -> CallResult<Engine> {
         Ok(self.lists.get(list)?.engine)
     }
 
-    pub fn append(
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    pub unsafe fn append(
         &mut self,
         list: ze_command_list_handle_t,
         work: Option<Work>,
         touches: Vec<usize>,
         (signal, count, waits): Events,
-    ) -> Outcome {
+    ) -> CallResult {
         let signal = Some(signal).filter(|event| event.0 != 0);
         self.push(list, Command { work, waits: waits.read(count as usize), signal, touches })
     }
 
-    pub fn push(&mut self, handle: ze_command_list_handle_t, command: Command) -> Outcome {
+    pub fn push(&mut self, handle: ze_command_list_handle_t, command: Command) -> CallResult {
         let code = ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;
         let context = self.engine(handle)?.context;
         for &event in command.waits.iter().chain(&command.signal) {
@@ -164,7 +146,7 @@ impl Driver {
     }
 
     /// Runs closed lists. Each is in use until the barrier that follows it.
-    fn execute(&mut self, on: ze_command_list_handle_t, lists: Vec<ze_command_list_handle_t>) -> Outcome {
+    fn execute(&mut self, on: ze_command_list_handle_t, lists: Vec<ze_command_list_handle_t>) -> CallResult {
         let engine = self.engine(on)?;
         for handle in lists {
             let list = self.list_of(handle, &[Kind::Closed])?;
@@ -181,12 +163,12 @@ impl Driver {
         Ok(())
     }
 
-    fn synchronize(&mut self, list: ze_command_list_handle_t, kind: Kind, timeout: u64) -> Outcome {
-        let backlog = &mut self.list_of(list, &[kind])?.backlog;
+    fn synchronize(&mut self, list: ze_command_list_handle_t, kind: Kind, timeout: u64) -> CallResult {
+        let pending = &mut self.list_of(list, &[kind])?.pending;
         if timeout > 0 {
-            backlog.hurry(u64::MAX);
+            pending.start_until(u64::MAX);
         }
-        if backlog.is_empty() { Ok(()) } else { Err(event::unfinished(timeout)) }
+        if pending.is_empty() { Ok(()) } else { Err(event::unfinished(timeout)) }
     }
 
     pub fn zeCommandListCreate(
@@ -195,7 +177,7 @@ impl Driver {
         device: ze_device_handle_t,
         desc: &ze_command_list_desc_t,
         out: &mut ze_command_list_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let in_order = desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0;
         *out = self.create_list(Kind::Open, context, device, (desc.commandQueueGroupOrdinal, 0), in_order)?;
         Ok(())
@@ -207,30 +189,34 @@ impl Driver {
         device: ze_device_handle_t,
         desc: &ze_command_queue_desc_t,
         out: &mut ze_command_list_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let in_order = desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0;
         *out = self.create_list(Kind::Immediate, context, device, (desc.ordinal, desc.index), in_order)?;
         Ok(())
     }
 
-    pub fn zeCommandListClose(&mut self, list: ze_command_list_handle_t) -> Outcome {
+    pub fn zeCommandListClose(&mut self, list: ze_command_list_handle_t) -> CallResult {
         self.list_of(list, &[Kind::Open])?.kind = Kind::Closed;
         Ok(())
     }
 
-    pub fn zeCommandListDestroy(&mut self, list: ze_command_list_handle_t) -> Outcome {
-        let idle = self.lists.get(list)?.backlog.is_empty() || self.lost;
+    pub fn zeCommandListDestroy(&mut self, list: ze_command_list_handle_t) -> CallResult {
+        let idle = self.lists.get(list)?.pending.is_empty() || self.lost;
         require!(idle, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "it has unfinished work");
         self.destroy(|driver| &mut driver.lists, list).map(drop)
     }
 
-    pub fn zeCommandListHostSynchronize(&mut self, list: ze_command_list_handle_t, timeout: u64) -> Outcome {
+    pub fn zeCommandListHostSynchronize(
+        &mut self,
+        list: ze_command_list_handle_t,
+        timeout: u64,
+    ) -> CallResult {
         self.synchronize(list, Kind::Immediate, timeout)?;
         self.lists.get_mut(list)?.patterns.1 = 0;
         Ok(())
     }
 
-    pub fn zeCommandListImmediateAppendCommandListsExp(
+    pub unsafe fn zeCommandListImmediateAppendCommandListsExp(
         &mut self,
         list: ze_command_list_handle_t,
         count: u32,
@@ -238,7 +224,7 @@ impl Driver {
         signal: ze_event_handle_t,
         wait_count: u32,
         waits: Array<ze_event_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.list_of(list, &[Kind::Immediate])?;
         self.append(list, None, Vec::new(), (Default::default(), wait_count, waits))?;
         self.execute(list, lists.read(count as usize))?;
@@ -252,33 +238,41 @@ impl Driver {
         device: ze_device_handle_t,
         desc: &ze_command_queue_desc_t,
         out: &mut ze_command_queue_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         out.0 = self.create_list(Kind::Queue, context, device, (desc.ordinal, desc.index), false)?.0;
         Ok(())
     }
 
-    pub fn zeCommandQueueDestroy(&mut self, queue: ze_command_queue_handle_t) -> Outcome {
+    pub fn zeCommandQueueDestroy(&mut self, queue: ze_command_queue_handle_t) -> CallResult {
         self.list_of(queue.0.into(), &[Kind::Queue])?;
         self.zeCommandListDestroy(queue.0.into())
     }
 
-    pub fn zeCommandQueueGetOrdinal(&mut self, queue: ze_command_queue_handle_t, out: &mut u32) -> Outcome {
+    pub fn zeCommandQueueGetOrdinal(
+        &mut self,
+        queue: ze_command_queue_handle_t,
+        out: &mut u32,
+    ) -> CallResult {
         *out = self.list_of(queue.0.into(), &[Kind::Queue])?.engine.ordinal;
         Ok(())
     }
 
-    pub fn zeCommandQueueExecuteCommandLists(
+    pub unsafe fn zeCommandQueueExecuteCommandLists(
         &mut self,
         queue: ze_command_queue_handle_t,
         count: u32,
         lists: Array<ze_command_list_handle_t>,
         _: ze_fence_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.list_of(queue.0.into(), &[Kind::Queue])?;
         self.execute(queue.0.into(), lists.read(count as usize))
     }
 
-    pub fn zeCommandQueueSynchronize(&mut self, queue: ze_command_queue_handle_t, timeout: u64) -> Outcome {
+    pub fn zeCommandQueueSynchronize(
+        &mut self,
+        queue: ze_command_queue_handle_t,
+        timeout: u64,
+    ) -> CallResult {
         self.synchronize(queue.0.into(), Kind::Queue, timeout)
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use level_zero_sys::*;
 
-use crate::shape::{Device, SHAPE};
-use crate::*;
+use crate::config::{CONFIG, Device};
+use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::{Driver, LEDGER};
 
 pub const PAGE: usize = 4096;
 
@@ -37,7 +38,7 @@ impl Allocation {
 }
 
 /// Maps new private pages.
-pub fn map_pages(size: usize, protection: i32) -> Outcome<usize> {
+pub fn map_pages(size: usize, protection: i32) -> CallResult<usize> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: the kernel picks an unused range.
     let address = unsafe { libc::mmap(std::ptr::null_mut(), size, protection, flags, -1, 0) };
@@ -58,8 +59,9 @@ impl Driver {
     pub fn free_memory(&self, device: Device) -> usize {
         let held =
             self.allocations.values().filter(|held| held.device.is_some_and(|on| on.card == device.card));
-        let free = (SHAPE.tile_memory * SHAPE.tiles.max(1)).saturating_sub(held.map(|held| held.size).sum());
-        free.min(SHAPE.tile_memory * device.size())
+        let free =
+            (CONFIG.tile_memory * CONFIG.tiles.max(1)).saturating_sub(held.map(|held| held.size).sum());
+        free.min(CONFIG.tile_memory * device.size())
     }
 
     /// Checks that a command on `device` may touch these bytes. Ordinary host memory always passes.
@@ -68,7 +70,7 @@ impl Driver {
         context: ze_context_handle_t,
         device: Device,
         bytes: Range<usize>,
-    ) -> Outcome {
+    ) -> CallResult {
         let Some((base, allocation)) = self.allocation(bytes.start) else { return Ok(()) };
         let code = ZE_RESULT_ERROR_INVALID_ARGUMENT;
         require!(allocation.context == context, code, "{base:#x} belongs to another context");
@@ -87,10 +89,10 @@ impl Driver {
         kind: u32,
         device: Option<Device>,
         (size, alignment): (usize, usize),
-    ) -> Outcome<usize> {
+    ) -> CallResult<usize> {
         self.contexts.get(context)?;
         accept_if!(
-            size <= SHAPE.tile_memory / 4,
+            size <= CONFIG.tile_memory / 4,
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             "{size} bytes are too many"
         );
@@ -113,7 +115,7 @@ impl Driver {
         size: usize,
         alignment: usize,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = self.allocate(context, ZE_MEMORY_TYPE_HOST, None, (size, alignment))?;
         Ok(())
     }
@@ -126,7 +128,7 @@ impl Driver {
         alignment: usize,
         device: ze_device_handle_t,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = self.allocate(context, ZE_MEMORY_TYPE_DEVICE, Some(Device::of(device)?), (size, alignment))?;
         Ok(())
     }
@@ -140,13 +142,13 @@ impl Driver {
         alignment: usize,
         device: ze_device_handle_t,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         let device = (device.0 != 0).then(|| Device::of(device)).transpose()?;
         *out = self.allocate(context, ZE_MEMORY_TYPE_SHARED, device, (size, alignment))?;
         Ok(())
     }
 
-    pub fn zeMemFree(&mut self, context: ze_context_handle_t, address: usize) -> Outcome {
+    pub fn zeMemFree(&mut self, context: ze_context_handle_t, address: usize) -> CallResult {
         let size =
             self.allocations.get(&address).filter(|held| held.context == context).map_or(0, |held| held.size);
         require!(size > 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "{address:#x} is no allocation of this context");
@@ -165,12 +167,12 @@ impl Driver {
         address: usize,
         out: &mut ze_memory_allocation_properties_t,
         device: Option<&mut ze_device_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         self.contexts.get(context)?;
-        out.r#type = ZE_MEMORY_TYPE_UNKNOWN;
+        out.type_ = ZE_MEMORY_TYPE_UNKNOWN;
         if let Some((base, allocation)) = self.allocation(address).filter(|(_, held)| held.context == context)
         {
-            (out.r#type, out.id, out.pageSize) = (allocation.kind, base as u64, PAGE as u64);
+            (out.type_, out.id, out.pageSize) = (allocation.kind, base as u64, PAGE as u64);
             if let Some(device) = device {
                 *device = allocation.device.map(Device::handle).unwrap_or_default();
             }
@@ -184,7 +186,7 @@ impl Driver {
         address: usize,
         base: &mut usize,
         size: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         (*base, *size) =
             self.allocation(address).map_or((0, 0), |(base, allocation)| (base, allocation.size));
         accept_if!(*size > 0, ZE_RESULT_ERROR_UNKNOWN, "{address:#x} is in no allocation");
@@ -197,10 +199,10 @@ impl Driver {
         device: ze_device_handle_t,
         address: usize,
         _: usize,
-    ) -> Outcome {
+    ) -> CallResult {
         let (device, code) = (Device::of(device)?, ZE_RESULT_ERROR_INVALID_ARGUMENT);
         let Some(allocation) = self.allocations.get_mut(&address) else {
-            return Err(Stop::Misused(code, format!("{address:#x} is no allocation")));
+            return Err(Failure::Misused(code, format!("{address:#x} is no allocation")));
         };
         require!(
             allocation.device.is_none_or(|owner| device.reaches(owner)),
@@ -216,13 +218,13 @@ impl Driver {
         _: ze_driver_handle_t,
         address: usize,
         _: usize,
-    ) -> Outcome {
+    ) -> CallResult {
         accept_if!(self.pinned.insert(address), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "it is imported");
         LEDGER.created("imported_pointer");
         Ok(())
     }
 
-    pub fn zexDriverReleaseImportedPointer(&mut self, _: ze_driver_handle_t, address: usize) -> Outcome {
+    pub fn zexDriverReleaseImportedPointer(&mut self, _: ze_driver_handle_t, address: usize) -> CallResult {
         accept_if!(self.pinned.remove(&address), ZE_RESULT_ERROR_INVALID_ARGUMENT, "it is not imported");
         LEDGER.destroyed("imported_pointer");
         Ok(())

@@ -11,10 +11,11 @@ use ferrule_kernels::HostKernel;
 use level_zero_sys::*;
 use opencl_sys::*;
 
-use crate::entry::{Array, FromC, chained, with_nul};
-use crate::opencl::{NO_OPTIONS, Owned, Runtime, info, number, runtime, text};
-use crate::shape::Device;
-use crate::*;
+use crate::config::Device;
+use crate::failure::{CallResult, accept_if, require};
+use crate::ffi::{Array, FromC, chained, with_nul};
+use crate::opencl::{self, NO_OPTIONS, Owned, Runtime, info, number, runtime, text};
+use crate::{Driver, LEDGER, bindless};
 
 /// Starts a native binary, so that no foreign one reaches the runtime. A hash of the rest follows.
 const MAGIC: &[u8] = b"ze mock\0";
@@ -31,13 +32,17 @@ pub struct Module {
 /// SPIR-V, with its specialization constants.
 type Source = (*const u8, usize, *const ze_module_constants_t);
 
-fn items<T: Copy>(array: *const T, count: u32) -> Vec<T> {
-    // SAFETY: a descriptor's arrays are as long as its count says.
-    unsafe { Array::from_c(array) }.read(count as usize)
+/// # Safety
+/// The pointers among the arguments must be those of the current API call.
+unsafe fn items<T: Copy>(array: *const T, count: u32) -> Vec<T> {
+    Array::from_c(array).read(count as usize)
 }
 
 /// Intel's driver gives its compiler all of the options as one text, with nothing put between them.
-fn log_options(desc: &ze_module_desc_t, parts: &ze_module_program_exp_desc_t) {
+///
+/// # Safety
+/// The pointers among the arguments must be those of the current API call.
+unsafe fn log_options(desc: &ze_module_desc_t, parts: &ze_module_program_exp_desc_t) {
     let of_parts = items(parts.pBuildFlags, if parts.pBuildFlags.is_null() { 0 } else { parts.count });
     let given = [desc.pBuildFlags].into_iter().chain(of_parts).filter(|options| !options.is_null());
     // SAFETY: options are C strings.
@@ -54,14 +59,19 @@ fn seal(binary: &[u8]) -> Vec<u8> {
 }
 
 /// Where the compiled form of a module is kept. Compiling takes most of the time of a test.
-fn cache_file(desc: &ze_module_desc_t) -> Option<PathBuf> {
+///
+/// # Safety
+/// The pointers among the arguments must be those of the current API call.
+unsafe fn cache_file(desc: &ze_module_desc_t) -> Option<PathBuf> {
     let folder = LEDGER.knobs.get::<PathBuf>("MODULE_CACHE")?;
     let is_plain = desc.format == ZE_MODULE_FORMAT_IL_SPIRV && desc.pConstants.is_null();
     is_plain.then(|| folder.join(hash(&items(desc.pInputModule, desc.inputSize as u32)).to_string()))
 }
 
 impl Runtime {
-    fn load(&self, (il, size, constants): Source) -> Outcome<Owned> {
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn load(&self, (il, size, constants): Source) -> CallResult<Owned> {
         // SAFETY: the caller passed `size` bytes.
         let program = unsafe { (self.cl.clCreateProgramWithIL)(self.context, il, size, null_mut()) };
         accept_if!(program != 0, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, "the module is not SPIR-V");
@@ -78,7 +88,7 @@ impl Runtime {
         Ok(Owned(program, self.cl.clReleaseProgram))
     }
 
-    fn load_native(&self, binary: &[u8]) -> Outcome<Owned> {
+    fn load_native(&self, binary: &[u8]) -> CallResult<Owned> {
         let (head, binary) = binary.split_at_checked(MAGIC.len() + 8).unwrap_or_default();
         accept_if!(
             head == seal(binary),
@@ -102,7 +112,7 @@ impl Runtime {
     }
 
     /// Passes on the outcome of a build step, and adds its log.
-    fn built(&self, program: &Owned, status: i32, log: &mut String) -> Outcome {
+    fn built(&self, program: &Owned, status: i32, log: &mut String) -> CallResult {
         // SAFETY: `info` passes matching buffers.
         *log += &text(&info(|room, out, size| unsafe {
             (self.cl.clGetProgramBuildInfo)(program.0, self.device, CL_PROGRAM_BUILD_LOG, room, out, size)
@@ -115,7 +125,9 @@ impl Runtime {
         Ok(())
     }
 
-    fn link(&self, desc: &ze_module_program_exp_desc_t, log: &mut String) -> Outcome<Owned> {
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn link(&self, desc: &ze_module_program_exp_desc_t, log: &mut String) -> CallResult<Owned> {
         let mut objects = Vec::new();
         let (sizes, modules) = (items(desc.inputSizes, desc.count), items(desc.pInputModules, desc.count));
         let constants = items(desc.pConstants, if desc.pConstants.is_null() { 0 } else { desc.count });
@@ -146,8 +158,10 @@ impl Runtime {
         Ok(linked)
     }
 
-    fn build(&self, desc: &ze_module_desc_t, log: &mut String) -> Outcome<Owned> {
-        if let Some(parts) = chained(desc.pNext, ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC) {
+    /// # Safety
+    /// The pointers among the arguments must be those of the current API call.
+    unsafe fn build(&self, desc: &ze_module_desc_t, log: &mut String) -> CallResult<Owned> {
+        if let Some(parts) = chained::<ze_module_program_exp_desc_t>(desc.pNext) {
             log_options(desc, parts);
             return self.link(parts, log);
         }
@@ -194,14 +208,14 @@ impl Runtime {
 }
 
 impl Driver {
-    pub fn zeModuleCreate(
+    pub unsafe fn zeModuleCreate(
         &mut self,
         context: ze_context_handle_t,
         device: ze_device_handle_t,
         desc: &ze_module_desc_t,
         out: &mut ze_module_handle_t,
         build_log: Option<&mut ze_module_build_log_handle_t>,
-    ) -> Outcome {
+    ) -> CallResult {
         static COMPILER_LOADED: AtomicBool = AtomicBool::new(false);
         self.contexts.get(context)?;
         let (device, runtime, mut log) = (Device::of(device)?, runtime()?, String::new());
@@ -229,7 +243,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeModuleDestroy(&mut self, module: ze_module_handle_t) -> Outcome {
+    pub fn zeModuleDestroy(&mut self, module: ze_module_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.modules, module).map(drop)
     }
 
@@ -238,27 +252,27 @@ impl Driver {
         &mut self,
         module: ze_module_handle_t,
         out: &mut ze_module_properties_t,
-    ) -> Outcome {
+    ) -> CallResult {
         out.flags = 0;
         self.modules.get(module).map(drop)
     }
 
-    pub fn zeModuleDynamicLink(
+    pub unsafe fn zeModuleDynamicLink(
         &mut self,
         count: u32,
         modules: Array<ze_module_handle_t>,
         log: &mut ze_module_build_log_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         *log = self.create(|driver| &mut driver.logs, 0usize, String::new());
         modules.read(count as usize).into_iter().try_for_each(|module| self.modules.get(module).map(drop))
     }
 
-    pub fn zeModuleGetNativeBinary(
+    pub unsafe fn zeModuleGetNativeBinary(
         &mut self,
         module: ze_module_handle_t,
         size: &mut usize,
         out: Array<u8>,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
         out.reply(size, &runtime.sealed_binary(program))
     }
@@ -269,7 +283,7 @@ impl Driver {
         name: &CStr,
         size: &mut usize,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
         // SAFETY: the program is built, and the results are writable.
         let status = unsafe { (runtime.get_global)(runtime.device, program.0, name.as_ptr(), size, out) };
@@ -286,7 +300,7 @@ impl Driver {
         module: ze_module_handle_t,
         name: &CStr,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
         // The runtime aborts when it is asked for a symbol that it lacks.
         let symbol = [b"\0", name.to_bytes_with_nul()].concat();
@@ -298,28 +312,28 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeModuleGetKernelNames(
+    pub unsafe fn zeModuleGetKernelNames(
         &mut self,
         module: ze_module_handle_t,
         count: &mut u32,
         out: Array<*const c_char>,
-    ) -> Outcome {
+    ) -> CallResult {
         out.reply(
             count,
             &self.modules.get(module)?.names.iter().map(|name| name.as_ptr()).collect::<Vec<_>>(),
         )
     }
 
-    pub fn zeModuleBuildLogGetString(
+    pub unsafe fn zeModuleBuildLogGetString(
         &mut self,
         log: ze_module_build_log_handle_t,
         size: &mut usize,
         out: Array<u8>,
-    ) -> Outcome {
+    ) -> CallResult {
         out.reply(size, &with_nul(self.logs.get(log)?))
     }
 
-    pub fn zeModuleBuildLogDestroy(&mut self, log: ze_module_build_log_handle_t) -> Outcome {
+    pub fn zeModuleBuildLogDestroy(&mut self, log: ze_module_build_log_handle_t) -> CallResult {
         self.destroy(|driver| &mut driver.logs, log).map(drop)
     }
 }

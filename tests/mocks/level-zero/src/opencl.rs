@@ -11,7 +11,7 @@ use level_zero_sys::*;
 use opencl_sys::{CL_DEVICE_TYPE_CPU, CL_SUCCESS, cl_image_desc, cl_image_format};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
-use crate::{Outcome, Stop};
+use crate::failure::{CallResult, Failure};
 
 /// Any OpenCL object.
 pub type Cl = usize;
@@ -96,10 +96,10 @@ pub struct Runtime {
 /// Read while the runtime is in use. At exit it is set, before the runtime's own destructors run.
 static GONE: RwLock<bool> = RwLock::new(false);
 
-pub fn runtime() -> Outcome<&'static Runtime> {
+pub fn runtime() -> CallResult<&'static Runtime> {
     static RUNTIME: OnceLock<Result<Runtime, String>> = OnceLock::new();
     let runtime = RUNTIME.get_or_init(Runtime::start).as_ref();
-    runtime.map_err(|reason| Stop::Misused(ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE, reason.clone()))
+    runtime.map_err(|reason| Failure::Misused(ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE, reason.clone()))
 }
 
 /// Has the work that is still queued at exit dropped, and not run on a runtime that is half destroyed.

@@ -2,9 +2,8 @@
 
 use level_zero_sys::*;
 
-use crate::LEDGER;
-use crate::entry::*;
-use crate::shape::SHAPE;
+use crate::config::CONFIG;
+use crate::{LEDGER, entry};
 
 /// Each entry is its slot in `ze_ddi.h`, and the minor API version that added it if that is after 1.3.
 macro_rules! tables {
@@ -12,11 +11,11 @@ macro_rules! tables {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(loader: ze_api_version_t, table: *mut *const ()) -> ze_result_t {
             let hidden = LEDGER.knobs.list("HIDE");
-            $(if loader.min(SHAPE.version) >= version(1, [$($minor,)? 0][0])
+            $(if loader.min(CONFIG.version) >= version(1, [$($minor,)? 0][0])
                 && !hidden.iter().any(|name| name == stringify!($function))
             {
                 // SAFETY: the table of a loader of this version has this slot.
-                unsafe { table.add($slot).write($function as *const ()) };
+                unsafe { table.add($slot).write(entry::$function as *const ()) };
             })*
             ZE_RESULT_SUCCESS
         }

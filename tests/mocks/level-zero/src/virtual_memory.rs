@@ -6,8 +6,10 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use level_zero_sys::*;
 
+use crate::config::Device;
+use crate::failure::{CallResult, Failure, accept_if};
 use crate::memory::{map_pages, pointer};
-use crate::*;
+use crate::{Driver, LEDGER};
 
 const PAGE: usize = 64 << 10;
 
@@ -32,7 +34,7 @@ fn protection(access: u32) -> i32 {
     }
 }
 
-fn whole_pages(number: usize) -> Outcome {
+fn whole_pages(number: usize) -> CallResult {
     accept_if!(
         number.is_multiple_of(PAGE),
         ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
@@ -43,13 +45,13 @@ fn whole_pages(number: usize) -> Outcome {
 
 impl Driver {
     /// The pages of the reservation that holds this range, and the addresses of those in the range.
-    fn pages(&mut self, start: usize, size: usize) -> Outcome<(&mut BTreeMap<usize, u32>, Vec<usize>)> {
+    fn pages(&mut self, start: usize, size: usize) -> CallResult<(&mut BTreeMap<usize, u32>, Vec<usize>)> {
         whole_pages(start | size)?;
         match self.reservations.range_mut(..=start).next_back() {
             Some((base, reservation)) if (start - base).saturating_add(size) <= reservation.size => {
                 Ok((&mut reservation.pages, (start..start + size).step_by(PAGE).collect()))
             }
-            _ => Err(Stop::Refused(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the range is not reserved".into())),
+            _ => Err(Failure::Refused(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the range is not reserved".into())),
         }
     }
 
@@ -59,7 +61,7 @@ impl Driver {
         _: ze_device_handle_t,
         _: usize,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         *out = PAGE;
         Ok(())
     }
@@ -70,7 +72,7 @@ impl Driver {
         _: usize,
         size: usize,
         out: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         accept_if!(size.is_multiple_of(PAGE), ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "{size} is not whole pages");
         let padded = map_pages(size.saturating_add(PAGE), libc::PROT_NONE)?;
         *out = padded.next_multiple_of(PAGE);
@@ -79,7 +81,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeVirtualMemFree(&mut self, _: ze_context_handle_t, start: usize, size: usize) -> Outcome {
+    pub fn zeVirtualMemFree(&mut self, _: ze_context_handle_t, start: usize, size: usize) -> CallResult {
         let whole = self.reservations.get(&start).is_some_and(|reservation| reservation.size == size);
         accept_if!(whole, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the range is not a reservation");
         self.require_unused(start..start + size)?;
@@ -96,10 +98,10 @@ impl Driver {
         device: ze_device_handle_t,
         desc: &mut ze_physical_mem_desc_t,
         out: &mut ze_physical_mem_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         let size = desc.size;
         accept_if!(size.is_multiple_of(PAGE), ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "{size} is not whole pages");
-        let fits = size <= self.free_memory(shape::Device::of(device)?);
+        let fits = size <= self.free_memory(Device::of(device)?);
         accept_if!(fits, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "{size} bytes are not free");
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(c"physical".as_ptr(), libc::MFD_CLOEXEC) };
@@ -115,7 +117,7 @@ impl Driver {
         &mut self,
         _: ze_context_handle_t,
         memory: ze_physical_mem_handle_t,
-    ) -> Outcome {
+    ) -> CallResult {
         self.destroy(|driver| &mut driver.physical, memory).map(drop)
     }
 
@@ -127,7 +129,7 @@ impl Driver {
         memory: ze_physical_mem_handle_t,
         offset: usize,
         access: u32,
-    ) -> Outcome {
+    ) -> CallResult {
         whole_pages(offset)?;
         let memory = self.physical.get(memory)?;
         let (descriptor, inside) = (memory.file.as_raw_fd(), offset.saturating_add(size) <= memory.size);
@@ -142,7 +144,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn zeVirtualMemUnmap(&mut self, _: ze_context_handle_t, start: usize, size: usize) -> Outcome {
+    pub fn zeVirtualMemUnmap(&mut self, _: ze_context_handle_t, start: usize, size: usize) -> CallResult {
         self.require_unused(start..start.saturating_add(size))?;
         let (mapped, pages) = self.pages(start, size)?;
         mapped.retain(|page, _| pages.binary_search(page).is_err());
@@ -158,7 +160,7 @@ impl Driver {
         start: usize,
         size: usize,
         access: u32,
-    ) -> Outcome {
+    ) -> CallResult {
         let (mapped, pages) = self.pages(start, size)?;
         let all_mapped = pages.iter().all(|page| mapped.contains_key(page));
         accept_if!(all_mapped, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the range is not mapped");
@@ -175,7 +177,7 @@ impl Driver {
         size: usize,
         access: &mut u32,
         alike: &mut usize,
-    ) -> Outcome {
+    ) -> CallResult {
         let (mapped, pages) = self.pages(start, size)?;
         let access_of = |page: &usize| mapped.get(page).copied().unwrap_or(ZE_MEMORY_ACCESS_ATTRIBUTE_NONE);
         *access = access_of(&start);

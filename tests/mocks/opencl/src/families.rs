@@ -42,6 +42,8 @@ fn text(ask: impl FnOnce(usize, *mut c_void) -> cl_int) -> String {
     CStr::from_bytes_until_nul(&bytes).expect("the last byte is NUL").to_string_lossy().into_owned()
 }
 
+/// # Safety
+/// As for `clGetDeviceInfo`.
 pub unsafe fn device_info(
     device: cl_device_id,
     name: cl_device_info,

@@ -44,6 +44,8 @@ fn real_device() -> cl_device_id {
     device
 }
 
+/// # Safety
+/// `out` is null or has room for `room` items, and `count` is null or writable.
 unsafe fn list(items: &[*mut c_void], room: cl_uint, out: *mut *mut c_void, count: *mut cl_uint) -> cl_int {
     // SAFETY: the application passes what OpenCL specifies.
     unsafe {

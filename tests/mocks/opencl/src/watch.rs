@@ -118,7 +118,6 @@ macro_rules! watched {
 }
 
 pub fn install(table: &mut cl_icd_dispatch) {
-    use Effect::*;
     macro_rules! watch_all {
         ($($effect:expr => $($name:ident $words:tt)+;)*) => {$($({
             let slot = (&raw mut table.$name).cast::<*mut c_void>();
@@ -127,18 +126,18 @@ pub fn install(table: &mut cl_icd_dispatch) {
         })+)*};
     }
     watch_all! {
-        Creates("context") => clCreateContext(a b c d e f);
-        Creates("queue") => clCreateCommandQueue(a b c d) clCreateCommandQueueWithProperties(a b c d);
-        Creates("buffer") => clCreateBuffer(a b c d e) clCreateSubBuffer(a b c d e);
-        Creates("image") => clCreateImage(a b c d e f);
-        Creates("sampler") => clCreateSampler(a b c d e);
-        Creates("program") => clCreateProgramWithIL(a b c d) clCreateProgramWithBinary(a b c d e f g)
+        Effect::Creates("context") => clCreateContext(a b c d e f);
+        Effect::Creates("queue") => clCreateCommandQueue(a b c d) clCreateCommandQueueWithProperties(a b c d);
+        Effect::Creates("buffer") => clCreateBuffer(a b c d e) clCreateSubBuffer(a b c d e);
+        Effect::Creates("image") => clCreateImage(a b c d e f);
+        Effect::Creates("sampler") => clCreateSampler(a b c d e);
+        Effect::Creates("program") => clCreateProgramWithIL(a b c d) clCreateProgramWithBinary(a b c d e f g)
             clLinkProgram(a b c d e f g h i);
-        Creates("kernel") => clCreateKernel(a b c);
-        Creates("event") => clCreateUserEvent(a b);
-        AllocatesSvm => clSVMAlloc(a b c d);
-        Maps => clEnqueueMapBuffer(a b c d e f g h i j);
-        Enqueues => clEnqueueNDRangeKernel(a b c d e f g h i)
+        Effect::Creates("kernel") => clCreateKernel(a b c);
+        Effect::Creates("event") => clCreateUserEvent(a b);
+        Effect::AllocatesSvm => clSVMAlloc(a b c d);
+        Effect::Maps => clEnqueueMapBuffer(a b c d e f g h i j);
+        Effect::Enqueues => clEnqueueNDRangeKernel(a b c d e f g h i)
             clEnqueueMarkerWithWaitList(a b c d) clEnqueueBarrierWithWaitList(a b c d)
             clEnqueueReadBuffer(a b c d e f g h i) clEnqueueWriteBuffer(a b c d e f g h i)
             clEnqueueCopyBuffer(a b c d e f g h i) clEnqueueFillBuffer(a b c d e f g h i)
@@ -148,13 +147,13 @@ pub fn install(table: &mut cl_icd_dispatch) {
             clEnqueueReadImage(a b c d e f g h i j k) clEnqueueWriteImage(a b c d e f g h i j k)
             clEnqueueCopyImage(a b c d e f g h i) clEnqueueSVMMemcpy(a b c d e f g h)
             clEnqueueSVMMemFill(a b c d e f g h);
-        Waits => clFinish(a) clWaitForEvents(a b);
-        Retains => clRetainContext(a) clRetainCommandQueue(a) clRetainMemObject(a) clRetainSampler(a)
+        Effect::Waits => clFinish(a) clWaitForEvents(a b);
+        Effect::Retains => clRetainContext(a) clRetainCommandQueue(a) clRetainMemObject(a) clRetainSampler(a)
             clRetainProgram(a) clRetainKernel(a) clRetainEvent(a);
-        Releases(0) => clReleaseContext(a) clReleaseCommandQueue(a) clReleaseMemObject(a)
+        Effect::Releases(0) => clReleaseContext(a) clReleaseCommandQueue(a) clReleaseMemObject(a)
             clReleaseSampler(a) clReleaseProgram(a) clReleaseKernel(a) clReleaseEvent(a);
-        Releases(1) => clSVMFree(a b);
-        None => clGetPlatformIDs(a b c) clGetPlatformInfo(a b c d e) clGetDeviceIDs(a b c d e)
+        Effect::Releases(1) => clSVMFree(a b);
+        Effect::None => clGetPlatformIDs(a b c) clGetPlatformInfo(a b c d e) clGetDeviceIDs(a b c d e)
             clGetDeviceInfo(a b c d e) clCreateSubDevices(a b c d e) clGetDeviceAndHostTimer(a b c)
             clGetContextInfo(a b c d e) clGetCommandQueueInfo(a b c d e) clGetMemObjectInfo(a b c d e)
             clFlush(a) clBuildProgram(a b c d e f) clCompileProgram(a b c d e f g h i)
@@ -168,7 +167,6 @@ pub fn install(table: &mut cl_icd_dispatch) {
 
 /// What the application gets for the real driver's extension function: null if `HIDE` names it.
 pub fn extension(name: &str, real: *mut c_void) -> *mut c_void {
-    use Effect::*;
     if real.is_null() || LEDGER.knobs.list("HIDE").iter().any(|hidden| hidden == name) {
         return null_mut();
     }
@@ -181,15 +179,15 @@ pub fn extension(name: &str, real: *mut c_void) -> *mut c_void {
         };
     }
     watch_one! {
-        Creates("host") => clHostMemAllocINTEL(a b c d e);
-        Creates("device") => clDeviceMemAllocINTEL(a b c d e f);
-        Creates("shared") => clSharedMemAllocINTEL(a b c d e f);
-        Creates("graph") => clCreateCommandBufferKHR(a b c d);
-        Enqueues => clEnqueueMemcpyINTEL(a b c d e f g h) clEnqueueMemFillINTEL(a b c d e f g h)
+        Effect::Creates("host") => clHostMemAllocINTEL(a b c d e);
+        Effect::Creates("device") => clDeviceMemAllocINTEL(a b c d e f);
+        Effect::Creates("shared") => clSharedMemAllocINTEL(a b c d e f);
+        Effect::Creates("graph") => clCreateCommandBufferKHR(a b c d);
+        Effect::Enqueues => clEnqueueMemcpyINTEL(a b c d e f g h) clEnqueueMemFillINTEL(a b c d e f g h)
             clEnqueueMigrateMemINTEL(a b c d e f g) clEnqueueCommandBufferKHR(a b c d e f);
-        Releases(0) => clReleaseCommandBufferKHR(a);
-        Releases(1) => clMemFreeINTEL(a b);
-        None => clSetKernelArgMemPointerINTEL(a b c) clGetMemAllocInfoINTEL(a b c d e f)
+        Effect::Releases(0) => clReleaseCommandBufferKHR(a);
+        Effect::Releases(1) => clMemFreeINTEL(a b);
+        Effect::None => clSetKernelArgMemPointerINTEL(a b c) clGetMemAllocInfoINTEL(a b c d e f)
             clFinalizeCommandBufferKHR(a) clCommandNDRangeKernelKHR(a b c d e f g h i j k l);
     }
 }

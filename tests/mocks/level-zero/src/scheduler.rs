@@ -1,6 +1,6 @@
-//! Runs commands, as late as it may: when something waits for them, or else after a delay.
+//! Runs each command as late as it may, which is when something waits for it or after a short delay.
 //!
-//! So a command that lacks a dependency runs before the work that it should have waited for.
+//! That way a command that lacks a dependency runs before the work that it should have waited for.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use level_zero_sys::*;
 use parking_lot::{Condvar, MutexGuard};
 
-use crate::list::Command;
-use crate::shape::{SHAPE, ticks};
+use crate::config::{CONFIG, ticks};
 use crate::{DRIVER, Driver, LEDGER};
 
 /// Notified when work is added, wanted or finished.
@@ -19,9 +18,30 @@ pub static PROGRESS: Condvar = Condvar::new();
 const DELAY: Duration = Duration::from_millis(3);
 const IDLE: Duration = Duration::from_millis(100);
 
+pub type Work = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
+
+pub struct Command {
+    /// A barrier has none.
+    pub work: Option<Work>,
+    pub waits: Vec<ze_event_handle_t>,
+    pub signal: Option<ze_event_handle_t>,
+    /// The handles and addresses that must stay valid, besides the events.
+    pub touches: Vec<usize>,
+}
+
+impl Command {
+    pub fn is_barrier(&self) -> bool {
+        self.work.is_none()
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = usize> {
+        self.waits.iter().chain(&self.signal).map(|event| event.0).chain(self.touches.iter().copied())
+    }
+}
+
 /// The unfinished commands of an immediate list or a command queue.
 #[derive(Default)]
-pub struct Backlog {
+pub struct Pending {
     waiting: VecDeque<Queued>,
     running: bool,
     has_thread: bool,
@@ -36,12 +56,12 @@ struct Queued {
     due: Instant,
 }
 
-impl Backlog {
+impl Pending {
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && !self.running
     }
 
-    pub fn hurry(&mut self, number: u64) {
+    pub fn start_until(&mut self, number: u64) {
         if self.wanted < number.min(self.newest) {
             self.wanted = number.min(self.newest);
             PROGRESS.notify_all();
@@ -54,24 +74,24 @@ impl Driver {
         for key in command.uses() {
             *self.in_use.entry(key).or_default() += 1;
         }
-        let Ok(backlog) = self.lists.get_mut(list).map(|list| &mut list.backlog) else { return };
-        backlog.newest += 1;
+        let Ok(pending) = self.lists.get_mut(list).map(|list| &mut list.pending) else { return };
+        pending.newest += 1;
         if let Some(Ok(event)) = command.signal.map(|event| self.events.get_mut(event)) {
-            event.source = Some((list, backlog.newest));
+            event.source = Some((list, pending.newest));
         }
-        backlog.waiting.push_back(Queued { command, number: backlog.newest, due: Instant::now() + DELAY });
-        if !std::mem::replace(&mut backlog.has_thread, true) {
+        pending.waiting.push_back(Queued { command, number: pending.newest, due: Instant::now() + DELAY });
+        if !std::mem::replace(&mut pending.has_thread, true) {
             std::thread::spawn(move || serve(list));
-        } else if backlog.waiting.len() == 1 {
+        } else if pending.waiting.len() == 1 {
             PROGRESS.notify_all();
         }
     }
 
-    pub fn hurry_event(&mut self, event: ze_event_handle_t) {
+    pub fn start_for(&mut self, event: ze_event_handle_t) {
         if let Ok(Some((list, number))) = self.events.get(event).map(|event| event.source)
             && let Ok(list) = self.lists.get_mut(list)
         {
-            list.backlog.hurry(number);
+            list.pending.start_until(number);
         }
     }
 
@@ -79,7 +99,7 @@ impl Driver {
     pub fn lose(&mut self) {
         self.lost = true;
         self.in_use.clear();
-        self.lists.objects.values_mut().for_each(|(_, list)| list.backlog.waiting.clear());
+        self.lists.objects.values_mut().for_each(|(_, list)| list.pending.waiting.clear());
         PROGRESS.notify_all();
     }
 
@@ -87,9 +107,9 @@ impl Driver {
     fn next_command(&mut self, handle: ze_command_list_handle_t) -> Result<Arc<Command>, Instant> {
         let now = Instant::now();
         let list = self.lists.get(handle).map_err(|_| now)?;
-        let waiting = &list.backlog.waiting;
+        let waiting = &list.pending.waiting;
         let first = waiting.front().ok_or(now + IDLE)?;
-        if first.number > list.backlog.wanted && now < first.due {
+        if first.number > list.pending.wanted && now < first.due {
             return Err(first.due);
         }
         // Without the in-order flag, the commands between two barriers run backwards.
@@ -99,12 +119,12 @@ impl Driver {
             |event: &ze_event_handle_t| self.events.get(*event).is_ok_and(|event| !event.signalled);
         match (0..unordered.max(1)).rfind(|&index| !waiting[index].command.waits.iter().any(is_pending)) {
             Some(index) => {
-                let backlog = &mut self.lists.get_mut(handle).map_err(|_| now)?.backlog;
-                backlog.running = true;
-                Ok(backlog.waiting.remove(index).expect("the index is in the backlog").command)
+                let pending = &mut self.lists.get_mut(handle).map_err(|_| now)?.pending;
+                pending.running = true;
+                Ok(pending.waiting.remove(index).expect("the index is in the pending").command)
             }
             None => {
-                first.command.waits.clone().into_iter().for_each(|event| self.hurry_event(event));
+                first.command.waits.clone().into_iter().for_each(|event| self.start_for(event));
                 Err(now + IDLE)
             }
         }
@@ -125,7 +145,7 @@ impl Driver {
             (event.signalled, event.source, event.times) = (true, None, times);
         }
         if let Ok(list) = self.lists.get_mut(list) {
-            list.backlog.running = false;
+            list.pending.running = false;
         }
         PROGRESS.notify_all();
     }
@@ -133,7 +153,7 @@ impl Driver {
 
 /// A device that was reset touches no memory. A command cannot be cut short here, so a loss shows after it.
 pub fn await_reset(driver: &mut MutexGuard<Driver>) {
-    while driver.lost && driver.lists.objects.values().any(|(_, list)| list.backlog.running) {
+    while driver.lost && driver.lists.objects.values().any(|(_, list)| list.pending.running) {
         PROGRESS.wait(driver);
     }
 }
@@ -144,22 +164,22 @@ fn serve(list: ze_command_list_handle_t) {
     while driver.lists.get(list).is_ok() {
         match driver.next_command(list) {
             Ok(command) => {
-                let kernelStart = ticks(SHAPE.kernel_timestamp_bits);
+                let kernelStart = ticks(CONFIG.kernel_timestamp_bits);
                 if let Some(work) = &command.work
                     && let Err(error) = MutexGuard::unlocked(&mut driver, work)
                 {
                     LEDGER.violation(format_args!("a command failed: {error}"));
                     driver.lose();
                 }
-                let kernelEnd = ticks(SHAPE.kernel_timestamp_bits);
+                let kernelEnd = ticks(CONFIG.kernel_timestamp_bits);
                 driver.finish(list, &command, ze_kernel_timestamp_data_t { kernelStart, kernelEnd });
             }
             Err(until) => {
                 if PROGRESS.wait_until(&mut driver, until).timed_out()
                     && let Ok(list) = driver.lists.get_mut(list)
-                    && list.backlog.is_empty()
+                    && list.pending.is_empty()
                 {
-                    list.backlog.has_thread = false;
+                    list.pending.has_thread = false;
                     return;
                 }
             }

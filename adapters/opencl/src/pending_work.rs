@@ -1,26 +1,27 @@
-//! What a queue may still be working on. OpenCL has no way to ask, so we keep count.
+//! The work that a queue may still have. OpenCL has no query for that, so we track it.
 
 use ferrule_kit::backend::{Event as _, Progress};
+use ferrule_kit::{Error, Result};
 
 use crate::event::Event;
-use crate::prelude::*;
 
 #[derive(Default)]
-pub struct Backlog {
+pub struct PendingWork {
     events: Vec<Event>,
-    /// The length at which complete events are next dropped. Doubling it keeps the cost per event level.
+    /// The length at which complete events are next dropped. It doubles, so each event has a constant cost.
     limit: usize,
-    /// How many commands had no event, and how many of those are known to precede one that has.
-    unseen: u64,
+    /// How many commands had no event.
+    without_event: u64,
+    /// How many of those are known to be complete, or to precede one of `events`.
     covered: u64,
     /// Why a command failed, until a wait for the queue has reported it.
     pub failure: Option<Error>,
 }
 
-impl Backlog {
+impl PendingWork {
     pub fn add(&mut self, event: Option<Event>) {
         let Some(event) = event else {
-            self.unseen += 1;
+            self.without_event += 1;
             return;
         };
         if self.events.len() >= self.limit {
@@ -30,18 +31,18 @@ impl Backlog {
         self.events.push(event);
     }
 
-    /// A mark to take before a wait or a marker, and to give to [`Self::cover`] after it.
-    pub fn mark(&self) -> u64 {
-        self.unseen
+    /// Take this before a wait or a marker, and pass it to [`Self::cover`] afterwards.
+    pub fn submission_index(&self) -> u64 {
+        self.without_event
     }
 
-    pub fn cover(&mut self, mark: u64) {
-        self.covered = self.covered.max(mark);
+    pub fn cover(&mut self, index: u64) {
+        self.covered = self.covered.max(index);
     }
 
-    /// Whether every command is one that an event speaks for.
+    /// Whether the completion of the events means that every command is complete.
     pub fn is_covered(&self) -> bool {
-        self.covered == self.unseen
+        self.covered == self.without_event
     }
 
     /// Whether all the events are complete.

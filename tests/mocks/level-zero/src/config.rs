@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use level_zero_sys::*;
 
-use crate::{LEDGER, Outcome, require};
+use crate::LEDGER;
+use crate::failure::{CallResult, require};
 
-pub static SHAPE: LazyLock<Shape> = LazyLock::new(Shape::from_knobs);
+pub static CONFIG: LazyLock<Config> = LazyLock::new(Config::from_knobs);
 
 pub const TICKS_PER_SECOND: u64 = 19_200_000;
 pub const MAX_GROUP_SIZE: u32 = 1024;
@@ -19,7 +20,7 @@ pub enum Hierarchy {
     Combined,
 }
 
-pub struct Shape {
+pub struct Config {
     pub version: u32,
     pub build: u32,
     pub cards: usize,
@@ -40,7 +41,7 @@ pub struct Shape {
     pub cooperative_groups: u32,
 }
 
-impl Shape {
+impl Config {
     fn from_knobs() -> Self {
         let knobs = LEDGER.knobs;
         let groups = knobs.get::<String>("QUEUE_GROUPS").unwrap_or("compute:4,copy:1".into());
@@ -110,15 +111,15 @@ impl Device {
         ze_device_handle_t((self.card + 1) << 8 | self.tile.map_or(0, |tile| tile + 1))
     }
 
-    pub fn of(handle: ze_device_handle_t) -> Outcome<Self> {
+    pub fn of(handle: ze_device_handle_t) -> CallResult<Self> {
         let device = Self { card: (handle.0 >> 8).wrapping_sub(1), tile: (handle.0 & 0xff).checked_sub(1) };
-        let exists = device.card < SHAPE.cards && device.tile.is_none_or(|tile| tile < SHAPE.tiles);
+        let exists = device.card < CONFIG.cards && device.tile.is_none_or(|tile| tile < CONFIG.tiles);
         require!(exists, ZE_RESULT_ERROR_INVALID_ARGUMENT, "{:#x} is no device", handle.0);
         Ok(device)
     }
 
     pub fn tiles(self) -> Vec<Self> {
-        let count = if self.tile.is_none() && SHAPE.tiles > 1 { SHAPE.tiles } else { 0 };
+        let count = if self.tile.is_none() && CONFIG.tiles > 1 { CONFIG.tiles } else { 0 };
         (0..count).map(|tile| Self { tile: Some(tile), ..self }).collect()
     }
 
@@ -133,7 +134,7 @@ impl Device {
     }
 
     pub fn reaches(self, other: Self) -> bool {
-        SHAPE.peers || self.card == other.card
+        CONFIG.peers || self.card == other.card
     }
 
     /// A card of several tiles spreads its work over them, and so has one compute engine in each group.
@@ -143,12 +144,12 @@ impl Device {
             _ if self.size() > 1 => 1,
             _ => count,
         };
-        SHAPE.groups.iter().map(|&(flags, count)| (flags, engines(flags, count))).collect()
+        CONFIG.groups.iter().map(|&(flags, count)| (flags, engines(flags, count))).collect()
     }
 
     /// One for each compute engine of a tile. Each has [`LOCAL_MEMORY`].
     pub fn subslices(self) -> u32 {
-        let compute = SHAPE
+        let compute = CONFIG
             .groups
             .iter()
             .filter(|(flags, _)| flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0);
