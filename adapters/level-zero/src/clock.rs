@@ -1,8 +1,8 @@
 //! Turns a device's timestamp counters, which wrap around, into one clock that does not.
 
+use ferrule_kit::support::sync::Mutex;
 use ferrule_kit::{Result, host_clock};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use crate::driver::call;
 

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{ALLOCATION_ALIGNMENT, Address, MemoryKind};
+use ferrule_kit::support::sync::Mutex;
 use ferrule_kit::{Result, ensure};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use crate::conv;
 use crate::device::Device;

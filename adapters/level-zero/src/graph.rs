@@ -1,9 +1,9 @@
 //! Command buffers as regular command lists, which immediate lists then run.
 
 use ferrule_kit::backend::{self, Command, Node, Object};
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use crate::context_state::ContextState;
 use crate::device::Device;
@@ -11,7 +11,7 @@ use crate::driver::ze;
 use crate::list::{CommandList, EventArgs};
 use crate::{LevelZero, command};
 
-pub struct Graph(Mutex<Recording>);
+pub struct Graph(Mutex<Recording, rank::BackendGraph>);
 
 struct Recording {
     list: CommandList,

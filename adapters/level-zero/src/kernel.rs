@@ -8,9 +8,9 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self, Argument, Device as _, KernelLimits, KernelMetadata, KernelSetting, Launch, Native, Object,
 };
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, ensure, error};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::driver::{Owned, call, get, get_all, text, ze};
@@ -24,12 +24,18 @@ pub type SharedModule = Arc<Owned<ze_module_handle_t>>;
 
 pub struct Kernel {
     kernel: Owned<ze_kernel_handle_t>,
-    /// The global offset that the driver has now. The lock also guards the kernel's other settings.
-    offset: Mutex<[u32; 3]>,
-    /// A second kernel object for occupancy queries. It has no arguments, so no launch affects its answers.
-    probe: Mutex<Option<Owned<ze_kernel_handle_t>>>,
+    state: Mutex<KernelState, rank::BackendKernel>,
     /// The kernel's module and name, unless it was imported.
     origin: Option<(SharedModule, CString)>,
+}
+
+/// The lock around this also guards the settings that the driver keeps on the kernel.
+#[derive(Default)]
+struct KernelState {
+    /// The global offset that the driver has now.
+    offset: [u32; 3],
+    /// A second kernel object for occupancy queries. It has no arguments, so no launch affects its answers.
+    probe: Option<Owned<ze_kernel_handle_t>>,
 }
 
 fn create(module: &SharedModule, name: &CStr) -> Result<Owned<ze_kernel_handle_t>> {
@@ -68,7 +74,7 @@ impl Kernel {
     }
 
     fn with(kernel: Owned<ze_kernel_handle_t>, origin: Option<(SharedModule, CString)>) -> Self {
-        Self { kernel, offset: Mutex::default(), origin, probe: Mutex::default() }
+        Self { kernel, state: Mutex::default(), origin }
     }
 
     /// # Safety
@@ -89,11 +95,11 @@ impl Kernel {
         let [x, y, z] = geometry.groups.map(|count| count as u32);
         let groups = &ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
 
-        let mut current_offset = self.offset.lock();
-        if *current_offset != offset {
+        let mut state = self.state.lock();
+        if state.offset != offset {
             // SAFETY: the lock is held.
             unsafe { call!(zeKernelSetGlobalOffsetExp?(kernel, offset[0], offset[1], offset[2])) }?;
-            *current_offset = offset;
+            state.offset = offset;
         }
         // SAFETY: the lock is held.
         unsafe { set_group_size(kernel, geometry.local) }?;
@@ -137,7 +143,7 @@ impl Kernel {
 
     /// The driver's count for the module's device, and the local memory that the kernel itself declares.
     fn suggested_groups(&self, local: [usize; 3]) -> Result<(u32, usize)> {
-        let (mut probe, _settings) = (self.probe.lock(), self.offset.lock());
+        let probe = &mut self.state.lock().probe;
         if let (None, Some((module, name))) = (&*probe, &self.origin) {
             *probe = Some(create(module, name)?);
         }
@@ -212,7 +218,7 @@ impl backend::Kernel<LevelZero> for Kernel {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
-        let (kernel, _settings) = (self.kernel.handle(), self.offset.lock());
+        let (kernel, _settings) = (self.kernel.handle(), self.state.lock());
         // SAFETY: the lock is held.
         unsafe {
             match setting {

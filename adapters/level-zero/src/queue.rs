@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::{self, Command, HostTask, MemoryKind, Native, Object, Order, QueueOptions};
-use parking_lot::Mutex;
+use ferrule_kit::support::sync::{Mutex, rank};
 use smallvec::SmallVec;
 
 use crate::command_stream::CommandStream;
@@ -22,7 +22,7 @@ const COPY_ENGINE_BYTES: usize = 1 << 20;
 type WaitList = SmallVec<[Arc<DriverEvent>; 4]>;
 
 pub struct Queue {
-    streams: Mutex<Streams>,
+    streams: Mutex<Streams, rank::BackendQueue>,
     device: &'static Device,
     options: QueueOptions,
     context: Arc<ContextState>,

@@ -6,9 +6,9 @@ use std::ptr::{null, null_mut};
 use ferrule_kit::backend::{
     self, Address, Argument, Geometry, KernelLimits, KernelMetadata, KernelSetting, Launch, Object,
 };
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
 use opencl_sys::*;
-use parking_lot::Mutex;
 
 use crate::OpenCl;
 use crate::context_state::ContextState;
@@ -22,7 +22,7 @@ pub struct Kernel {
     handle: Handle,
     context: ContextState,
     /// OpenCL keeps arguments on the kernel, so this is held from setting them until the launch is queued.
-    state: Mutex<SvmState>,
+    state: Mutex<SvmState, rank::BackendKernel>,
 }
 
 #[derive(Default)]

@@ -32,7 +32,6 @@ use ferrule_kit::backend::{self, Native};
 use ferrule_kit::support::BackendName;
 use opencl_sys::CL_CONTEXT_DEVICES;
 
-use crate::context::Context;
 use crate::context_state::ContextState;
 use crate::device::Device;
 use crate::handle::{Handle, Kind, Query};
@@ -45,7 +44,7 @@ impl backend::Backend for OpenCl {
     const WAITS_AT_EXIT: bool = true;
 
     type Device = Device;
-    type Context = Context;
+    type Context = context::Context;
     type Queue = queue::Queue;
     type Event = event::Event;
     type Module = program::Program;
@@ -60,8 +59,8 @@ impl backend::Backend for OpenCl {
         platform::discover()
     }
 
-    fn create_context(devices: &[&'static Device]) -> Result<Context> {
-        ContextState::create(devices).map(Context)
+    fn create_context(devices: &[&'static Device]) -> Result<Self::Context> {
+        ContextState::create(devices).map(context::Context)
     }
 
     fn devices_of_context(context: usize) -> Result<Vec<usize>> {
@@ -69,10 +68,10 @@ impl backend::Backend for OpenCl {
         unsafe { Handle::retain(Kind::Context, context) }?.list(CL_CONTEXT_DEVICES)
     }
 
-    fn import_context(context: Native, devices: &[&'static Device]) -> Result<Context> {
+    fn import_context(context: Native, devices: &[&'static Device]) -> Result<Self::Context> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
         let handle = unsafe { Handle::import(Kind::Context, context) }?;
-        Ok(Context(ContextState::new(handle, devices)))
+        Ok(context::Context(ContextState::new(handle, devices)))
     }
 
     fn optimization_option(level: u8) -> &'static CStr {

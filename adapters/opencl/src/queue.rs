@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use ferrule_kit::backend::{self, Access, Address, Command, Native, Object, Order, QueueOptions};
+use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
 use opencl_sys::*;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
@@ -30,7 +30,7 @@ pub struct Queue {
     handle: Handle,
     context: ContextState,
     options: QueueOptions,
-    pending: Mutex<PendingWork>,
+    pending: Mutex<PendingWork, rank::BackendQueue>,
     /// Whether the caller has the native handle, and so may submit work that `pending` does not know of.
     exported: AtomicBool,
     /// A profiling queue, for timestamps on one that does not profile.

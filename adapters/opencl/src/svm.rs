@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{ALLOCATION_ALIGNMENT, Address, MemoryKind};
+use ferrule_kit::support::sync::Mutex;
 use opencl_sys::*;
-use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::driver::function;
