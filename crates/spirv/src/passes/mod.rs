@@ -1,0 +1,8 @@
+//! The steps between reading and writing, one in each file.
+
+pub mod evaluate;
+pub mod globals;
+pub mod link;
+pub mod loops;
+pub mod reach;
+pub mod specialize;
