@@ -3,5 +3,6 @@
 pub mod cache;
 mod cached;
 pub mod compiler;
+pub mod host;
 
 pub use cached::{Code, compile};
