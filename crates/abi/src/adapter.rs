@@ -2,7 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use crate::*;
+use crate::ext::*;
+use crate::raw::Raw;
+use crate::status::Status;
+use crate::types::*;
 
 /// The version of the adapter table. It is frozen: later releases only append entries.
 pub const FERRULE_ADAPTER_VERSION: u32 = 1;

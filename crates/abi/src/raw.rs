@@ -3,8 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::{UR_RESULT_SUCCESS, ur_result_t};
-
 /// The member that pads each C enum to 32 bits. It is never a valid value.
 const FORCE_UINT32: u32 = 0x7fff_ffff;
 
@@ -21,9 +19,6 @@ pub trait CEnum: Copy + fmt::Debug {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Raw<E>(pub u32, PhantomData<E>);
 
-/// What every entry point returns.
-pub type Status = Raw<ur_result_t>;
-
 impl<E: CEnum> Raw<E> {
     pub const fn new(number: u32) -> Self {
         Self(number, PhantomData)
@@ -33,16 +28,6 @@ impl<E: CEnum> Raw<E> {
     #[inline]
     pub fn get(self) -> Option<E> {
         E::from_number(self.0).filter(|_| self.0 != FORCE_UINT32)
-    }
-}
-
-impl Status {
-    pub const SUCCESS: Self = Self::new(UR_RESULT_SUCCESS as u32);
-
-    /// This status in a form that works with `?`.
-    #[inline]
-    pub fn into_result(self) -> Result<(), Self> {
-        if self == Self::SUCCESS { Ok(()) } else { Err(self) }
     }
 }
 
@@ -80,7 +65,7 @@ macro_rules! c_enums {
     ($($name:ident),+ $(,)?) => {$(
         pub use $name::*;
 
-        impl $crate::CEnum for $name {
+        impl $crate::raw::CEnum for $name {
             #[inline]
             fn from_number(number: u32) -> Option<Self> {
                 Self::from_repr(number as usize)

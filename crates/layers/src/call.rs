@@ -5,10 +5,8 @@ use std::fmt;
 
 use ferrule_abi::*;
 
-use crate::entry::{ENTRIES, Entry, Param, Role};
-use crate::{Table, table};
-
-pub const MAX_PARAMS: usize = 20;
+use crate::entry::{ENTRIES, EntryPoint, MAX_PARAMS, Param, Role};
+use crate::next::{self, Table};
 
 /// The most items of a list, and bytes of a string, that are shown.
 const SHOWN_ITEMS: usize = 16;
@@ -18,7 +16,7 @@ const SHOWN_BYTES: usize = 4096;
 /// handle may be anything.
 #[derive(Clone, Copy)]
 pub struct Call {
-    pub entry: &'static Entry,
+    pub entry: &'static EntryPoint,
     words: [usize; MAX_PARAMS],
     forward: unsafe fn(&Table, *const usize) -> Status,
 }
@@ -51,7 +49,7 @@ impl Call {
     /// Its handles must be live.
     pub unsafe fn forward(&self) -> Status {
         // SAFETY: the caller's promise, and that of `new`.
-        unsafe { (self.forward)(table::next(), self.words.as_ptr()) }
+        unsafe { (self.forward)(next::table(), self.words.as_ptr()) }
     }
 
     /// Gives the pointer parameter at `index` another value.

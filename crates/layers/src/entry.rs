@@ -1,26 +1,32 @@
-//! What each parameter means, derived from its name and type in the list of entry points.
+//! The role of each parameter, as its type and its marks in the list of entry points declare it.
 
 use std::sync::LazyLock;
 
-use ferrule_abi::*;
+use ferrule_abi::entries::{HANDLE_KINDS, HandleKind};
 
 use crate::enums::{self, Enum};
 
+pub const MAX_PARAMS: usize = 20;
+
 macro_rules! signatures {
-    ($(fn $name:ident($($($arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
-        /// The entries, each ending in a semicolon. One string needs no relocation, so costs no load time.
-        const SIGNATURES: &str =
-            concat!($(stringify!($name), $($(",", stringify!($arg), ":", stringify!($ty),)+)* ";",)*);
+    ($(fn $name:ident($($($(#[$($mark:ident),+])? $arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
+        /// The entries, each as `name,param:type#mark#mark,…;`. One string needs no relocation, so it costs
+        /// no time when the library is loaded.
+        const SIGNATURES: &str = concat!($(
+            stringify!($name),
+            $($(",", stringify!($arg), ":", stringify!($ty), "#", $($(stringify!($mark), "#",)+)?)+)*
+            ";",
+        )*);
     };
 }
 
-adapter_entries!(signatures);
+ferrule_abi::marked_adapter_entries!(signatures);
 
 /// The entries, in table order.
-pub static ENTRIES: LazyLock<Vec<Entry>> =
-    LazyLock::new(|| SIGNATURES.split_terminator(';').map(Entry::parse).collect());
+pub static ENTRIES: LazyLock<Vec<EntryPoint>> =
+    LazyLock::new(|| SIGNATURES.split_terminator(';').map(EntryPoint::parse).collect());
 
-pub struct Entry {
+pub struct EntryPoint {
     pub name: &'static str,
     pub params: Vec<Param>,
 }
@@ -36,7 +42,7 @@ pub enum Role {
     Number,
     Bool,
     Enum(&'static Enum),
-    /// With the bits that must be clear.
+    /// A set of flags, with the bits that must be clear.
     Flags(u32),
     /// The address of three 64-bit numbers.
     Triple,
@@ -50,100 +56,76 @@ pub enum Role {
     NumberOut(usize),
     /// Where the call puts an address.
     PointerOut,
-    Handle(&'static Kind),
+    Handle(&'static HandleKind),
     /// As many handles as the parameter before says.
-    Handles(&'static Kind),
-    HandleOut(&'static Kind),
+    Handles(&'static HandleKind),
+    HandleOut(&'static HandleKind),
     /// Room for as many handles as the parameter before says. The one after gets their number.
-    HandlesOut(&'static Kind),
+    HandlesOut(&'static HandleKind),
 }
 
-/// A type of handle.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Kind {
-    c_name: &'static str,
-    pub noun: &'static str,
-    /// The result of a call that is given a bad one.
-    pub invalid: ur_result_t,
-    /// Whether it dies with the caller's last reference. The others belong to the runtime.
-    pub is_counted: bool,
+/// A parameter as the list of entry points declares it.
+#[derive(Clone, Copy)]
+struct Declaration {
+    name: &'static str,
+    c_type: &'static str,
+    marks: &'static str,
 }
 
-macro_rules! kinds {
-    ($($kind:ident: $ty:ty, $noun:literal, $invalid:ident, $is_counted:literal;)*) => {
-        $(pub const $kind: &Kind =
-            &Kind { c_name: stringify!($ty), noun: $noun, invalid: $invalid, is_counted: $is_counted };)*
-        const KINDS: &[&Kind] = &[$($kind),*];
-    };
-}
+impl Declaration {
+    fn all_in(signature: &'static str) -> impl Iterator<Item = Self> {
+        signature.split(',').skip(1).filter_map(|param| {
+            let (name, rest) = param.split_once(':')?;
+            let (c_type, marks) = rest.split_once('#')?;
+            Some(Self { name, c_type, marks })
+        })
+    }
 
-kinds! {
-    ADAPTER: ur_adapter_handle_t, "adapter", UR_RESULT_ERROR_INVALID_ARGUMENT, false;
-    PLATFORM: ur_platform_handle_t, "platform", UR_RESULT_ERROR_INVALID_PLATFORM, false;
-    DEVICE: ur_device_handle_t, "device", UR_RESULT_ERROR_INVALID_DEVICE, false;
-    CONTEXT: ur_context_handle_t, "context", UR_RESULT_ERROR_INVALID_CONTEXT, true;
-    QUEUE: ur_queue_handle_t, "queue", UR_RESULT_ERROR_INVALID_QUEUE, true;
-    EVENT: ur_event_handle_t, "event", UR_RESULT_ERROR_INVALID_EVENT, true;
-    PROGRAM: ur_program_handle_t, "program", UR_RESULT_ERROR_INVALID_PROGRAM, true;
-    KERNEL: ur_kernel_handle_t, "kernel", UR_RESULT_ERROR_INVALID_KERNEL, true;
-    SAMPLER: ur_sampler_handle_t, "sampler", UR_RESULT_ERROR_INVALID_SAMPLER, true;
-    MEMORY: ur_mem_handle_t, "memory object", UR_RESULT_ERROR_INVALID_MEM_OBJECT, true;
-    PHYSICAL: ur_physical_mem_handle_t, "physical memory object", UR_RESULT_ERROR_INVALID_MEM_OBJECT, true;
-    POOL: ur_usm_pool_handle_t, "USM pool", UR_RESULT_ERROR_INVALID_ARGUMENT, true;
-    EXTERNAL: ur_exp_external_mem_handle_t, "external memory object", UR_RESULT_ERROR_INVALID_ARGUMENT, true;
-    SEMAPHORE: ur_exp_external_semaphore_handle_t, "semaphore", UR_RESULT_ERROR_INVALID_ARGUMENT, true;
-    COMMAND_BUFFER: ur_exp_command_buffer_handle_t, "command buffer",
-        UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP, true;
-    COMMAND: ur_exp_command_buffer_command_handle_t, "command",
-        UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP, false;
-}
+    fn has(self, mark: &str) -> bool {
+        self.marks.split('#').any(|own| own == mark)
+    }
 
-/// The parameters that may be null in every function.
-const NULLABLE: &str = "data hChildCommandBuffer launchPropList pArgs pData pDeviceTimestamp pGlobalVariableSizeRet
-    pGlobalWorkOffset pHost pHostTimestamp pNumAdapters pNumDevices pNumDevicesRet pNumPlatforms pOptions
-    pPropSizeRet pSyncPoint pSyncPointWaitList pUSMDesc pUserData phCommand phKernelAlternatives phMemList pool";
-
-fn may_be_null(function: &str, param: &str) -> bool {
-    let is = |functions: &[&str]| functions.contains(&function);
-    match param {
-        "hArgValue" => is(&["urKernelSetArgMemObj"]),
-        "hDevice" => {
-            is(&["urMemGetNativeHandle", "urVirtualMemGranularityGetInfo", "urQueueCreateWithNativeHandle"])
+    fn role(self) -> Role {
+        let kind = |name: &str| {
+            HANDLE_KINDS.iter().copied().find(|kind| kind.opaque_name.strip_suffix('_') == Some(name))
+        };
+        // The compiler is free in how it spaces the text of a type.
+        let c_type = &self.c_type.split_whitespace().collect::<String>()[..];
+        if let Some(pointee) = c_type.strip_prefix("*const").or_else(|| c_type.strip_prefix("*mut")) {
+            return match (kind(pointee), pointee) {
+                (Some(kind), _) if self.has("list") => Role::Handles(kind),
+                (Some(kind), _) if self.has("out_list") => Role::HandlesOut(kind),
+                (Some(kind), _) if self.has("out") => Role::HandleOut(kind),
+                (_, "usize") if self.has("dims") => Role::Range,
+                (_, "u32") if self.has("out") => Role::NumberOut(4),
+                (_, "u64" | "usize") if self.has("out") => Role::NumberOut(8),
+                (_, "*mutc_void" | "ur_native_handle_t") if self.has("out") => Role::PointerOut,
+                (_, "c_char") => Role::Text,
+                _ => Role::Pointer,
+            };
         }
-        "hProgram" => is(&["urKernelCreateWithNativeHandle"]),
-        "pArgValue" => is(&["urKernelSetArgPointer"]),
-        "pDesc" => is(&["urQueueGetNativeHandle"]),
-        "pLocalWorkSize" => !is(&["urKernelSuggestMaxCooperativeGroupCount"]),
-        "pPool" => function.starts_with("urEnqueue"),
-        "pProperties" => !is(&["urDevicePartition"]),
-        "pPropValue" => !is(&["urKernelSetExecInfo", "urUSMPoolSetInfoExp"]),
-        "pStart" => is(&["urVirtualMemReserve"]),
-        "phDevices" => is(&["urContextCreateWithNativeHandle"]),
-        "phEvent" => !is(&["urEventCreateWithNativeHandle", "urEnqueueTimestampRecordingExp"]),
-        "phEventWaitList" => !is(&["urEventWait"]),
-        _ => NULLABLE.split_whitespace().any(|name| name == param),
+        match c_type {
+            "u32" | "u64" | "usize" => Role::Number,
+            "bool" => Role::Bool,
+            "ur_rect_offset_t" | "ur_rect_region_t" => Role::Triple,
+            _ if c_type.ends_with("native_handle_t") => Role::Native,
+            // What is left over is a callback.
+            _ => (kind(c_type).map(Role::Handle))
+                .or_else(|| enums::named(c_type).map(Role::Enum))
+                .or_else(|| enums::flags_mask(c_type).map(Role::Flags))
+                .unwrap_or(Role::Pointer),
+        }
     }
 }
 
-impl Entry {
+impl EntryPoint {
     fn parse(signature: &'static str) -> Self {
-        let name = signature.split(',').next().unwrap_or_default();
-        let declared: Vec<_> = signature.split(',').filter_map(|param| param.split_once(':')).collect();
-        let params = declared.iter().enumerate().map(|(index, &(param, ty))| {
-            let follows_count = index > 0 && declared[index - 1].1 == "u32";
-            let precedes_count = declared.get(index + 1).is_some_and(|(next, _)| next.starts_with("pNum"));
-            let role = match Role::of(param, ty) {
-                Role::HandleOut(kind) if precedes_count => Role::HandlesOut(kind),
-                Role::HandleOut(kind) if follows_count => Role::Handles(kind),
-                role => role,
-            };
-            Param {
-                name: param,
-                role,
-                may_be_null: matches!(role, Role::HandlesOut(_)) || may_be_null(name, param),
-            }
+        let params = Declaration::all_in(signature).map(|declared| Param {
+            name: declared.name,
+            role: declared.role(),
+            may_be_null: declared.has("optional"),
         });
-        Self { name, params: params.collect() }
+        Self { name: signature.split(',').next().unwrap_or_default(), params: params.collect() }
     }
 
     /// The place of the first of `names` that is a parameter.
@@ -152,51 +134,30 @@ impl Entry {
     }
 }
 
-impl Role {
-    fn of(name: &str, ty: &str) -> Self {
-        let kind = |ty: &str| KINDS.iter().copied().find(|kind| kind.c_name == ty);
-        // The compiler is free in how it spaces the text of a type.
-        let ty = &ty.split_whitespace().collect::<String>()[..];
-        if let Some(pointee) = ty.strip_prefix("*const").or_else(|| ty.strip_prefix("*mut")) {
-            return match pointee {
-                "c_char" => Self::Text,
-                "usize" if name.contains("Work") => Self::Range,
-                "u32" => Self::NumberOut(4),
-                "u64" | "usize" if name != "pLengths" => Self::NumberOut(8),
-                "*mutc_void" | "ur_native_handle_t" => Self::PointerOut,
-                _ => kind(pointee).map_or(Self::Pointer, Self::HandleOut),
-            };
-        }
-        match ty {
-            "u32" | "u64" | "usize" => Self::Number,
-            "bool" => Self::Bool,
-            "ur_rect_offset_t" | "ur_rect_region_t" => Self::Triple,
-            _ if ty.ends_with("native_handle_t") => Self::Native,
-            // What is left over is a callback.
-            _ => (kind(ty).map(Self::Handle))
-                .or_else(|| enums::named(ty).map(Self::Enum))
-                .or_else(|| enums::flags_mask(ty).map(Self::Flags))
-                .unwrap_or(Self::Pointer),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::call::MAX_PARAMS;
+    use ferrule_abi::ferrule_adapter_table_t;
 
-    /// A new entry whose type the layers do not know would pass for a pointer that must not be null.
+    use super::*;
+
+    /// A new parameter with an unknown type, or a wrong or missing mark, would pass for a plain pointer.
     #[test]
     fn every_parameter_is_understood() {
-        assert_eq!(ENTRIES.len(), size_of::<crate::Table>() / size_of::<usize>() - 1);
+        assert_eq!(ENTRIES.len(), size_of::<ferrule_adapter_table_t>() / size_of::<usize>() - 1);
         for (entry, signature) in ENTRIES.iter().zip(SIGNATURES.split_terminator(';')) {
             assert!(entry.params.len() <= MAX_PARAMS, "{}", entry.name);
-            for (param, declared) in entry.params.iter().zip(signature.split(',').skip(1)) {
-                let is_pointer = declared.contains('*') || param.name.starts_with("pfn");
-                assert!(is_pointer || !matches!(param.role, Role::Pointer), "{}: {declared}", entry.name);
-                let is_written = matches!(param.role, Role::HandleOut(_) | Role::NumberOut(_));
-                assert!(!is_written || declared.contains("mut"), "{}: {declared}", entry.name);
+            for (index, declared) in Declaration::all_in(signature).enumerate() {
+                let (role, c_type) = (declared.role(), declared.c_type);
+                let is_marked = declared.marks.split('#').any(|mark| !["", "optional"].contains(&mark));
+                let has_handles = HANDLE_KINDS.iter().any(|kind| format!("{c_type}_").ends_with(kind.opaque_name));
+                let is_understood = match role {
+                    Role::Pointer => !is_marked && !has_handles && (c_type.contains('*') || declared.name.starts_with("pfn")),
+                    Role::HandleOut(_) | Role::NumberOut(_) | Role::PointerOut => c_type.contains("mut"),
+                    Role::Handles(_) | Role::HandlesOut(_) => matches!(entry.params[index - 1].role, Role::Number),
+                    Role::Range => entry.find(&["workDim", "numWorkDim"]).is_some(),
+                    _ => !is_marked,
+                };
+                assert!(is_understood, "{}: {}", entry.name, declared.name);
             }
         }
     }

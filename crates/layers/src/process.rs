@@ -11,9 +11,9 @@ use std::path::Path;
 pub use ferrule_support::library::loaded_objects;
 
 /// What the dynamic linker knows of an address. It is valid while that library stays loaded.
-pub struct Place(libc::Dl_info);
+pub struct SymbolInfo(libc::Dl_info);
 
-impl Place {
+impl SymbolInfo {
     pub fn of(address: usize) -> Option<Self> {
         let mut info = MaybeUninit::uninit();
         // SAFETY: the address is only compared, and `info` is filled in on success.
@@ -22,7 +22,7 @@ impl Place {
         }
     }
 
-    /// A place in the library that holds this code.
+    /// An address in the library that holds this code.
     pub fn own() -> Option<Self> {
         Self::of((Self::own as *const ()).addr())
     }
@@ -59,7 +59,7 @@ pub fn stack() -> Box<[usize]> {
 
 /// Keeps this library loaded for good: exit handlers and other adapters call into it.
 pub fn stay_loaded() {
-    if let Some(own) = Place::own() {
+    if let Some(own) = SymbolInfo::own() {
         // SAFETY: with RTLD_NOLOAD no code runs.
         unsafe { libc::dlopen(own.0.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
     }

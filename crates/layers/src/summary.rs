@@ -7,7 +7,7 @@ use std::io::Write as _;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
 use crate::process;
 
@@ -69,6 +69,8 @@ extern "C" fn join() {
     MEMBERS.fetch_add(1, Relaxed);
 }
 
+/// # Safety
+/// `name` and `length` must be those of a `str`.
 unsafe extern "C" fn add(section: Section, name: *const u8, length: usize, nanoseconds: u64) {
     // SAFETY: `Collector::add` passes a string.
     let name = unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(name, length)) };

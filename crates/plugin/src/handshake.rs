@@ -13,7 +13,7 @@ pub use ferrule_abi::Status;
 use ferrule_abi::{
     UR_API_VERSION_CURRENT, UR_RESULT_ERROR_INVALID_NULL_POINTER, UR_RESULT_ERROR_UNSUPPORTED_VERSION,
 };
-use ferrule_layers::process::{self, Place};
+use ferrule_layers::process::{self, SymbolInfo};
 use ferrule_releases::{Release, unsupported};
 use ferrule_support::adapter_search;
 
@@ -67,7 +67,7 @@ pub unsafe fn fill(
 
 /// The first library on the stack that is not this one. It is empty if there is none.
 fn calling_library() -> PathBuf {
-    let caller = process::stack().into_iter().filter_map(Place::of).find(|place| !place.is_ours());
+    let caller = process::stack().into_iter().filter_map(SymbolInfo::of).find(|place| !place.is_ours());
     caller.map(|place| place.file().to_owned()).unwrap_or_default()
 }
 
@@ -86,7 +86,7 @@ fn present(adapter: &'static Adapter, caller: &Path, api_version: u32) -> Result
 
 /// Whether plain `ferrule run` or `ferrule env` put this adapter in the loader's way, and nobody asked for it.
 fn is_only_offered() -> bool {
-    Place::own().is_some_and(|own| adapter_search::is_offer(own.file()))
+    SymbolInfo::own().is_some_and(|own| adapter_search::is_offer(own.file()))
         && !adapter_search::environment_asks_for_ferrule()
 }
 

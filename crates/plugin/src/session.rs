@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Once, OnceLock};
 
 use ferrule_abi::*;
-use ferrule_layers::process::{self, Place};
+use ferrule_layers::process::{self, SymbolInfo};
 use ferrule_layers::{Layers, summary};
 use ferrule_releases::Release;
 use ferrule_support::log::{Level, Log, tell_user};
@@ -72,7 +72,7 @@ pub fn is_refused() -> bool {
 
 /// Whether this is the first of Ferrule's adapters in the process, which speaks for them all.
 fn is_spokesman() -> bool {
-    let first = process::first_export(summary::SYMBOL).and_then(|address| Place::of(address.addr()));
+    let first = process::first_export(summary::SYMBOL).and_then(|address| SymbolInfo::of(address.addr()));
     first.is_none_or(|place| place.is_ours())
 }
 

@@ -38,6 +38,10 @@ macro_rules! ranks {
 }
 
 ranks! {
+    /// Held while the loader is initialized or torn down.
+    LoaderSession,
+    /// Held while the loader makes a device's shared context.
+    SharedContext,
     /// Held while event callbacks run. They may call any entry point.
     CallbackDelivery,
     /// Held while retired objects are destroyed. Nobody ever waits for it.
@@ -88,10 +92,10 @@ ranks! {
     DeviceClock,
     /// A backend's event.
     BackendEvent,
-    /// Any lock under which no other is taken, apart from the log's. This is the default.
+    /// What the tracing layer knows of a queue.
+    QueueTrack,
+    /// Any lock under which no other is taken. This is the default.
     Leaf,
-    /// A log's destination.
-    Log,
 }
 
 thread_local! {

@@ -1,6 +1,9 @@
 //! Buffers and their mappings.
 
-use super::*;
+use std::ffi::{c_void};
+use strum::{FromRepr};
+use crate::raw::{Raw, c_enums};
+use super::common::{ur_structure_type_t};
 
 pub type ur_mem_flags_t = u32;
 

@@ -1,6 +1,8 @@
 //! Scalars, structure tags and rectangles that every area uses.
 
-use super::*;
+use std::ffi::{c_void};
+use strum::{FromRepr};
+use crate::raw::{Raw, c_enums};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -1,6 +1,9 @@
 //! Memory and semaphores that other APIs own.
 
-use super::*;
+use std::ffi::{c_int, c_void};
+use strum::{FromRepr};
+use crate::raw::{Raw, c_enums};
+use super::common::{ur_structure_type_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -1,6 +1,9 @@
 //! Images and samplers, bound and bindless.
 
-use super::*;
+use std::ffi::{c_void};
+use strum::{FromRepr};
+use crate::raw::{Raw, c_enums};
+use super::common::{ur_rect_offset_t, ur_rect_region_t, ur_structure_type_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -2,12 +2,6 @@
 //!
 //! They are plain items because cbindgen does not see what a macro makes.
 
-use std::ffi::{c_char, c_int, c_void};
-
-use strum::FromRepr;
-
-use crate::raw::{Raw, c_enums, c_unions};
-
 mod buffer;
 mod command_buffer;
 mod common;

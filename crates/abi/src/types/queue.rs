@@ -1,6 +1,10 @@
 //! Queues.
 
-use super::*;
+use std::ffi::{c_void};
+use strum::{FromRepr};
+use crate::raw::{Raw, c_enums};
+use super::common::{ur_structure_type_t};
+use super::handles::{ur_queue_handle_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

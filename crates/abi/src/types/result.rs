@@ -1,6 +1,7 @@
 //! Result codes.
 
-use super::*;
+use strum::{FromRepr};
+use crate::raw::{c_enums};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ferrule_abi::entries::Opaque;
 use ferrule_abi::*;
 
 use super::from_raw::{FromRaw, Names};
@@ -14,30 +15,28 @@ use crate::model::{
 };
 
 macro_rules! handled {
-    ($($object:ident: $opaque:ident, $invalid:ident;)+) => {$(
+    ($($object:ident: $opaque:ident;)+) => {$(
         impl<B: Backend> Handled for $object<B> {
             type Opaque = $opaque;
-            const INVALID: ur_result_t = $invalid;
         }
     )+};
 }
 
 handled! {
-    Adapter: ur_adapter_handle_t_, UR_RESULT_ERROR_INVALID_ARGUMENT;
-    Platform: ur_platform_handle_t_, UR_RESULT_ERROR_INVALID_PLATFORM;
-    Device: ur_device_handle_t_, UR_RESULT_ERROR_INVALID_DEVICE;
-    Context: ur_context_handle_t_, UR_RESULT_ERROR_INVALID_CONTEXT;
-    Queue: ur_queue_handle_t_, UR_RESULT_ERROR_INVALID_QUEUE;
-    Event: ur_event_handle_t_, UR_RESULT_ERROR_INVALID_EVENT;
-    Memory: ur_mem_handle_t_, UR_RESULT_ERROR_INVALID_MEM_OBJECT;
-    Sampler: ur_sampler_handle_t_, UR_RESULT_ERROR_INVALID_SAMPLER;
-    Pool: ur_usm_pool_handle_t_, UR_RESULT_ERROR_INVALID_ARGUMENT;
-    PhysicalMemory: ur_physical_mem_handle_t_, UR_RESULT_ERROR_INVALID_ARGUMENT;
-    Program: ur_program_handle_t_, UR_RESULT_ERROR_INVALID_PROGRAM;
-    Kernel: ur_kernel_handle_t_, UR_RESULT_ERROR_INVALID_KERNEL;
-    CommandBuffer: ur_exp_command_buffer_handle_t_, UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP;
-    RecordedCommand: ur_exp_command_buffer_command_handle_t_,
-        UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP;
+    Adapter: ur_adapter_handle_t_;
+    Platform: ur_platform_handle_t_;
+    Device: ur_device_handle_t_;
+    Context: ur_context_handle_t_;
+    Queue: ur_queue_handle_t_;
+    Event: ur_event_handle_t_;
+    Memory: ur_mem_handle_t_;
+    Sampler: ur_sampler_handle_t_;
+    Pool: ur_usm_pool_handle_t_;
+    PhysicalMemory: ur_physical_mem_handle_t_;
+    Program: ur_program_handle_t_;
+    Kernel: ur_kernel_handle_t_;
+    CommandBuffer: ur_exp_command_buffer_handle_t_;
+    RecordedCommand: ur_exp_command_buffer_command_handle_t_;
 }
 
 impl<T: Handled> FromRaw<*mut T::Opaque> for Option<&Handle<T>> {
@@ -48,7 +47,7 @@ impl<T: Handled> FromRaw<*mut T::Opaque> for Option<&Handle<T>> {
         }
         // SAFETY: a live handle of any adapter starts with its dispatch pointer.
         if !is_own(unsafe { raw.cast::<usize>().read() }) {
-            return Err(parameter_error(T::INVALID, names, "belongs to another adapter"));
+            return Err(parameter_error(T::Opaque::KIND.invalid, names, "belongs to another adapter"));
         }
         // SAFETY: it is one of ours, of the type that C's signature gives it.
         Ok(Some(unsafe { &*raw.cast() }))

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use ferrule_abi::*;
+use ferrule_abi::entries::Opaque;
 
 use crate::Result;
 use crate::boundary::FromRaw;
@@ -29,9 +29,7 @@ pub fn is_own(dispatch: usize) -> bool {
 
 /// An object that C refers to by a pointer to `Opaque`.
 pub trait Handled: Sized {
-    type Opaque;
-    /// The code for a handle of this type from another adapter.
-    const INVALID: ur_result_t;
+    type Opaque: Opaque;
 }
 
 /// What a C handle points to. One only ever exists inside a [`Ref`].

@@ -11,12 +11,35 @@ use std::path::Path;
 use ferrule_support::log::tell_user;
 use ferrule_support::trace_file::{self, EMPTY};
 
-use super::Span;
+use super::clock::TimeSpan;
+use crate::selection::Layers;
+use std::sync::OnceLock;
+use ferrule_support::env;
+use ferrule_support::sync::Mutex;
 use crate::call::Value;
 use crate::summary::thousandths;
 
 const FLUSH_BYTES: usize = 64 << 10;
 const END: &[u8; 3] = b"\n]\n";
+
+/// It is opened once, so that a program that starts the runtime again adds to its trace.
+static TRACE: OnceLock<Option<Mutex<TraceFile>>> = OnceLock::new();
+
+/// Opens the trace that `FERRULE_TRACE` names, or tells the user why there will be none.
+pub fn open_from_env() {
+    let Some(path) = env::trusted("FERRULE_TRACE") else { return };
+    TRACE.get_or_init(|| {
+        let opened = TraceFile::open(Path::new(&path), env::flag("FERRULE_TRACE_APPEND"));
+        let explain = |error| tell_user(format_args!("cannot write a trace to {path:?}: {error}"));
+        opened.map(Mutex::new).map_err(explain).ok()
+    });
+}
+
+pub fn with_trace(layers: Layers, write: impl FnOnce(&mut TraceFile)) {
+    if let Some(Some(trace)) = TRACE.get().filter(|_| layers.trace) {
+        write(&mut trace.lock());
+    }
+}
 
 pub struct TraceFile {
     /// `None` once a write has failed.
@@ -43,7 +66,7 @@ impl TraceFile {
         thread: u32,
         category: &str,
         name: &str,
-        span: Span,
+        span: TimeSpan,
         arguments: &[(&str, Value)],
     ) {
         let [start, length] = [span.start, span.length].map(thousandths);
@@ -147,7 +170,7 @@ mod tests {
             prop_assert_eq!(&names(file.path()), &expected);
             for (writer, name) in events {
                 let arguments = [("text", Value::Text(name.clone()))];
-                writers[writer].slice(1, "call", &name, Span::starting_now(), &arguments);
+                writers[writer].slice(1, "call", &name, TimeSpan::starting_now(), &arguments);
                 writers[writer].flush();
                 expected.push(name);
                 prop_assert_eq!(&names(file.path()), &expected);
@@ -160,7 +183,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut trace = TraceFile::open(file.path(), false).unwrap();
         std::fs::write(&file, "[\n1\n]\n").unwrap();
-        trace.slice(1, "call", "urQueueFlush", Span::starting_now(), &[]);
+        trace.slice(1, "call", "urQueueFlush", TimeSpan::starting_now(), &[]);
         trace.flush();
         assert_eq!(std::fs::read_to_string(&file).unwrap(), "[\n1\n]\n");
     }
@@ -169,7 +192,7 @@ mod tests {
     fn memory_does_not_grow_with_the_trace() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut trace = TraceFile::open(file.path(), false).unwrap();
-        (0..20_000).for_each(|_| trace.slice(1, "call", "urQueueFlush", Span::starting_now(), &[]));
+        (0..20_000).for_each(|_| trace.slice(1, "call", "urQueueFlush", TimeSpan::starting_now(), &[]));
         assert!(trace.unwritten.capacity() <= 4 * FLUSH_BYTES);
         assert!(names(file.path()).len() > 19_000);
     }

@@ -3,26 +3,22 @@
 //! Every queue is made with profiling on, and every command with an event. Events are looked at
 //! during later calls and never waited for, so tracing adds no synchronisation.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::{Arc, Once};
 
+use ferrule_abi::entries::QUEUE;
 use ferrule_abi::*;
 use ferrule_support::query;
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
-use super::{Span, now, with_trace};
+use super::clock::now;
+use super::queue_track::{OwnedEvent, QueueTrack, TimedCommand};
 use crate::call::{Call, Value};
-use crate::entry::{QUEUE, Role};
-use crate::summary::{SHARED, Section};
-use crate::{Layers, process, table};
-
-/// Tracks pose as threads, with numbers above any real thread's.
-const FIRST_TRACK: u32 = 1 << 30;
-
-/// The most commands of one queue that are shown side by side.
-const LANES: u32 = 64;
+use crate::entry::Role;
+use crate::selection::Layers;
+use crate::{active, next, process};
 
 const PROFILING: u32 = UR_QUEUE_FLAG_PROFILING_ENABLE as u32;
 const DISCARD_EVENTS: u32 = UR_QUEUE_FLAG_DISCARD_EVENTS as u32;
@@ -31,31 +27,11 @@ static TIMELINE: Mutex<Timeline> =
     Mutex::new(Timeline { queues: BTreeMap::new(), replaced: Vec::new(), kernel_names: BTreeMap::new() });
 
 struct Timeline {
-    queues: BTreeMap<usize, Track>,
-    /// Released queues with work in flight, whose addresses new ones have taken.
-    replaced: Vec<Track>,
+    queues: BTreeMap<usize, Arc<QueueTrack>>,
+    /// Released queues that may have work in flight, whose addresses new queues have taken.
+    replaced: Vec<Arc<QueueTrack>>,
     /// Readable names by symbol.
     kernel_names: BTreeMap<String, Arc<str>>,
-}
-
-struct Track {
-    number: u32,
-    device_name: String,
-    /// The flags in which the queue differs from what the caller asked for.
-    changed_flags: u32,
-    /// The host's clock minus the device's.
-    clock_offset: i128,
-    /// When each lane's last command ended. Slices of one lane must not overlap.
-    lanes: Vec<u64>,
-    in_flight: VecDeque<Command>,
-}
-
-struct Command {
-    /// A reference of our own.
-    event: usize,
-    name: Arc<str>,
-    arguments: Vec<(&'static str, Value)>,
-    called_at: u64,
 }
 
 /// Runs `forward` on the call, changed so that its work can be timed.
@@ -68,14 +44,14 @@ pub unsafe fn around(layers: Layers, call: Call, forward: &mut dyn FnMut(Call) -
         match call.entry.name {
             "urQueueCreate" | "urQueueCreateWithNativeHandle" => create_queue(call, forward),
             "urQueueGetInfo" => queue_info(call, forward),
-            // Collected before a release, so that our events do not keep its object alive.
+            // Events are collected before a release, so that our events do not keep its object alive.
             "urQueueRelease" | "urContextRelease" => {
-                collect(layers, None);
+                collect(layers);
                 forward(call)
             }
             "urQueueFinish" | "urEventWait" => {
                 let status = forward(call);
-                collect(layers, None);
+                collect(layers);
                 status
             }
             _ if is_device_work(&call) => enqueue(layers, call, forward),
@@ -89,6 +65,8 @@ fn is_device_work(call: &Call) -> bool {
         && !["Wait", "Signal", "Timestamp", "Alloc", "Free"].iter().any(|word| call.entry.name.contains(word))
 }
 
+/// # Safety
+/// As for [`around`], and the call must create a queue.
 unsafe fn create_queue(mut call: Call, forward: &mut dyn FnMut(Call) -> Status) -> Status {
     static HOOKED: Once = Once::new();
     let last = call.entry.params.len() - 1;
@@ -110,18 +88,20 @@ unsafe fn create_queue(mut call: Call, forward: &mut dyn FnMut(Call) -> Status) 
         && let &[queue] = call.outputs(last)
     {
         // SAFETY: the queue is new, so it and its device are live.
-        let track = Track::new(unsafe { device_name(queue as _) }.unwrap_or_default(), changed_flags);
+        let track = QueueTrack::new(unsafe { device_name(queue as _) }.unwrap_or_default(), changed_flags);
         let mut timeline = TIMELINE.lock();
-        let replaced = timeline.queues.insert(queue, track).filter(|old| !old.in_flight.is_empty());
+        let replaced = timeline.queues.insert(queue, track);
         timeline.replaced.extend(replaced);
-        // SAFETY: this library stays loaded. Registered after the driver's handlers, it runs before them.
+        // SAFETY: this library stays loaded. The handler is registered after the driver's, so it runs first.
         HOOKED.call_once(|| _ = unsafe { libc::atexit(collect_while_drivers_live) });
     }
     status
 }
 
+/// # Safety
+/// `queue` must be live.
 unsafe fn device_name(queue: ur_queue_handle_t) -> Result<String, Status> {
-    let api = table::next();
+    let api = next::table();
     // SAFETY: the caller's queue is live, and `query` supplies the outputs.
     unsafe {
         let device = query::value(|n, out, size| {
@@ -131,13 +111,18 @@ unsafe fn device_name(queue: ur_queue_handle_t) -> Result<String, Status> {
     }
 }
 
+/// # Safety
+/// `kernel` must be live.
 unsafe fn kernel_symbol(kernel: ur_kernel_handle_t) -> Option<String> {
     let name = UR_KERNEL_INFO_FUNCTION_NAME.into();
     // SAFETY: the caller's kernel is live, and `query` supplies the outputs.
-    query::text(|n, out, size| unsafe { table::next().urKernelGetInfo(kernel, name, n, out, size) }).ok()
+    query::text(|n, out, size| unsafe { next::table().urKernelGetInfo(kernel, name, n, out, size) }).ok()
 }
 
 /// The caller sees the flags that it asked for.
+///
+/// # Safety
+/// As for [`around`], and the call must be `urQueueGetInfo`.
 unsafe fn queue_info(call: Call, forward: &mut dyn FnMut(Call) -> Status) -> Status {
     let status = forward(call);
     let flags = call.pointer::<u32>(3);
@@ -149,6 +134,8 @@ unsafe fn queue_info(call: Call, forward: &mut dyn FnMut(Call) -> Status) -> Sta
     status
 }
 
+/// # Safety
+/// As for [`around`], and the call's first parameter must be a queue.
 unsafe fn enqueue(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Call) -> Status) -> Status {
     let Some(index) = call.entry.find(&["phEvent"]) else { return forward(call) };
     let mut own_event: ur_event_handle_t = null_mut();
@@ -165,7 +152,7 @@ unsafe fn enqueue(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Call) 
     let &[event @ 1..=usize::MAX] = call.outputs(index) else { return status };
     if is_callers {
         // SAFETY: the caller has not seen its event yet, so cannot have released it.
-        unsafe { table::next().urEventRetain(event as _) };
+        unsafe { next::table().urEventRetain(event as _) };
     }
     // SAFETY: the call's handles are live.
     let symbol = call.named(&["hKernel"]).and_then(|kernel| unsafe { kernel_symbol(kernel as _) });
@@ -182,116 +169,36 @@ unsafe fn enqueue(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Call) 
         None => call.entry.name.rsplit("Enqueue").next().unwrap_or_default().into(),
     };
     let queue = call.word(0);
-    let track = timeline.queues.entry(queue).or_insert_with(|| Track::new(String::new(), 0));
-    track.in_flight.push_back(Command { event, name, arguments, called_at });
+    let track = Arc::clone(timeline.queues.entry(queue).or_insert_with(|| QueueTrack::new(String::new(), 0)));
     drop(timeline);
-    collect(layers, Some(queue));
+    // SAFETY: the event was made for us, or has been retained above.
+    track.push(TimedCommand { event: unsafe { OwnedEvent::new(event as _) }, name, arguments, called_at });
+    track.collect(layers);
     status
 }
 
-/// Records the commands that have ended, on one queue or on all.
-fn collect(layers: Layers, only: Option<usize>) {
-    let mut ended = Vec::new();
-    let mut timeline = TIMELINE.lock();
-    let Timeline { queues, replaced, .. } = &mut *timeline;
-    match only {
-        Some(queue) => queues.get_mut(&queue).into_iter().for_each(|track| track.collect(layers, &mut ended)),
-        None => queues.values_mut().for_each(|track| track.collect(layers, &mut ended)),
-    }
-    replaced.retain_mut(|track| {
-        track.collect(layers, &mut ended);
-        !track.in_flight.is_empty()
-    });
-    // A release may run the caller's deleters, which may call us.
-    drop(timeline);
-    release(ended);
+fn all_tracks() -> Vec<Arc<QueueTrack>> {
+    let timeline = TIMELINE.lock();
+    timeline.queues.values().chain(&timeline.replaced).cloned().collect()
 }
 
-fn release(events: impl IntoIterator<Item = usize>) {
-    for event in events {
-        // SAFETY: each is a reference of our own.
-        unsafe { table::next().urEventRelease(event as _) };
-    }
+/// Records the commands that have ended on every queue.
+fn collect(layers: Layers) {
+    all_tracks().iter().for_each(|track| track.collect(layers));
+    let mut replaced = std::mem::take(&mut TIMELINE.lock().replaced);
+    replaced.retain(|track| !track.is_idle());
+    TIMELINE.lock().replaced.extend(replaced);
 }
 
 extern "C" fn collect_while_drivers_live() {
-    let layers = crate::active();
+    let layers = active::layers();
     if layers.times_the_device() {
-        let _ = std::panic::catch_unwind(|| collect(layers, None));
+        let _ = std::panic::catch_unwind(|| collect(layers));
     }
 }
 
 /// Records what has ended, and lets go of what has not.
 pub fn finish(layers: Layers) {
-    collect(layers, None);
-    let mut timeline = TIMELINE.lock();
-    let Timeline { queues, replaced, .. } = &mut *timeline;
-    let tracks = queues.values_mut().chain(replaced);
-    let unfinished: Vec<_> = tracks.flat_map(|track| track.in_flight.drain(..)).collect();
-    drop(timeline);
-    release(unfinished.into_iter().map(|command| command.event));
-}
-
-impl Track {
-    fn new(device_name: String, changed_flags: u32) -> Self {
-        let number = (SHARED.number_a_queue)();
-        let (lanes, in_flight) = Default::default();
-        Self { number, device_name, changed_flags, clock_offset: i128::MIN, lanes, in_flight }
-    }
-
-    fn collect(&mut self, layers: Layers, ended: &mut Vec<usize>) {
-        while let Some(command) = self.in_flight.pop_front_if(|command| command.has_ended()) {
-            if let Ok(span) = self.span_of(&command) {
-                self.record(layers, &command, span);
-            }
-            ended.push(command.event);
-        }
-    }
-
-    /// When a command ran, on the host's clock.
-    fn span_of(&mut self, command: &Command) -> Result<Span, Status> {
-        let time = |name: ur_profiling_info_t| {
-            // SAFETY: we hold a reference to the event, and `query` supplies the outputs.
-            query::value::<u64>(|n, out, size| unsafe {
-                table::next().urEventGetProfilingInfo(command.event as _, name.into(), n, out, size)
-            })
-        };
-        let (start, end) = (time(UR_PROFILING_INFO_COMMAND_START)?, time(UR_PROFILING_INFO_COMMAND_END)?);
-        // No command is queued before it is called for, so each gives a lower bound on the offset.
-        let queued = time(UR_PROFILING_INFO_COMMAND_QUEUED).unwrap_or(start);
-        self.clock_offset = self.clock_offset.max(i128::from(command.called_at) - i128::from(queued));
-        let on_host = u64::try_from(i128::from(start) + self.clock_offset).unwrap_or(command.called_at);
-        Ok(Span { start: on_host, length: end.saturating_sub(start) })
-    }
-
-    fn record(&mut self, layers: Layers, command: &Command, span: Span) {
-        if layers.summary {
-            SHARED.add(Section::Device, &command.name, span.length);
-        }
-        with_trace(layers, |trace| {
-            let free = self.lanes.iter().position(|&busy_until| busy_until <= span.start);
-            let lane = free.unwrap_or(self.lanes.len().min(LANES as usize - 1));
-            let thread = FIRST_TRACK + self.number.wrapping_mul(LANES) % FIRST_TRACK + lane as u32;
-            if lane == self.lanes.len() {
-                self.lanes.push(0);
-                let overlap = if lane > 0 { format!(", lane {}", lane + 1) } else { String::new() };
-                trace.name_track(thread, format!("queue {} on {}{overlap}", self.number, self.device_name));
-            }
-            self.lanes[lane] = span.start.saturating_add(span.length);
-            trace.slice(thread, "device", &command.name, span, &command.arguments);
-        });
-    }
-}
-
-impl Command {
-    /// One that has failed, or cannot be asked, counts as ended.
-    fn has_ended(&self) -> bool {
-        let name = UR_EVENT_INFO_COMMAND_EXECUTION_STATUS.into();
-        // SAFETY: we hold a reference to the event, and `query` supplies the outputs.
-        let status = query::value::<Raw<ur_event_status_t>>(|n, out, size| unsafe {
-            table::next().urEventGetInfo(self.event as _, name, n, out, size)
-        });
-        let pending = [UR_EVENT_STATUS_QUEUED, UR_EVENT_STATUS_SUBMITTED, UR_EVENT_STATUS_RUNNING];
-        !status.ok().and_then(Raw::get).is_some_and(|status| pending.contains(&status))
-    }
+    collect(layers);
+    all_tracks().iter().for_each(|track| track.abandon());
 }

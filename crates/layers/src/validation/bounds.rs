@@ -4,7 +4,9 @@
 
 use ferrule_abi::*;
 
-use super::{Fault, Records};
+use super::fault::Fault;
+use super::objects::Objects;
+use super::usm::Allocations;
 use crate::call::Call;
 
 /// The names that the parameters of one side of a transfer go by.
@@ -48,19 +50,19 @@ const SIDES: [Side; 3] = [
     },
 ];
 
-pub fn check(call: &Call, records: &Records) -> Result<(), Fault> {
+pub fn check(call: &Call, objects: &Objects, allocations: &Allocations) -> Result<(), Fault> {
     if !["Enqueue", "Append", "Memcpy"].iter().any(|word| call.entry.name.contains(word)) {
         return Ok(());
     }
     for side in &SIDES {
         if let Some(index) = call.entry.find(side.buffer)
-            && let Some(bytes) = records.objects.buffer_size(call.word(index))
+            && let Some(bytes) = objects.buffer_size(call.word(index))
             && let Some(end) = side.end_in_buffer(call)
         {
             within(call, index, end, bytes, "buffer")?;
         }
         if let Some(index) = call.entry.find(side.pointer)
-            && let Some((offset, bytes)) = records.allocations.locate(call.word(index))
+            && let Some((offset, bytes)) = allocations.locate(call.word(index))
             && let Some(length) = side.length_at_pointer(call)
         {
             within(call, index, length.saturating_add(offset as u128), bytes, "USM allocation")?;

@@ -6,11 +6,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use ferrule_abi::*;
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
+use crate::active;
 use crate::call::Call;
 use crate::entry::Role;
-use crate::process::{self, Place};
+use crate::process::{self, SymbolInfo};
 
 /// The most places that a report lists, and stack frames for each.
 const SHOWN_PLACES: usize = 50;
@@ -24,7 +25,9 @@ static CODE_LOCATION: Mutex<(ur_code_location_callback_t, usize)> = Mutex::new((
 /// # Safety
 /// `callback` must be callable with `user_data`, on any thread, until [`finish`](crate::finish).
 pub unsafe fn set_code_location_callback(callback: ur_code_location_callback_t, user_data: *mut c_void) {
-    *CODE_LOCATION.lock() = (callback, user_data.expose_provenance());
+    if !active::is_forked() {
+        *CODE_LOCATION.lock() = (callback, user_data.expose_provenance());
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +72,7 @@ impl fmt::Display for Origin {
         }
         // One byte back from a return address is the call itself, which addr2line can place.
         let calls = self.stack.iter().map(|address| address.saturating_sub(1));
-        let frames = calls.filter_map(|address| Some((address, Place::of(address)?)));
+        let frames = calls.filter_map(|address| Some((address, SymbolInfo::of(address)?)));
         for (address, place) in frames.skip_while(|(_, place)| place.is_ours()).take(SHOWN_FRAMES) {
             write!(f, "\n{}+{:#x}", place.file().display(), address - place.base())?;
             if let Some(symbol) = place.symbol() {

@@ -3,6 +3,7 @@
 //! Handles are only ever looked up, never read, so a released one does no harm.
 
 mod bounds;
+mod fault;
 mod leaks;
 mod objects;
 mod parameters;
@@ -13,17 +14,20 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null;
 use std::sync::LazyLock;
 
+use ferrule_abi::entries::PROGRAM;
 use ferrule_abi::*;
 use ferrule_support::log::{Level, Log};
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
+use self::fault::Fault;
 use self::leaks::Origin;
 pub use self::leaks::set_code_location_callback;
 use self::objects::Objects;
 use self::usm::Allocations;
 use crate::call::Call;
-use crate::entry::{PROGRAM, Role};
-use crate::{Layers, table};
+use crate::entry::Role;
+use crate::selection::Layers;
+use crate::{active, next};
 
 /// What the caller holds. The lock is never held over a call to the adapter, which may call back.
 static RECORDS: LazyLock<Mutex<Records>> = LazyLock::new(Mutex::default);
@@ -38,12 +42,6 @@ struct Records {
     allocations: Allocations,
 }
 
-/// Why a call is refused. The reason starts with the argument's name.
-struct Fault {
-    code: ur_result_t,
-    reason: String,
-}
-
 /// Runs `forward` on the call unless it is faulty, and keeps the records.
 ///
 /// # Safety
@@ -52,7 +50,7 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
     if !layers.validates() {
         return forward(call);
     }
-    // Looking for it takes the dynamic linker's lock, so comes before ours.
+    // Looking for libsycl takes the dynamic linker's lock, which must not be taken under ours.
     LazyLock::force(&HAS_LIBSYCL);
     let mut records = RECORDS.lock();
     let owners = records.objects.owners(&call);
@@ -63,10 +61,10 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
             return refuse(&call, &fault);
         }
     };
-    // Recorded first: once the adapter has freed something, another thread may be given its address.
+    // A release is recorded before it is made: once the adapter has freed something, another thread may be given its address.
     let released = records.objects.release(&call);
     let freed = records.allocations.free(&call);
-    if let Some(owner) = released.filter(|&handle| records.objects.has_lost_its_allocations(handle)) {
+    if let Some(owner) = released.filter(|&handle| records.objects.is_released_allocator(handle)) {
         records.allocations.abandon(owner);
     }
     drop(records);
@@ -103,7 +101,9 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
         freed.into_iter().for_each(|start| records.allocations.restore(start));
         drop(records);
         if layers.parameters && blames_an_argument(&call, status) {
-            LOG.write(Level::Error, format_args!("{}{}", call.describe(status), last_error(owners.adapter)));
+            // SAFETY: the records have only the adapter handles that the runtime gave out.
+            let reason = unsafe { last_error(owners.adapter) };
+            LOG.write(Level::Error, format_args!("{}{reason}", call.describe(status)));
         }
     }
     status
@@ -120,10 +120,10 @@ impl Records {
             self.allocations.check_free(call, context)?;
         }
         if layers.bounds {
-            bounds::check(call, self)?;
+            bounds::check(call, &self.objects, &self.allocations)?;
         }
-        if layers.parameters {
-            pedantic::check(call, self)?;
+        if layers.parameters && !*HAS_LIBSYCL {
+            pedantic::check(call, &self.allocations)?;
         }
         Ok(warning)
     }
@@ -163,12 +163,15 @@ fn blames_an_argument(call: &Call, status: Status) -> bool {
 }
 
 /// The adapter's own words on this thread's last failure, to end a report with.
-fn last_error(adapter: Option<usize>) -> String {
+///
+/// # Safety
+/// `adapter` must be a handle that the runtime gave out.
+unsafe fn last_error(adapter: Option<usize>) -> String {
     let Some(adapter) = adapter else { return String::new() };
     let (mut message, mut code) = (null(), 0);
     // SAFETY: adapter handles stay valid, and the message is a C string until this thread's next call.
     unsafe {
-        table::next().urAdapterGetLastError(adapter as _, &mut message, &mut code);
+        next::table().urAdapterGetLastError(adapter as _, &mut message, &mut code);
         if message.is_null() || *message == 0 {
             return String::new();
         }
@@ -178,7 +181,7 @@ fn last_error(adapter: Option<usize>) -> String {
 
 /// Leaves a handle that the runtime keeps for itself out of the leak report.
 pub fn keep_for_process(handle: *const c_void) {
-    if crate::active().validates() {
+    if active::layers().validates() {
         RECORDS.lock().objects.disown(handle.addr());
     }
 }

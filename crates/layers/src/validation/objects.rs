@@ -2,22 +2,23 @@
 
 use std::collections::HashMap;
 
+use ferrule_abi::entries::{ADAPTER, COMMAND, CONTEXT, DEVICE, HandleKind, KERNEL, MEMORY, Owner, PLATFORM, POOL, PROGRAM, QUEUE, SAMPLER};
 use ferrule_abi::*;
 
-use super::Fault;
+use super::fault::Fault;
 use super::leaks::{Leak, Origin};
 use crate::call::Call;
-use crate::entry::*;
+use crate::entry::Role;
 
 /// A released handle keeps its record until the adapter uses its address again.
 #[derive(Default)]
 pub struct Objects(HashMap<usize, Object>);
 
 struct Object {
-    kind: &'static Kind,
+    kind: &'static HandleKind,
     references: u64,
     /// The runtime holds it too, so it may be used without a reference.
-    is_lent: bool,
+    is_borrowed: bool,
     owners: Owners,
     /// A buffer's size.
     bytes: Option<usize>,
@@ -34,20 +35,20 @@ pub struct Owners {
 
 impl Object {
     fn is_released(&self) -> bool {
-        self.references == 0 && !self.is_lent
+        self.references == 0 && !self.is_borrowed
     }
 }
 
 /// One handle among a call's arguments.
-struct Use {
+struct HandleArgument {
     name: &'static str,
     /// Its place in a list, and the member of that item.
     item: Option<(usize, &'static str)>,
-    kind: &'static Kind,
+    kind: &'static HandleKind,
     handle: usize,
 }
 
-impl Use {
+impl HandleArgument {
     fn fault(&self, code: ur_result_t, problem: impl std::fmt::Display) -> Fault {
         let item = self.item.map(|(index, member)| format!("[{index}]{member}")).unwrap_or_default();
         Fault { code, reason: format!("{}{item} ({:#x}) {problem}", self.name, self.handle) }
@@ -79,7 +80,7 @@ impl Objects {
             if object.is_released() {
                 return Err(used.fault(invalid, "has been released"));
             }
-            if object.kind.is_counted && object.references == 0 && released_by(call) == Some(used.handle) {
+            if object.kind.owner == Owner::Caller && object.references == 0 && released_by(call) == Some(used.handle) {
                 return Err(used.fault(invalid, "is released more often than it was made or retained"));
             }
             if may_mix {
@@ -110,8 +111,8 @@ impl Objects {
         })
     }
 
-    /// Whether `handle` is a context or a pool that is no more.
-    pub fn has_lost_its_allocations(&self, handle: usize) -> bool {
+    /// Whether `handle` is a context or a pool that has been released.
+    pub fn is_released_allocator(&self, handle: usize) -> bool {
         self.0
             .get(&handle)
             .is_some_and(|object| object.is_released() && [CONTEXT, POOL].contains(&object.kind))
@@ -130,7 +131,7 @@ impl Objects {
     }
 
     pub fn retain(&mut self, handle: usize) {
-        if let Some(object) = self.0.get_mut(&handle).filter(|object| object.kind.is_counted) {
+        if let Some(object) = self.0.get_mut(&handle).filter(|object| object.kind.owner == Owner::Caller) {
             object.references += 1;
         }
     }
@@ -144,7 +145,7 @@ impl Objects {
         &mut self,
         call: &Call,
         owners: Owners,
-        answer: Option<(usize, &'static Kind)>,
+        answer: Option<(usize, &'static HandleKind)>,
         origin: &Origin,
     ) {
         if call.entry.name.contains("Retain") {
@@ -152,10 +153,10 @@ impl Objects {
         }
         for (index, param) in call.params() {
             let (Role::HandleOut(kind) | Role::HandlesOut(kind)) = param.role else { continue };
-            let is_lent = !kind.is_counted || call.entry.name.contains("Get");
+            let is_borrowed = kind.owner == Owner::Runtime || call.entry.name.contains("Get");
             for &handle in call.outputs(index).iter().filter(|&&handle| handle != 0) {
-                let object = self.add(handle, kind, owners, is_lent);
-                if !is_lent {
+                let object = self.add(handle, kind, owners, is_borrowed);
+                if !is_borrowed {
                     object.references += 1;
                     object.origin = Some(origin.clone());
                     object.bytes = buffer_size(call);
@@ -178,11 +179,11 @@ impl Objects {
     }
 
     /// The record of `handle`, which is a new one unless the caller holds that object already.
-    fn add(&mut self, handle: usize, kind: &'static Kind, owners: Owners, is_lent: bool) -> &mut Object {
+    fn add(&mut self, handle: usize, kind: &'static HandleKind, owners: Owners, is_borrowed: bool) -> &mut Object {
         let adapter = if kind == ADAPTER { Some(handle) } else { owners.adapter };
         let context = if kind == CONTEXT { Some(handle) } else { owners.context };
-        let owners = Owners { adapter, context: context.filter(|_| kind.is_counted || kind == COMMAND) };
-        let new = || Object { kind, references: 0, is_lent, owners, bytes: None, origin: None };
+        let owners = Owners { adapter, context: context.filter(|_| kind.owner == Owner::Caller || kind == COMMAND) };
+        let new = || Object { kind, references: 0, is_borrowed, owners, bytes: None, origin: None };
         let object = self.0.entry(handle).or_insert_with(new);
         if object.references == 0 || object.kind != kind {
             *object = new();
@@ -226,7 +227,7 @@ fn buffer_size(call: &Call) -> Option<usize> {
 }
 
 /// The place of the value, and the type of its handles, if `call` is a query that answers with some.
-pub fn handles_in_answer(call: &Call) -> Option<(usize, &'static Kind)> {
+pub fn handles_in_answer(call: &Call) -> Option<(usize, &'static HandleKind)> {
     let (query, value) = (call.entry.find(&["propName"])?, call.entry.find(&["pPropValue"])?);
     let Role::Enum(known) = call.entry.params[query].role else { return None };
     let kind = match (known.describe)(call.word(query) as u32).split_once("_INFO_")?.1 {
@@ -244,10 +245,10 @@ pub fn handles_in_answer(call: &Call) -> Option<(usize, &'static Kind)> {
 }
 
 /// The handles that `call` brings, but for null ones.
-fn uses(call: &Call) -> Vec<Use> {
+fn uses(call: &Call) -> Vec<HandleArgument> {
     let mut uses = Vec::new();
     for (index, param) in call.params() {
-        let mut add = |item, kind, handle| uses.push(Use { name: param.name, item, kind, handle });
+        let mut add = |item, kind, handle| uses.push(HandleArgument { name: param.name, item, kind, handle });
         match (param.role, param.name) {
             (Role::Handle(kind), _) => add(None, kind, call.word(index)),
             (Role::Handles(kind), _) => {

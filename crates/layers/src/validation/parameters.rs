@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use super::Fault;
+use super::fault::Fault;
 use crate::call::Call;
 use crate::entry::Role;
 

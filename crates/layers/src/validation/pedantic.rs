@@ -5,7 +5,8 @@
 
 use ferrule_abi::*;
 
-use super::{Fault, HAS_LIBSYCL, Records};
+use super::fault::Fault;
+use super::usm::Allocations;
 use crate::call::Call;
 
 /// The arrays that must be null when the count before them is 0.
@@ -19,10 +20,7 @@ const ARRAYS: [(&str, ur_result_t); 3] = [
 const MAY_SIZE_A_NULL_VALUE: &str = "urEventGetProfilingInfo urKernelGetGroupInfo urKernelGetSubGroupInfo
     urPhysicalMemGetInfo urProgramGetBuildInfo urUSMGetMemAllocInfo urVirtualMemGetInfo";
 
-pub fn check(call: &Call, records: &Records) -> Result<(), Fault> {
-    if *HAS_LIBSYCL {
-        return Ok(());
-    }
+pub fn check(call: &Call, allocations: &Allocations) -> Result<(), Fault> {
     let function = call.entry.name;
     let refuse = |code, reason: &str| Err(Fault { code, reason: reason.to_owned() });
 
@@ -40,7 +38,7 @@ pub fn check(call: &Call, records: &Records) -> Result<(), Fault> {
     if function.ends_with("2D") {
         let height = call.named(&["height"]).unwrap_or(0);
         for (pointer, pitch) in [("pMem", "pitch"), ("pDst", "dstPitch"), ("pSrc", "srcPitch")] {
-            let allocation = call.named(&[pointer]).and_then(|address| records.allocations.locate(address));
+            let allocation = call.named(&[pointer]).and_then(|address| allocations.locate(address));
             if let (Some((_, bytes)), Some(row)) = (allocation, call.named(&[pitch]))
                 && row.saturating_mul(height) > bytes
             {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ferrule_abi::*;
 
-use super::Fault;
+use super::fault::Fault;
 use super::leaks::{Leak, Origin};
 use crate::call::Call;
 

@@ -1,32 +1,37 @@
-//! The table of wrappers. Each only packs its arguments into words, and later unpacks them.
+//! The table of wrappers. Each packs its arguments into words, and [`intercept`] runs them through the layers.
 
 #![allow(non_snake_case, reason = "these are the C names")]
 
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ferrule_abi::*;
 
-use crate::Table;
 use crate::call::Call;
+use crate::next::Table;
+use crate::selection::Layers;
+use crate::tracing::TimeSpan;
+use crate::{active, tracing, validation};
 
-static NEXT: AtomicPtr<Table> = AtomicPtr::new(std::ptr::null_mut());
-
-/// The wrappers, which will call `next`.
-pub fn around(next: &'static Table) -> &'static Table {
-    NEXT.store(std::ptr::from_ref(next).cast_mut(), Ordering::Release);
-    &WRAPPERS
-}
-
-pub fn is_wrapped() -> bool {
-    !NEXT.load(Ordering::Acquire).is_null()
-}
-
-/// The table under the layers, through which they also make their own calls.
-pub fn next() -> &'static Table {
-    // SAFETY: only `around` stores here, and it stores a static reference.
-    unsafe { NEXT.load(Ordering::Acquire).as_ref() }.unwrap_or(&Table::EMPTY)
+/// Runs one call through the layers.
+///
+/// # Safety
+/// The call's arguments must be as the C API requires, but for the faults that validation catches.
+unsafe fn intercept(call: Call) -> Status {
+    let layers = active::layers();
+    // SAFETY: the caller's promise.
+    let through_layers = AssertUnwindSafe(|| unsafe {
+        if layers == Layers::NONE {
+            return call.forward();
+        }
+        tracing::before(layers, &call);
+        let mut span = TimeSpan::starting_now();
+        let status = validation::around(layers, call, &mut |call| tracing::forward(layers, call, &mut span));
+        tracing::after(layers, &call, status, &span);
+        status
+    });
+    catch_unwind(through_layers).unwrap_or(UR_RESULT_ERROR_UNKNOWN.into())
 }
 
 /// An argument as a word: its bits, or its address if it is larger.
@@ -68,7 +73,7 @@ unsafe fn enter(
 ) -> Status {
     let index = (offset - offset_of!(Table, urAdapterGet)) / size_of::<usize>();
     // SAFETY: the caller's promise.
-    unsafe { crate::intercept(Call::new(index, words, forward)) }
+    unsafe { intercept(Call::new(index, words, forward)) }
 }
 
 macro_rules! wrappers {
@@ -76,7 +81,7 @@ macro_rules! wrappers {
         $(
             unsafe extern "C" fn $name($($($arg: $ty),+),*) -> Status {
                 unsafe fn forward(next: &Table, mut words: *const usize) -> Status {
-                    // SAFETY: these are the words packed below, or mocks of the same types.
+                    // SAFETY: these are the words packed below, or replacements of the same types.
                     unsafe { next.$name($($(unpack::<$ty>(&mut words)),+),*) }
                 }
                 // SAFETY: the arguments are this entry's.
@@ -84,7 +89,7 @@ macro_rules! wrappers {
             }
         )*
 
-        static WRAPPERS: Table = Table { $($name: Some($name),)* ..Table::EMPTY };
+        pub static WRAPPERS: Table = Table { $($name: Some($name),)* ..Table::EMPTY };
     };
 }
 
