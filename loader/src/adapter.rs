@@ -8,12 +8,12 @@ use std::ptr;
 
 use ferrule_abi::*;
 use ferrule_support::library::Library;
+use ferrule_support::sync::Mutex;
 use ferrule_support::{BackendName, query};
 use object::read::elf::ElfFile64;
 use object::{NativeEndian, Object, ObjectSection, ReadCache};
-use parking_lot::Mutex;
 
-use crate::dispatch::{Table, table_of};
+use crate::table::{Table, table_of};
 
 /// An adapter, with one reference to its handle.
 pub struct Adapter {
@@ -39,7 +39,9 @@ impl Adapter {
         }
         // SAFETY: the file is installed or named as an adapter, and the contract gives its getter's type.
         let getter = unsafe { Library::open_file(file)?.function::<ferrule_get_adapter_t>(&name) };
-        let adapter = attach(getter.flatten().ok_or_else(not_ours)?).and_then(Self::identify);
+        let getter = getter.flatten().ok_or_else(not_ours)?;
+        // SAFETY: it is an adapter's `ferruleGetAdapter`.
+        let adapter = unsafe { attach(getter) }.and_then(Self::identify);
         adapter.map_err(|problem| format!("{}: {problem}", file.display()))
     }
 
@@ -49,7 +51,8 @@ impl Adapter {
         unsafe { table.urAdapterGet(1, &mut handle, ptr::null_mut()) }
             .into_result()
             .map_err(failed("urAdapterGet"))?;
-        check_handle(table, handle, "adapter")?;
+        // SAFETY: the adapter has just made the handle.
+        unsafe { check_handle(table, handle, "adapter") }?;
         let mut adapter = Self { table, handle, backend: Raw::default(), platforms: Vec::new() };
         // SAFETY: the handle is live, and `query` supplies the outputs.
         let backend = query::value(|size, out, size_out| unsafe {
@@ -76,7 +79,10 @@ impl Adapter {
             let words = self.last_error().map(|words| format!(": {words}"));
             failed("urPlatformGet")(status) + &words.unwrap_or_default()
         })?;
-        platforms.iter().try_for_each(|&platform| check_handle(self.table, platform, "platform"))?;
+        for &platform in &platforms {
+            // SAFETY: the adapter has just made the handle.
+            unsafe { check_handle(self.table, platform, "platform") }?;
+        }
         self.platforms = platforms;
         Ok(())
     }
@@ -110,7 +116,10 @@ impl Drop for Adapter {
 type Getter = unsafe extern "C" fn(u32, *const std::ffi::c_void, *mut *const Table) -> Status;
 
 /// Gives the adapter its dispatch pointer, once for the process, since its handles outlive a tear-down.
-fn attach(getter: Getter) -> Result<&'static Table, String> {
+///
+/// # Safety
+/// `getter` must keep the contract of `ferruleGetAdapter`.
+unsafe fn attach(getter: Getter) -> Result<&'static Table, String> {
     const ENTRIES: usize = offset_of!(Table, urAdapterGet);
     static ATTACHED: Mutex<Vec<(Getter, &'static Table)>> = Mutex::new(Vec::new());
 
@@ -141,8 +150,8 @@ fn attach(getter: Getter) -> Result<&'static Table, String> {
     Ok(table)
 }
 
-/// Whether the file is seen, without loading it, to be some other library. Intel's adapters have our
-/// file names and SONAMEs, so one that was merely loaded would be mistaken for ours by libsycl.
+/// Whether the file's symbols show that it is not one of Ferrule's adapters. It must not be loaded to find
+/// out: Intel's adapters have our file names and SONAMEs, so libsycl would mistake a loaded one for ours.
 pub fn lacks_getter(file: &Path) -> bool {
     let wanted = FERRULE_GET_ADAPTER.to_bytes_with_nul();
     let has_getter = || {
@@ -154,9 +163,12 @@ pub fn lacks_getter(file: &Path) -> bool {
     file.is_file() && has_getter() == Some(false)
 }
 
-/// Finds now, as a reason, what would otherwise be a crash at the handle's first use.
-fn check_handle<T>(table: &Table, handle: *mut T, kind: &str) -> Result<(), String> {
-    // SAFETY: the adapter has just made the handle.
+/// Refuses a handle that would cause a crash when the loader first dispatched through it.
+///
+/// # Safety
+/// `handle` must be null, or point to at least one word.
+unsafe fn check_handle<T>(table: &Table, handle: *mut T, kind: &str) -> Result<(), String> {
+    // SAFETY: the caller's promise.
     if handle.is_null() || !ptr::eq(unsafe { table_of(handle) }, table) {
         return Err(format!("its {kind} handle does not start with the loader's dispatch pointer"));
     }

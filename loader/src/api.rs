@@ -12,13 +12,12 @@ use std::sync::Arc;
 use ferrule_abi::*;
 use ferrule_layers::Layers;
 use ferrule_support::log::tell_user;
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
 use crate::config::Config;
 use crate::device::Device;
-use crate::dispatch::table_of;
-use crate::reply::{self, List, require};
-use crate::{Result, selection, session};
+use crate::reply::{self, List, Result, require};
+use crate::{dispatch, selection, session};
 
 /// The reference that a configuration handle stands for. Its C reference count is the `Arc`'s.
 unsafe fn borrow_config(handle: ur_loader_config_handle_t) -> Result<ManuallyDrop<Arc<Mutex<Config>>>> {
@@ -96,20 +95,12 @@ pub unsafe fn urLoaderConfigSetMockingEnabled(
 pub unsafe fn urLoaderInit(flags: ur_device_init_flags_t, handle: ur_loader_config_handle_t) -> Result {
     require(flags & UR_DEVICE_INIT_FLAGS_MASK == 0, UR_RESULT_ERROR_INVALID_ENUMERATION)?;
     // SAFETY: the caller's handle, which here may be null.
-    session::begin(unsafe { borrow_config(handle) }.map(|config| *config.lock()).unwrap_or_default())
+    let config = unsafe { borrow_config(handle) }.map(|config| *config.lock()).unwrap_or_default();
+    session::begin(config, &dispatch::DIRECT)
 }
 
 pub fn urLoaderTearDown() -> Result {
     session::end()
-}
-
-pub unsafe fn urAdapterGet(capacity: u32, adapters: *mut ur_adapter_handle_t, count: *mut u32) -> Result {
-    // SAFETY: the caller's outputs.
-    let list = unsafe { List::new(capacity, adapters, count) }?;
-    let session = session::current()?;
-    let ready: Vec<_> = session.backends().iter().filter_map(|backend| backend.ready()).collect();
-    list.answer(ready.into_iter().map(|adapter| adapter.retained()));
-    Ok(())
 }
 
 pub unsafe fn ferruleLoaderGetBackends(
@@ -121,45 +112,6 @@ pub unsafe fn ferruleLoaderGetBackends(
     let list = unsafe { List::new(capacity, statuses, count) }?;
     list.answer(session::current()?.backends().iter().map(|backend| backend.status()));
     Ok(())
-}
-
-/// A list of handles that has at least one, and no null one.
-unsafe fn handles<'a, T>(count: u32, list: *const *mut T, if_null: ur_result_t) -> Result<&'a [*mut T]> {
-    require(!list.is_null(), UR_RESULT_ERROR_INVALID_NULL_POINTER)?;
-    require(count > 0, UR_RESULT_ERROR_INVALID_VALUE)?;
-    require(count as usize <= ferrule_support::LIST_LENGTH, UR_RESULT_ERROR_INVALID_SIZE)?;
-    // SAFETY: the caller's list.
-    let handles = unsafe { std::slice::from_raw_parts(list, count as usize) };
-    require(!handles.iter().any(|handle| handle.is_null()), if_null).map(|()| handles)
-}
-
-pub unsafe fn urContextCreate(
-    count: u32,
-    list: *const ur_device_handle_t,
-    properties: *const ur_context_properties_t,
-    out: *mut ur_context_handle_t,
-) -> Result {
-    // SAFETY: the caller's devices, none of them null. The rest is passed on as it is.
-    unsafe {
-        let devices = handles(count, list, UR_RESULT_ERROR_INVALID_NULL_HANDLE)?;
-        let table = table_of(devices[0]);
-        require(devices.iter().all(|&device| table_of(device) == table), UR_RESULT_ERROR_INVALID_DEVICE)?;
-        (*table).urContextCreate(count, list, properties, out).into_result()
-    }
-}
-
-/// Each adapter is asked about its own events alone. A failure does not cut the wait short.
-pub unsafe fn urEventWait(count: u32, list: *const ur_event_handle_t) -> Result {
-    // SAFETY: the caller's events, none of them null.
-    unsafe {
-        let events = handles(count, list, UR_RESULT_ERROR_INVALID_EVENT)?;
-        let mut result = Ok(());
-        for run in events.chunk_by(|&a, &b| table_of(a) == table_of(b)) {
-            result =
-                result.and((*table_of(run[0])).urEventWait(run.len() as u32, run.as_ptr()).into_result());
-        }
-        result
-    }
 }
 
 pub unsafe fn urDeviceGetSelected(
@@ -174,7 +126,8 @@ pub unsafe fn urDeviceGetSelected(
     // SAFETY: the caller's outputs.
     let list = unsafe { List::new(capacity, devices, count) }?;
     let session = session::current()?;
-    let selected = selection::of_platform(&session, platform, kind)?;
+    let selected =
+        selection::of_platform(session.backends(), &session.selector()?, session.api, platform, kind)?;
     list.answer(selected.into_iter().map(Device::into_handle));
     Ok(())
 }

@@ -8,8 +8,8 @@ use ferrule_support::adapter_search::{FORCE_LOAD, SEARCH_PATH};
 use ferrule_support::log::Level;
 use ferrule_support::{BackendName, Choice, env, library};
 
-use crate::LOG;
 use crate::adapter::{self, Adapter};
+use crate::log::LOG;
 use crate::search::{self, Candidate};
 
 pub struct Backend {

@@ -6,8 +6,8 @@ use ferrule_abi::*;
 use ferrule_layers::Layers;
 use ferrule_support::log::tell_user;
 
-use crate::reply::require;
-use crate::{Result, dispatch};
+use crate::reply::{Result, require};
+use crate::table::Table;
 
 #[derive(Clone, Copy, Default)]
 pub struct Config {
@@ -29,15 +29,15 @@ impl Config {
         self.code_location = (callback, user_data);
     }
 
-    /// Puts the layers that the caller or the environment asks for in front of every adapter.
-    pub fn start_layers(mut self) -> Result {
+    /// Puts the layers that the caller or the environment asks for in front of `direct`, and returns
+    /// their table if there are any.
+    pub fn start_layers(mut self, direct: &'static Table) -> Result<Option<&'static Table>> {
         let missing = self.layers.enable_from_env();
         missing.iter().for_each(tell_user);
         // A run without the sanitizer that was asked for must not look clean.
         require(missing.is_empty(), UR_RESULT_ERROR_LAYER_NOT_PRESENT)?;
         // SAFETY: whoever set the callback vouched for it.
         unsafe { ferrule_layers::set_code_location_callback(self.code_location.0, self.code_location.1) };
-        dispatch::set_layers(ferrule_layers::wrap(self.layers, &dispatch::DIRECT));
-        Ok(())
+        Ok(ferrule_layers::wrap(self.layers, direct))
     }
 }

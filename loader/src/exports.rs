@@ -5,8 +5,9 @@
 use std::ffi::{c_char, c_void};
 
 use ferrule_abi::*;
+use ferrule_support::fork;
 
-use crate::{api, dispatch, reply};
+use crate::{api, dispatch, reply, table};
 
 /// A version script alone leaves a Rust library's symbols unversioned, and the directive works only
 /// in the module that defines the function.
@@ -26,7 +27,7 @@ macro_rules! forward_to_adapters {
         export!(fn $name($($($arg: $ty),+),*) {
             // SAFETY: the C caller's arguments are passed on as they are.
             unsafe {
-                match dispatch::layers() {
+                match table::layers() {
                     None => dispatch::$name($($($arg),+),*),
                     Some(layers) => layers.$name($($($arg),+),*),
                 }
@@ -38,9 +39,16 @@ macro_rules! forward_to_adapters {
 macro_rules! serve_here {
     ($(fn $name:ident($($($arg:ident: $ty:ty)|+),*);)*) => {$(
         export!(fn $name($($($arg: $ty),+),*) {
-            // SAFETY: the C caller's arguments are passed on as they are.
-            #[allow(unused_unsafe, reason = "an entry with no pointers is safe")]
-            reply::guarded(|| unsafe { api::$name($($($arg),+),*) })
+            // In a forked child that cannot use the runtime, a release succeeds and does nothing.
+            if fork::is_forked() && matches!(stringify!($name), "urLoaderTearDown" | "urLoaderConfigRelease") {
+                return Status::SUCCESS;
+            }
+            reply::guarded(|| {
+                let _call = reply::unless_forked()?;
+                // SAFETY: the C caller's arguments are passed on as they are.
+                #[allow(unused_unsafe, reason = "an entry with no pointers is safe")]
+                unsafe { api::$name($($($arg),+),*) }
+            })
         });
     )*};
 }

@@ -9,17 +9,11 @@ mod config;
 mod device;
 mod dispatch;
 mod exports;
+mod log;
 mod reply;
+mod routing;
 mod search;
 mod selection;
 mod session;
+mod table;
 mod topology;
-
-use std::sync::LazyLock;
-
-use ferrule_abi::Status;
-use ferrule_support::log::Log;
-
-type Result<T = ()> = std::result::Result<T, Status>;
-
-static LOG: LazyLock<Log> = LazyLock::new(|| Log::from_env("loader"));

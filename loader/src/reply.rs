@@ -2,10 +2,27 @@
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_abi::*;
+use ferrule_support::fork;
+use ferrule_support::log::tell_user;
 
-use crate::Result;
+pub type Result<T = ()> = std::result::Result<T, Status>;
+
+/// Marks a call that may take one of the loader's locks, for as long as the result lives.
+///
+/// A child that is forked during such a call may inherit a held lock, so in that child all of them fail.
+pub fn unless_forked() -> Result<fork::Call> {
+    static IS_TOLD: AtomicBool = AtomicBool::new(false);
+    fork::Call::begin().ok_or_else(|| {
+        if !IS_TOLD.swap(true, Relaxed) {
+            tell_user("this process cannot use the runtime, because it was forked while another thread was using it");
+        }
+        UR_RESULT_ERROR_UNINITIALIZED.into()
+    })
+}
 
 /// The panic boundary of the calls that the loader serves.
 #[inline]

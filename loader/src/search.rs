@@ -7,7 +7,7 @@ use ferrule_support::adapter_search::{FORCE_LOAD, SEARCH_PATH, paths};
 use ferrule_support::log::Level;
 use ferrule_support::{BackendName, library};
 
-use crate::LOG;
+use crate::log::LOG;
 
 /// The files that may hold one adapter, best first.
 pub struct Candidate {
@@ -38,7 +38,7 @@ pub fn directories(tell: &dyn Fn(String)) -> Vec<PathBuf> {
     let mut directories = paths(SEARCH_PATH);
     directories.retain(|directory| {
         let problem = if directory.is_relative() {
-            "it is not a full path, and nothing is loaded from the current directory"
+            "it is not a full path, and no adapter is loaded from the current directory"
         } else if !directory.is_dir() {
             "there is no such directory (entries are joined by commas; quote one that has a comma)"
         } else {

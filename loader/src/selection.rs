@@ -6,9 +6,11 @@ use ferrule_support::log::Level;
 use ferrule_support::selector::{Root, Selector, Step};
 
 use crate::adapter::Adapter;
+use crate::backends::Backend;
 use crate::device::Device;
-use crate::session::Session;
-use crate::{LOG, Result};
+use crate::log::LOG;
+use crate::reply::Result;
+use crate::table::Table;
 
 pub struct Selected {
     pub device: Device,
@@ -19,24 +21,25 @@ pub struct Selected {
 
 /// The answer to `urDeviceGetSelected`. Indices count devices of every kind, so `kind` applies last.
 pub fn of_platform(
-    session: &Session,
+    backends: &[Backend],
+    selector: &Selector,
+    api: &'static Table,
     platform: ur_platform_handle_t,
     kind: ur_device_type_t,
 ) -> Result<Vec<Device>> {
-    let selector = session.selector()?;
-    let mut adapters = session.backends().iter().filter_map(|backend| backend.ready());
+    let mut adapters = backends.iter().filter_map(|backend| backend.ready());
     let adapter = adapters.find(|adapter| adapter.platforms.contains(&platform));
-    let mut selected = of_adapter(adapter.ok_or(UR_RESULT_ERROR_INVALID_PLATFORM)?, &selector);
+    let mut selected = of_adapter(adapter.ok_or(UR_RESULT_ERROR_INVALID_PLATFORM)?, selector, api);
     // SAFETY: the platform is one of the adapter's.
-    let of_kind = unsafe { Device::roots(platform, kind) }?;
-    selected.retain(|selected| of_kind.contains(&selected.root));
+    let of_kind = unsafe { Device::roots(api, platform, kind) }?;
+    selected.retain(|selected| of_kind.iter().any(|root| root.handle() == selected.root.handle()));
     Ok(selected.into_iter().map(|selected| selected.device).collect())
 }
 
 /// The adapter's selected devices, each once, in the order that libsycl gives them.
-pub fn of_adapter(adapter: &Adapter, selector: &Selector) -> Vec<Selected> {
+pub fn of_adapter(adapter: &Adapter, selector: &Selector, api: &'static Table) -> Vec<Selected> {
     let mut selected = Vec::<Selected>::new();
-    for (index, root) in roots(adapter).enumerate() {
+    for (index, root) in roots(adapter, api).enumerate() {
         let kind = root.value(UR_DEVICE_INFO_TYPE).unwrap_or_default();
         for steps in selector.paths(Root { backend: adapter.name(), index, kind }) {
             for (device, path) in descend(&root, vec![index], steps) {
@@ -50,10 +53,10 @@ pub fn of_adapter(adapter: &Adapter, selector: &Selector) -> Vec<Selected> {
 }
 
 /// The devices of all the adapter's platforms. A platform that fails costs only its own.
-fn roots(adapter: &Adapter) -> impl Iterator<Item = Device> {
-    adapter.platforms.iter().flat_map(|&platform| {
+fn roots(adapter: &Adapter, api: &'static Table) -> impl Iterator<Item = Device> {
+    adapter.platforms.iter().flat_map(move |&platform| {
         // SAFETY: platforms live as long as their adapter.
-        unsafe { Device::roots(platform, UR_DEVICE_TYPE_ALL) }.unwrap_or_else(|status| {
+        unsafe { Device::roots(api, platform, UR_DEVICE_TYPE_ALL) }.unwrap_or_else(|status| {
             let backend = adapter.name().map_or("an adapter", BackendName::as_str);
             LOG.write(Level::Error, format_args!("{backend}: urDeviceGet failed with {status:?}"));
             Vec::new()

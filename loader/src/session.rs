@@ -6,32 +6,37 @@ use arc_swap::ArcSwapOption;
 use ferrule_abi::*;
 use ferrule_support::log::tell_user;
 use ferrule_support::selector::Selector;
-use parking_lot::Mutex;
+use ferrule_support::sync::{Mutex, rank};
 
 use crate::backends::{self, Backend};
 use crate::config::Config;
+use crate::reply::Result;
+use crate::table::{self, Table};
 use crate::topology::Topology;
-use crate::{Result, dispatch};
 
 /// Each part is found when it is first asked for. Fields drop in order, so contexts go before adapters.
-#[derive(Default)]
 pub struct Session {
+    /// The loader makes its own calls through this table, so that the layers know the handles that it gives out.
+    pub api: &'static Table,
     topology: OnceLock<Result<Topology>>,
     backends: OnceLock<Vec<Backend>>,
     told: Mutex<Vec<String>>,
 }
 
 /// How many `urLoaderInit` calls have not been matched yet. It stays locked while a session begins or ends.
-static USERS: Mutex<usize> = Mutex::new(0);
-/// It has no lock: a forked child could inherit one that is held, and callbacks ask during a tear-down.
+static USERS: Mutex<usize, rank::LoaderSession> = Mutex::new(0);
+/// It has no lock, because callbacks ask for it during a tear-down.
 static CURRENT: ArcSwapOption<Session> = ArcSwapOption::const_empty();
 
-/// As upstream, only the first of several nested calls has its configuration applied.
-pub fn begin(config: Config) -> Result {
+/// Starts a session whose calls go to `direct`. As in Intel's loader, only the first of several nested calls
+/// has its configuration applied.
+pub fn begin(config: Config, direct: &'static Table) -> Result {
     let mut users = USERS.lock();
     if *users == 0 {
-        config.start_layers()?;
-        CURRENT.store(Some(Arc::default()));
+        let layers = config.start_layers(direct)?;
+        table::set_layers(layers);
+        let (topology, backends, told) = Default::default();
+        CURRENT.store(Some(Arc::new(Session { api: layers.unwrap_or(direct), topology, backends, told })));
     }
     *users += 1;
     Ok(())
@@ -45,7 +50,7 @@ pub fn end() -> Result {
         // The layers must see the topology's handles go, and may use the adapters to the last.
         drop(session.as_mut().map(|session| session.topology.take()));
         ferrule_layers::finish();
-        dispatch::set_layers(None);
+        table::set_layers(None);
     }
     Ok(())
 }
@@ -61,7 +66,12 @@ impl Session {
     }
 
     pub fn topology(&self) -> Result<&Topology> {
-        self.topology.get_or_init(|| Topology::find(self)).as_ref().map_err(|&error| error)
+        self.topology
+            .get_or_init(|| {
+                self.selector().map(|selector| Topology::find(self.backends(), &selector, self.api))
+            })
+            .as_ref()
+            .map_err(|&error| error)
     }
 
     /// The selector as the environment has it now.

@@ -1,10 +1,15 @@
 /* A C caller of the loader. Its argument names what it does; it exits with 1 at a wrong result. */
 
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "ferrule_ext.h"
 
@@ -164,13 +169,52 @@ static void race_for_context(void) {
     }
 }
 
+/* Forks a child that lists the devices, and checks that its calls have the result `expected`. */
+static void *list_in_child(void *expected) {
+    const pid_t child = fork();
+    if (child == 0) {
+        uint32_t count;
+        alarm(60);
+        CHECK(ferruleTopologyGetDeviceCount(&count) == (ur_result_t)(size_t)expected);
+        CHECK(urAdapterGet(0, NULL, &count) == (ur_result_t)(size_t)expected);
+        CHECK(urLoaderInit(0, NULL) == (ur_result_t)(size_t)expected);
+        OK(urLoaderTearDown());
+        _exit(0);
+    }
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    return NULL;
+}
+
+static int forks_to_come;
+
+/* The loader reads its directory while it looks for adapters, and other threads wait for that search. */
+DIR *opendir(const char *name) {
+    if (forks_to_come > 0) {
+        forks_to_come--;
+        pthread_t other;
+        CHECK(!pthread_create(&other, NULL, list_in_child, (void *)UR_RESULT_ERROR_UNINITIALIZED));
+        pthread_join(other, NULL);
+    }
+    return ((DIR * (*)(const char *)) dlsym(RTLD_NEXT, "opendir"))(name);
+}
+
+static void fork_while_listing(void) {
+    list_in_child((void *)UR_RESULT_SUCCESS);
+    forks_to_come = 1;
+    device_at(0);
+    CHECK(forks_to_come == 0);
+    list_in_child((void *)UR_RESULT_SUCCESS);
+}
+
 int main(int argc, char **argv) {
 #define ACTION(name) {#name, name}
     static const struct {
         const char *name;
         void (*run)(void);
     } actions[] = {ACTION(selected),  ACTION(selected_cpus), ACTION(idle),  ACTION(again),           ACTION(configuration),
-                   ACTION(bad_calls), ACTION(wait_on_both),  ACTION(buses), ACTION(race_for_context)};
+                   ACTION(bad_calls), ACTION(wait_on_both),  ACTION(buses), ACTION(race_for_context),
+                   ACTION(fork_while_listing)};
     for (size_t index = 0; argc == 2 && index < sizeof actions / sizeof *actions; index++) {
         if (strcmp(argv[1], actions[index].name)) continue;
         OK(urLoaderInit(0, NULL));

@@ -168,3 +168,11 @@ fn a_set_uid_process_ignores_variables_that_name_code_or_files() {
     assert!(!install.path().join("log").exists());
     assert_eq!(client.env_remove("PRETEND_SET_UID").succeeds().stdout, "cuda:0\n");
 }
+
+#[test]
+fn a_child_forked_while_another_thread_is_in_the_loader_gets_a_prompt_error() {
+    for layers in ["", "UR_LAYER_FULL_VALIDATION"] {
+        let run = Install::new(TWO).client("fork_while_listing").env("UR_ENABLE_LAYERS", layers).succeeds();
+        assert_eq!(run.stderr.matches("was forked while another thread").count(), 1, "{run}");
+    }
+}

@@ -12,7 +12,7 @@ mod virtual_memory;
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Backend, Platform, Unsupported};
-use ferrule_kit::support::BackendName;
+use ferrule_kit::support::{BackendName, Choice};
 
 struct NativeCpu;
 
@@ -35,7 +35,7 @@ impl Backend for NativeCpu {
         let device = device::Device::new(cpus::usable()?, false);
         let mut platform =
             Platform::new("SYCL_NATIVE_CPU", "Ferrule", env!("CARGO_PKG_VERSION"), vec![device]);
-        platform.hidden_from_sycl = (!Self::NAME.is_named_by_environment()).then(|| {
+        platform.hidden_from_sycl = (!Choice::from_env().names(Self::NAME)).then(|| {
             "stock icpx cannot build most kernels for it; name it in SYCL_BE, SYCL_PREFERRED_BE or \
              ONEAPI_DEVICE_SELECTOR to use it"
                 .into()

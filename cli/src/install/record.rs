@@ -19,7 +19,7 @@ pub const HEADERS: &str = "include/ferrule";
 const RECORD: &str = "lib/ferrule/installed.json";
 const DRAFT: &str = "lib/ferrule/installed.json.partial";
 
-/// One thing to make. Its `path` starts at the prefix.
+/// One folder, file or link that an install makes. Its `path` starts at the prefix.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Entry {

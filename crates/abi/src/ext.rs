@@ -1,7 +1,9 @@
 //! The types of Ferrule's own entry points, declared in `ferrule_ext.h`.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
 use crate::raw::{Raw, c_enums, c_unions};
 use crate::types::{ur_mem_flags_t, ur_mem_handle_t, ur_sampler_handle_t};
 

@@ -1,7 +1,9 @@
 //! The types of the loader's own additions, declared in `ferrule_ext.h`.
 
-use std::ffi::{c_char};
-use strum::{FromRepr};
+use std::ffi::c_char;
+
+use strum::FromRepr;
+
 use crate::raw::{Raw, c_enums};
 use crate::types::{ur_backend_t, ur_device_type_t};
 

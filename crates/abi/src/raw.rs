@@ -97,4 +97,5 @@ macro_rules! c_unions {
     )+};
 }
 
-pub(crate) use {c_enums, c_unions};
+pub(crate) use c_enums;
+pub(crate) use c_unions;

@@ -149,11 +149,18 @@ mod tests {
             for (index, declared) in Declaration::all_in(signature).enumerate() {
                 let (role, c_type) = (declared.role(), declared.c_type);
                 let is_marked = declared.marks.split('#').any(|mark| !["", "optional"].contains(&mark));
-                let has_handles = HANDLE_KINDS.iter().any(|kind| format!("{c_type}_").ends_with(kind.opaque_name));
+                let has_handles =
+                    HANDLE_KINDS.iter().any(|kind| format!("{c_type}_").ends_with(kind.opaque_name));
                 let is_understood = match role {
-                    Role::Pointer => !is_marked && !has_handles && (c_type.contains('*') || declared.name.starts_with("pfn")),
+                    Role::Pointer => {
+                        !is_marked
+                            && !has_handles
+                            && (c_type.contains('*') || declared.name.starts_with("pfn"))
+                    }
                     Role::HandleOut(_) | Role::NumberOut(_) | Role::PointerOut => c_type.contains("mut"),
-                    Role::Handles(_) | Role::HandlesOut(_) => matches!(entry.params[index - 1].role, Role::Number),
+                    Role::Handles(_) | Role::HandlesOut(_) => {
+                        matches!(entry.params[index - 1].role, Role::Number)
+                    }
                     Role::Range => entry.find(&["workDim", "numWorkDim"]).is_some(),
                     _ => !is_marked,
                 };

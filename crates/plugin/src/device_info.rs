@@ -9,6 +9,9 @@ use ferrule_support::query;
 use crate::session;
 
 /// `urDeviceGetInfo`, with the numbers of the session's release.
+///
+/// # Safety
+/// The arguments must be as that function requires.
 pub unsafe extern "C" fn get(
     device: ur_device_handle_t,
     number: u32,

@@ -11,22 +11,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use ferrule_abi::Status;
 use ferrule_abi::{
-    UR_API_VERSION_CURRENT, UR_RESULT_ERROR_INVALID_NULL_POINTER, UR_RESULT_ERROR_UNSUPPORTED_VERSION,
+    UR_API_VERSION_CURRENT, UR_RESULT_ERROR_INVALID_NULL_POINTER, UR_RESULT_ERROR_UNINITIALIZED,
+    UR_RESULT_ERROR_UNSUPPORTED_VERSION,
 };
 use ferrule_layers::process::{self, SymbolInfo};
 use ferrule_releases::{Release, unsupported};
-use ferrule_support::adapter_search;
+use ferrule_support::{adapter_search, fork};
 
 use crate::adapter::Adapter;
 use crate::session;
 use crate::step_aside::{self, Request};
-use crate::table::Table;
+use crate::table::ReleaseTable;
 
 /// The file of the loader that calls the getters.
 static CALLER: OnceLock<PathBuf> = OnceLock::new();
 
 /// The table that this library presents, or `None` if it has stepped aside.
-static PRESENTED: OnceLock<Option<Table>> = OnceLock::new();
+static PRESENTED: OnceLock<Option<ReleaseTable>> = OnceLock::new();
 
 /// Where the caller's table starts. It has a new one after each tear-down.
 static CALLERS_TABLE: AtomicUsize = AtomicUsize::new(0);
@@ -44,6 +45,7 @@ pub unsafe fn fill(
     if slots.is_null() {
         return UR_RESULT_ERROR_INVALID_NULL_POINTER.into();
     }
+    let Some(_call) = fork::Call::begin() else { return UR_RESULT_ERROR_UNINITIALIZED.into() };
     let filled = catch_unwind(AssertUnwindSafe(|| {
         let caller = CALLER.get_or_init(calling_library);
         let table =
@@ -72,12 +74,16 @@ fn calling_library() -> PathBuf {
 }
 
 /// The table for `caller`, or `None` if this backend stays on the adapter that the caller has for it.
-fn present(adapter: &'static Adapter, caller: &Path, api_version: u32) -> Result<Option<Table>, String> {
+fn present(
+    adapter: &'static Adapter,
+    caller: &Path,
+    api_version: u32,
+) -> Result<Option<ReleaseTable>, String> {
     let release = calling_release(caller, api_version).map_err(|found| unsupported(&found))?;
     if is_only_offered() && step_aside::other_adapter(adapter.backend, caller).is_some() {
         return Ok(None);
     }
-    let table = Table::new(release, session::start(adapter, release));
+    let table = ReleaseTable::new(release, session::start(adapter, release));
     if !(adapter.attach)(table.as_ptr()) {
         return Err("the adapters already serve another loader in this process".to_owned());
     }
@@ -100,7 +106,7 @@ fn calling_release(caller: &Path, api_version: u32) -> Result<&'static Release, 
 }
 
 /// The functions of `group`, if the caller has it at the place that its release does.
-fn locate<'a>(table: &'a Table, group: &str, address: usize) -> Result<&'a [usize], String> {
+fn locate<'a>(table: &'a ReleaseTable, group: &str, address: usize) -> Result<&'a [usize], String> {
     let mismatch = || {
         let version = table.release.version;
         unsupported(&format!(

@@ -1,11 +1,11 @@
-//! What Ferrule's loader would otherwise do for the adapter: layers, `SYCL_BE` and tear-down.
+//! In plug-in mode, this does the work of Ferrule's loader for one adapter: layers, `SYCL_BE` and tear-down.
 
 use std::ffi::CStr;
 use std::panic::catch_unwind;
 use std::ptr::null;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Once, OnceLock};
 
 use ferrule_abi::*;
 use ferrule_layers::process::{self, SymbolInfo};
@@ -37,7 +37,7 @@ static FINISHED: AtomicBool = AtomicBool::new(false);
 pub fn start(adapter: &'static Adapter, release: &'static Release) -> &'static ferrule_adapter_table_t {
     process::stay_loaded();
     let choice = Choice::from_env();
-    if is_spokesman() {
+    if is_first_adapter() {
         choice.problems().into_iter().for_each(tell_user);
     }
     let backend = adapter.backend;
@@ -61,7 +61,7 @@ pub fn with(call: impl FnOnce(&Session) -> Status) -> Status {
 
 /// Takes the adapter out of service for a reason that holds for all of Ferrule's adapters.
 pub fn refuse(reason: String) {
-    if !REFUSED.swap(true, Relaxed) && is_spokesman() {
+    if !REFUSED.swap(true, Relaxed) && is_first_adapter() {
         tell_user(reason);
     }
 }
@@ -70,8 +70,8 @@ pub fn is_refused() -> bool {
     REFUSED.load(Relaxed)
 }
 
-/// Whether this is the first of Ferrule's adapters in the process, which speaks for them all.
-fn is_spokesman() -> bool {
+/// Whether this is the first of Ferrule's adapters in the process, which prints the messages that hold for all.
+fn is_first_adapter() -> bool {
     let first = process::first_export(summary::SYMBOL).and_then(|address| SymbolInfo::of(address.addr()));
     first.is_none_or(|place| place.is_ours())
 }
@@ -87,6 +87,8 @@ pub fn function(name: &str) -> Option<*const ()> {
     }
 }
 
+/// # Safety
+/// The arguments must be as `urAdapterGet` requires.
 unsafe extern "C" fn adapter_get(room: u32, adapters: *mut ur_adapter_handle_t, count: *mut u32) -> Status {
     with(|session| {
         // The loader may have taken this function before a later group showed a mismatch.
@@ -116,6 +118,8 @@ pub unsafe fn none_found(count: *mut u32) -> Status {
     Status::SUCCESS
 }
 
+/// # Safety
+/// The arguments must be as `urAdapterRetain` requires.
 unsafe extern "C" fn adapter_retain(adapter: ur_adapter_handle_t) -> Status {
     // SAFETY: the caller's argument, unchanged.
     let status = with(|session| unsafe { session.api.urAdapterRetain(adapter) });
@@ -123,6 +127,8 @@ unsafe extern "C" fn adapter_retain(adapter: ur_adapter_handle_t) -> Status {
     status
 }
 
+/// # Safety
+/// The arguments must be as `urAdapterRelease` requires.
 unsafe extern "C" fn adapter_release(adapter: ur_adapter_handle_t) -> Status {
     // SAFETY: the caller's argument, unchanged.
     let status = with(|session| unsafe { session.api.urAdapterRelease(adapter) });
@@ -133,20 +139,22 @@ unsafe extern "C" fn adapter_release(adapter: ur_adapter_handle_t) -> Status {
     status
 }
 
+/// # Safety
+/// The arguments must be as `urPlatformGet` requires.
 unsafe extern "C" fn platform_get(
     adapter: ur_adapter_handle_t,
     room: u32,
     platforms: *mut ur_platform_handle_t,
     count: *mut u32,
 ) -> Status {
-    static EXPLAINED: Once = Once::new();
+    static IS_EXPLAINED: AtomicBool = AtomicBool::new(false);
     with(|session| {
         // SAFETY: the caller's arguments, unchanged. A call that succeeds has set the count.
         unsafe {
             let status = session.api.urPlatformGet(adapter, room, platforms, count);
-            if status == Status::SUCCESS && count.as_ref() == Some(&0) {
+            if status == Status::SUCCESS && count.as_ref() == Some(&0) && !IS_EXPLAINED.swap(true, Relaxed) {
                 let backend = session.adapter.backend;
-                let _ = catch_unwind(|| EXPLAINED.call_once(|| explain_no_device(session, backend, adapter)));
+                let _ = catch_unwind(|| explain_no_device(session, backend, adapter));
             }
             status
         }

@@ -16,7 +16,7 @@ use ferrule_releases::other_adapters;
 use ferrule_support::BackendName;
 use ferrule_support::library::Library;
 use ferrule_support::log::{Level, Log};
-use parking_lot::Mutex;
+use ferrule_support::sync::Mutex;
 
 /// One call of a getter.
 #[derive(Clone, Copy)]

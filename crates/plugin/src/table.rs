@@ -8,14 +8,14 @@ use ferrule_releases::{Group, Release, Translation};
 
 use crate::{device_info, session, translate};
 
-pub struct Table {
+pub struct ReleaseTable {
     pub release: &'static Release,
     groups: Vec<Group>,
     /// Never freed: the first word of every handle points here.
     slots: &'static [usize],
 }
 
-impl Table {
+impl ReleaseTable {
     pub fn new(release: &'static Release, adapter: &ferrule_adapter_table_t) -> Self {
         let groups = release.groups();
         let functions = groups.iter().flat_map(|group| &group.functions);

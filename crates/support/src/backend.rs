@@ -6,8 +6,7 @@ use std::str::FromStr;
 
 use ferrule_abi::*;
 
-use crate::Choice;
-use crate::log::quoted;
+use crate::text::quoted;
 
 /// A backend. The order is the default order of devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,11 +55,6 @@ impl BackendName {
 
     pub fn from_abi(backend: Raw<ur_backend_t>) -> Option<Self> {
         Self::ALL.into_iter().find(|name| backend == name.to_abi())
-    }
-
-    /// Whether `SYCL_BE`, `SYCL_PREFERRED_BE` or an accepting term of `ONEAPI_DEVICE_SELECTOR` names it.
-    pub fn is_named_by_environment(self) -> bool {
-        Choice::from_env().names(self)
     }
 }
 

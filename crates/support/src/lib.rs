@@ -4,13 +4,14 @@ pub mod adapter_search;
 pub mod backend;
 pub mod choice;
 pub mod env;
+pub mod fork;
 pub mod forked_exit;
 pub mod library;
 pub mod log;
 pub mod query;
-mod search_path;
 pub mod selector;
 pub mod sync;
+mod text;
 pub mod trace_file;
 
 use std::ffi::{c_int, c_void};
@@ -19,7 +20,7 @@ pub use backend::BackendName;
 pub use choice::Choice;
 
 unsafe extern "C" {
-    /// glibc's `atexit` that tells the status. It does not tie the handler to its library's destructors.
+    /// Like `atexit`, but glibc passes the exit status, and does not run the handler with its library's destructors.
     pub fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
 }
 

@@ -2,14 +2,12 @@
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::fs::File;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
-
-use crate::search_path;
-pub use crate::search_path::{on_search_path, own_directory};
 
 /// An open library. It is never closed: a driver's threads and exit handlers outlive any one user.
 #[derive(Clone, Copy)]
@@ -18,15 +16,13 @@ pub struct Library(usize);
 impl Library {
     /// Opens the first of `names`, each a SONAME or a full path. The error has the reason for each.
     ///
-    /// The search is the dynamic linker's, less the entries that depend on the current directory.
-    ///
     /// # Safety
     /// The library's initialisers run, so it must be one that is meant to be loaded.
     pub unsafe fn open(names: &[&str]) -> Result<Self, String> {
         let mut failures = Vec::new();
         for name in names {
             // SAFETY: the caller vouches for the library.
-            match unsafe { Self::search(name) } {
+            match unsafe { Self::dlopen(name.as_ref(), RTLD_LAZY) } {
                 Ok(library) => return Ok(library),
                 Err(error) => failures.push(error),
             }
@@ -54,32 +50,22 @@ impl Library {
         unsafe { Self::dlopen(path.as_os_str(), RTLD_LAZY) }
     }
 
-    unsafe fn search(name: &str) -> Result<Self, String> {
-        // SAFETY: the caller vouches for the library.
-        let open = |file: &OsStr| unsafe { Self::dlopen(file, RTLD_LAZY) };
-        if name.contains('/') {
-            return check_file(Path::new(name)).and_then(|()| open(name.as_ref()));
-        }
-        let files = match search_path::without_current_directory(name) {
-            Some(files) if !CString::new(name).is_ok_and(|name| is_loaded(&name)) => files,
-            _ => return open(name.as_ref()),
-        };
-        let mut failure = None;
-        for file in files {
-            match open(file.as_os_str()) {
-                Ok(library) => return Ok(library),
-                Err(error) => failure = failure.or(Some(error)),
-            }
-        }
-        Err(failure.unwrap_or_else(|| {
-            format!("{name}: cannot open shared object file: not found (relative search paths are ignored)")
-        }))
-    }
-
+    /// # Safety
+    /// As for [`Self::open`].
     unsafe fn dlopen(file: &OsStr, binding: c_int) -> Result<Self, String> {
         // SAFETY: the caller vouches for the library.
         let library = unsafe { Opened::open(Some(file), binding | RTLD_LOCAL) };
         library.map(|library| Self(library.into_raw().expose_provenance())).map_err(|error| error.to_string())
+    }
+
+    /// The directory that holds the library's file.
+    pub fn directory(self) -> Option<PathBuf> {
+        let (handle, mut origin) =
+            (std::ptr::with_exposed_provenance_mut(self.0), [0; 2 * libc::PATH_MAX as usize]);
+        // SAFETY: the library is open. Its origin is at most the current directory and a path, each within PATH_MAX.
+        let status = unsafe { libc::dlinfo(handle, libc::RTLD_DI_ORIGIN, origin.as_mut_ptr().cast()) };
+        let origin = CStr::from_bytes_until_nul(&origin).ok().filter(|_| status == 0)?;
+        Some(OsStr::from_bytes(origin.to_bytes()).into())
     }
 
     /// The function `name`, if the library has it.
@@ -99,7 +85,7 @@ impl Library {
 fn check_file(path: &Path) -> Result<(), String> {
     let refuse = |why: &dyn std::fmt::Display| format!("{}: {why}", path.display());
     if path.is_relative() {
-        return Err(refuse(&"not a full path, and nothing is loaded from the current directory"));
+        return Err(refuse(&"not a full path, and no adapter is loaded from the current directory"));
     }
     let metadata = path.metadata().map_err(|error| refuse(&error))?;
     if !metadata.is_file() {
@@ -114,6 +100,18 @@ fn check_file(path: &Path) -> Result<(), String> {
         return Err(refuse(&"the file is cut short"));
     }
     Ok(())
+}
+
+/// The directory of the shared library that this code is linked into. It is not for use in a program.
+pub fn own_directory() -> Option<PathBuf> {
+    /// This asks for the link map, which in glibc is also the handle that `dlopen` gives.
+    const RTLD_DL_LINKMAP: c_int = 2;
+    let (mut info, mut object) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    // SAFETY: both outputs are valid for writes.
+    let found = unsafe {
+        libc::dladdr1(own_directory as *const c_void, info.as_mut_ptr(), &mut object, RTLD_DL_LINKMAP)
+    };
+    (found != 0).then(|| Library(object.expose_provenance()))?.directory()
 }
 
 /// Whether a library with this SONAME is already in the process.

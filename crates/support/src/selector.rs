@@ -4,8 +4,9 @@ use std::fmt;
 
 use ferrule_abi::*;
 
-use crate::log::quoted;
-use crate::{BackendName, env};
+use crate::backend::BackendName;
+use crate::env;
+use crate::text::quoted;
 
 pub const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
 
@@ -22,14 +23,14 @@ pub struct Selector {
 /// One device of a term, such as the `cuda:1` of `cuda:0,1`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Filter {
-    backend: Backend,
+    backend: BackendFilter,
     kind: Option<ur_device_type_t>,
     /// The root device, then up to two levels of sub-devices.
     path: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Backend {
+enum BackendFilter {
     Any,
     Named(BackendName),
     /// A name that libsycl knows and Ferrule has no adapter for.
@@ -75,7 +76,7 @@ impl Selector {
         parsed.map(|()| selector).map_err(|(place, problem)| SelectorError::new(text, place, problem))
     }
 
-    fn add<'a>(&mut self, term: &'a str) -> Result<(), Fault<'a>> {
+    fn add<'a>(&mut self, term: &'a str) -> Result<(), Mistake<'a>> {
         let (filters, rest) = match term.strip_prefix('!') {
             Some(rest) => (&mut self.discards, rest),
             None if self.discards.is_empty() => (&mut self.accepts, term),
@@ -100,7 +101,7 @@ impl Selector {
 
     /// Whether an accepting term has this backend's name, as opposed to `*`.
     pub fn names(&self, backend: BackendName) -> bool {
-        self.accepts.iter().any(|filter| filter.backend == Backend::Named(backend))
+        self.accepts.iter().any(|filter| filter.backend == BackendFilter::Named(backend))
     }
 
     /// Whether any device of this backend could be selected.
@@ -130,7 +131,7 @@ impl Selector {
 
 impl Filter {
     fn covers(&self, backend: Option<BackendName>) -> bool {
-        self.backend == Backend::Any || Some(self.backend) == backend.map(Backend::Named)
+        self.backend == BackendFilter::Any || Some(self.backend) == backend.map(BackendFilter::Named)
     }
 
     fn matches(&self, root: Root) -> bool {
@@ -141,30 +142,32 @@ impl Filter {
 }
 
 /// The part of the selector that is wrong, and what is wrong with it.
-type Fault<'a> = (&'a str, String);
+type Mistake<'a> = (&'a str, String);
 
 fn words(text: &str, separator: char) -> impl Iterator<Item = &str> {
     text.split(separator).map(str::trim)
 }
 
-fn expected<'a>(what: &str, found: &'a str) -> Fault<'a> {
+fn expected<'a>(what: &str, found: &'a str) -> Mistake<'a> {
     let instead = if found.is_empty() { "nothing".into() } else { quoted(found) };
     (found, format!("expected {what}, found {instead}"))
 }
 
-fn parse_backend(word: &str) -> Result<Backend, Fault<'_>> {
+fn parse_backend(word: &str) -> Result<BackendFilter, Mistake<'_>> {
     match word.to_ascii_lowercase().as_str() {
-        "*" => Ok(Backend::Any),
-        "host" | "offload" => Ok(Backend::Absent),
+        "*" => Ok(BackendFilter::Any),
+        "host" | "offload" => Ok(BackendFilter::Absent),
         name => {
             let backend = BackendName::ALL.into_iter().find(|backend| backend.as_str() == name);
             let names = BackendName::ALL.map(BackendName::as_str).join(", ");
-            backend.map(Backend::Named).ok_or_else(|| expected(&format!("a backend ({names} or *)"), word))
+            backend
+                .map(BackendFilter::Named)
+                .ok_or_else(|| expected(&format!("a backend ({names} or *)"), word))
         }
     }
 }
 
-fn parse_device(backend: Backend, device: &str) -> Result<Filter, Fault<'_>> {
+fn parse_device(backend: BackendFilter, device: &str) -> Result<Filter, Mistake<'_>> {
     let mut filter = Filter { backend, kind: None, path: Vec::new() };
     for word in words(device, '.') {
         let step = match (&filter.path[..], word.to_ascii_lowercase().as_str()) {

@@ -7,51 +7,51 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use ferrule_abi::*;
+use ferrule_support::selector::Selector;
+use ferrule_support::sync::{Mutex, rank};
 use ferrule_support::{BackendName, query};
-use parking_lot::Mutex;
 
 use self::sysfs::{PciAddress, Sysfs};
-use crate::Result;
-use crate::dispatch::front;
+use crate::backends::Backend;
+use crate::reply::Result;
 use crate::selection::{self, Selected};
-use crate::session::Session;
+use crate::table::Table;
 
 pub struct Topology {
-    devices: Vec<Entry>,
+    devices: Vec<VisibleDevice>,
     sysfs: Sysfs,
     /// The NUMA node of each bus.
     buses: OnceLock<Vec<Option<u32>>>,
 }
 
-struct Entry {
-    context: OnceLock<Context>,
-    /// Held only while the context is made: a forked child could inherit a lock that every read took.
-    making_context: Mutex<()>,
+struct VisibleDevice {
+    context: OnceLock<SharedContext>,
+    /// It keeps two threads from each making a context.
+    making_context: Mutex<(), rank::SharedContext>,
     selected: Selected,
     backend: Raw<ur_backend_t>,
-    place: OnceLock<Place>,
+    location: OnceLock<Location>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Location {
     address: Option<PciAddress>,
     node: Option<u32>,
 }
 
 impl Topology {
-    pub fn find(session: &Session) -> Result<Self> {
-        let selector = session.selector()?;
-        let adapters = session.backends().iter().filter_map(|backend| backend.ready());
+    pub fn find(backends: &[Backend], selector: &Selector, api: &'static Table) -> Self {
+        let adapters = backends.iter().filter_map(|backend| backend.ready());
         let devices = adapters.flat_map(|adapter| {
-            selection::of_adapter(adapter, &selector).into_iter().map(|selected| Entry {
+            selection::of_adapter(adapter, selector, api).into_iter().map(|selected| VisibleDevice {
                 context: OnceLock::new(),
                 making_context: Mutex::default(),
                 selected,
                 backend: adapter.backend,
-                place: OnceLock::new(),
+                location: OnceLock::new(),
             })
         });
-        Ok(Self { devices: devices.collect(), sysfs: Sysfs::from_env(), buses: OnceLock::new() })
+        Self { devices: devices.collect(), sysfs: Sysfs::from_env(), buses: OnceLock::new() }
     }
 
     pub fn device_count(&self) -> u32 {
@@ -64,19 +64,19 @@ impl Topology {
 
     pub fn describe(&self, ordinal: u32) -> Result<ferrule_device_description_t> {
         let entry = self.entry(ordinal)?;
-        let (Selected { device, path, .. }, place) = (&entry.selected, self.place(entry));
+        let (Selected { device, path, .. }, location) = (&entry.selected, self.location(entry));
         let backend = BackendName::from_abi(entry.backend).map_or("*", BackendName::as_str);
         let indices: Vec<_> = path.iter().map(usize::to_string).collect();
         Ok(ferrule_device_description_t {
             name: c_array(&query::until_nul(device.bytes(UR_DEVICE_INFO_NAME)?)),
             selector: c_array(&format!("{backend}:{}", indices.join("."))),
-            pciAddress: c_array(&place.address.map(|address| address.to_string()).unwrap_or_default()),
+            pciAddress: c_array(&location.address.map(|address| address.to_string()).unwrap_or_default()),
             uuid: device.value(UR_DEVICE_INFO_UUID).unwrap_or_default(),
             memorySize: device.value(UR_DEVICE_INFO_GLOBAL_MEM_SIZE).unwrap_or_default(),
             backend: entry.backend,
             deviceType: device.value(UR_DEVICE_INFO_TYPE)?,
             index: path[0] as u32,
-            numaNode: place.node.map_or(-1, |node| node as i32),
+            numaNode: location.node.map_or(-1, |node| node as i32),
         })
     }
 
@@ -85,17 +85,17 @@ impl Topology {
     }
 
     pub fn bus_of(&self, ordinal: u32) -> Result<u32> {
-        let node = self.place(self.entry(ordinal)?).node;
+        let node = self.location(self.entry(ordinal)?).node;
         position(self.buses().iter().map(|&bus| bus == node))
     }
 
     pub fn first_on_bus(&self, bus: u32) -> Result<u32> {
         let node = *self.buses().get(bus as usize).ok_or(UR_RESULT_ERROR_INVALID_VALUE)?;
-        position(self.devices.iter().map(|entry| self.place(entry).node == node))
+        position(self.devices.iter().map(|entry| self.location(entry).node == node))
     }
 
     pub fn nearby_cpus(&self, ordinal: u32) -> Result<Vec<u32>> {
-        let Place { address, node } = self.place(self.entry(ordinal)?);
+        let Location { address, node } = self.location(self.entry(ordinal)?);
         Ok(self.sysfs.nearby_cpus(address, node))
     }
 
@@ -104,28 +104,28 @@ impl Topology {
         let entry = self.entry(ordinal)?;
         let _alone = entry.context.get().is_none().then(|| entry.making_context.lock());
         if let Some(context) = entry.context.get() {
-            return Ok(context.0);
+            return Ok(context.handle);
         }
-        let made = Context::new(&entry.selected)?;
-        Ok(entry.context.get_or_init(|| made).0)
+        let made = SharedContext::new(&entry.selected)?;
+        Ok(entry.context.get_or_init(|| made).handle)
     }
 
-    fn entry(&self, ordinal: u32) -> Result<&Entry> {
+    fn entry(&self, ordinal: u32) -> Result<&VisibleDevice> {
         self.devices.get(ordinal as usize).ok_or(UR_RESULT_ERROR_INVALID_VALUE.into())
     }
 
-    fn place(&self, entry: &Entry) -> Place {
-        *entry.place.get_or_init(|| {
+    fn location(&self, entry: &VisibleDevice) -> Location {
+        *entry.location.get_or_init(|| {
             let address = entry.selected.root.bytes(UR_DEVICE_INFO_PCI_ADDRESS).ok();
             let address = address.and_then(|bytes| PciAddress::parse(&query::until_nul(bytes)));
-            Place { address, node: self.sysfs.node_of(address) }
+            Location { address, node: self.sysfs.node_of(address) }
         })
     }
 
     /// The nodes that have devices, in rising order. Devices whose node is unknown share the last bus.
     fn buses(&self) -> &[Option<u32>] {
         self.buses.get_or_init(|| {
-            let mut nodes: Vec<_> = self.devices.iter().map(|entry| self.place(entry).node).collect();
+            let mut nodes: Vec<_> = self.devices.iter().map(|entry| self.location(entry).node).collect();
             nodes.sort_by_key(|&node| (node.is_none(), node));
             nodes.dedup();
             nodes
@@ -133,28 +133,31 @@ impl Topology {
     }
 }
 
-struct Context(ur_context_handle_t);
+struct SharedContext {
+    api: &'static Table,
+    handle: ur_context_handle_t,
+}
 
 // SAFETY: the API lets any thread use any handle.
-unsafe impl Send for Context {}
+unsafe impl Send for SharedContext {}
 // SAFETY: as above.
-unsafe impl Sync for Context {}
+unsafe impl Sync for SharedContext {}
 
-impl Context {
+impl SharedContext {
     fn new(selected: &Selected) -> Result<Self> {
-        let mut handle = ptr::null_mut();
+        let (api, mut handle) = (selected.device.api(), ptr::null_mut());
         // SAFETY: one live device, and somewhere to put the context.
-        unsafe { front().urContextCreate(1, &selected.device.handle(), ptr::null(), &mut handle) }
+        unsafe { api.urContextCreate(1, &selected.device.handle(), ptr::null(), &mut handle) }
             .into_result()?;
         ferrule_layers::keep_for_process(handle.cast());
-        Ok(Self(handle))
+        Ok(Self { api, handle })
     }
 }
 
-impl Drop for Context {
+impl Drop for SharedContext {
     fn drop(&mut self) {
         // SAFETY: this value holds a reference.
-        unsafe { front().urContextRelease(self.0) };
+        unsafe { self.api.urContextRelease(self.handle) };
     }
 }
 

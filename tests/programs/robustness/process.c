@@ -2,7 +2,6 @@
 //
 //   process exit SEED  leaves work in flight, and releases all after main in an order that SEED picks
 //   process fork       forks while it uses the device
-//   process stuck      forks, and the child meets two exit handlers that never return
 //   process fault      runs a kernel that faults, which a CPU device would not survive
 //   process times      profiles kernels before and after a pause
 #include <pthread.h>
@@ -83,11 +82,12 @@ static void allocate_in_vain(void) {
 
 static void only_exit(void) {}
 
-// The child ends as the parent does, by releasing everything.
+// The child ends as the parent does, by releasing everything. It must skip the exit handlers of Intel's OpenCL
+// runtime, which take a lock that one of that runtime's busy threads may have held.
 static void in_child(void (*body)(void)) {
   const pid_t child = fork();
   if (child == 0)
-    alarm(60), body(), finish(), exit(0);
+    alarm(60), body(), finish(), (getenv("OCL_ICD_VENDORS") ? _exit : exit)(0);
   int status;
   REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
   if (status != 0)
@@ -130,39 +130,6 @@ static void fork_often(void) {
   }
   stop = true;
   pthread_join(threads[0], NULL), pthread_join(threads[1], NULL);
-  finish();
-}
-
-static bool is_child;
-static int farewell[2];
-
-static void never_return(void) {
-  while (is_child)
-    pause();
-}
-
-// Slower than a driver's handler is allowed to be.
-static void say_farewell(void) {
-  if (is_child && sleep(6) == 0)
-    REQUIRE(write(farewell[1], "!", 1) == 1);
-}
-
-static void fork_and_get_stuck(void) {
-  REQUIRE(pipe(farewell) == 0);
-  atexit(say_farewell);
-  REQUIRE(find_device());
-  // Between the first listing and the first context is where the driver registers its own.
-  atexit(never_return), atexit(never_return);
-  open_context();
-  const pid_t child = fork();
-  if (child == 0)
-    is_child = true, alarm(60), exit(7);
-  int status;
-  char said;
-  close(farewell[1]);
-  REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
-  REQUIRE(WIFEXITED(status) && WEXITSTATUS(status) == 7);
-  REQUIRE(read(farewell[0], &said, 1) == 1);
   finish();
 }
 
@@ -220,8 +187,6 @@ int main(int argc, char **argv) {
     leave(atoi(argv[2]));
   else if (strcmp(mode, "fork") == 0)
     fork_often();
-  else if (strcmp(mode, "stuck") == 0)
-    fork_and_get_stuck();
   else if (strcmp(mode, "fault") == 0)
     fault();
   else

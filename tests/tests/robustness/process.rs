@@ -38,11 +38,6 @@ fn a_forked_child_gets_an_error_and_the_parent_goes_on(backend: Backend) {
 }
 on_each!(a_forked_child_gets_an_error_and_the_parent_goes_on);
 
-#[test]
-fn a_forked_child_gets_past_stuck_handlers_and_runs_its_own() {
-    quietly(c_program("process", Backend::OpenCl).arg("stuck"));
-}
-
 fn sycl_exits_and_forks_quietly(backend: Backend) {
     for mode in ["exit", "fork"] {
         quietly(&mut sycl_program(backend, &[mode]));

@@ -1,9 +1,11 @@
 //! Buffers and their mappings.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums};
-use super::common::{ur_structure_type_t};
 
 pub type ur_mem_flags_t = u32;
 

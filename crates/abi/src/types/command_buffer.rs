@@ -1,11 +1,15 @@
 //! Command buffers, which SYCL calls graphs.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
-use crate::raw::{Raw, c_enums};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
 use super::common::{ur_bool_t, ur_structure_type_t};
 use super::handles::{ur_exp_command_buffer_command_handle_t, ur_kernel_handle_t, ur_mem_handle_t};
-use super::kernel::{ur_kernel_arg_mem_obj_properties_t, ur_kernel_arg_pointer_properties_t, ur_kernel_arg_value_properties_t};
+use super::kernel::{
+    ur_kernel_arg_mem_obj_properties_t, ur_kernel_arg_pointer_properties_t, ur_kernel_arg_value_properties_t,
+};
+use crate::raw::{Raw, c_enums};
 
 pub type ur_device_command_buffer_update_capability_flags_t = u32;
 

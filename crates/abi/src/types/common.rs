@@ -1,7 +1,9 @@
 //! Scalars, structure tags and rectangles that every area uses.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
 use crate::raw::{Raw, c_enums};
 
 #[repr(C)]

@@ -1,9 +1,11 @@
 //! Contexts.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums};
-use super::common::{ur_structure_type_t};
 
 pub type ur_context_flags_t = u32;
 

@@ -1,11 +1,11 @@
 //! Devices, their capabilities and their partitions.
 
-use std::ffi::CStr;
-
 use std::ffi::{CStr, c_char, c_void};
-use strum::{FromRepr};
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums, c_unions};
-use super::common::{ur_structure_type_t};
 
 pub const UR_DEVICE_BINARY_TARGET_UNKNOWN: &CStr = c"<unknown>";
 pub const UR_DEVICE_BINARY_TARGET_SPIRV32: &CStr = c"spir";

@@ -1,7 +1,8 @@
 //! The device queries.
 
-use strum::{FromRepr};
-use crate::raw::{c_enums};
+use strum::FromRepr;
+
+use crate::raw::c_enums;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -1,9 +1,11 @@
 //! Memory and semaphores that other APIs own.
 
 use std::ffi::{c_int, c_void};
-use strum::{FromRepr};
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums};
-use super::common::{ur_structure_type_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

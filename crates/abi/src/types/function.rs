@@ -1,7 +1,8 @@
 //! The number of each entry point.
 
-use strum::{FromRepr};
-use crate::raw::{c_enums};
+use strum::FromRepr;
+
+use crate::raw::c_enums;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

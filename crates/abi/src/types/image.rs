@@ -1,9 +1,11 @@
 //! Images and samplers, bound and bindless.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
-use crate::raw::{Raw, c_enums};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
 use super::common::{ur_rect_offset_t, ur_rect_region_t, ur_structure_type_t};
+use crate::raw::{Raw, c_enums};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

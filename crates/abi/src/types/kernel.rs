@@ -1,10 +1,12 @@
 //! Kernels, their arguments and their launches.
 
 use std::ffi::{c_int, c_void};
-use strum::{FromRepr};
+
+use strum::FromRepr;
+
+use super::buffer::ur_mem_flags_t;
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums, c_unions};
-use super::buffer::{ur_mem_flags_t};
-use super::common::{ur_structure_type_t};
 
 pub type ur_kernel_launch_properties_flags_t = u32;
 

@@ -1,9 +1,11 @@
 //! Programs, their metadata and their builds.
 
 use std::ffi::{c_char, c_void};
-use strum::{FromRepr};
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
 use crate::raw::{Raw, c_enums, c_unions};
-use super::common::{ur_structure_type_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

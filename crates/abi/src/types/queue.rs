@@ -1,10 +1,12 @@
 //! Queues.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
+use super::handles::ur_queue_handle_t;
 use crate::raw::{Raw, c_enums};
-use super::common::{ur_structure_type_t};
-use super::handles::{ur_queue_handle_t};
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]

@@ -1,10 +1,12 @@
 //! Unified shared memory and its pools.
 
-use std::ffi::{c_void};
-use strum::{FromRepr};
+use std::ffi::c_void;
+
+use strum::FromRepr;
+
+use super::common::ur_structure_type_t;
+use super::handles::ur_device_handle_t;
 use crate::raw::{Raw, c_enums};
-use super::common::{ur_structure_type_t};
-use super::handles::{ur_device_handle_t};
 
 pub type ur_usm_host_mem_flags_t = u32;
 

@@ -59,10 +59,15 @@ fn packages_of(prefix: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The first file with one of `names` in the earliest of `folders` that has any, else on the library path.
+/// The first file with one of `names` in the earliest of `folders` that has any, else where `dlopen` finds one.
 pub fn library(folders: &[PathBuf], names: &[String]) -> Option<PathBuf> {
+    // Loading a compiler is slow, and needless if its output is cached, so `dlopen` is asked last.
+    let folders = [folders, &listed_in("LD_LIBRARY_PATH")].concat();
     let in_folders = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    in_folders.chain(names.iter().flat_map(|name| library::on_search_path(name))).find(|file| file.is_file())
+    // SAFETY: these are the names of compilers' libraries, which are meant to be loaded.
+    let by_name =
+        |name: &String| Some(unsafe { library::Library::open(&[name]) }.ok()?.directory()?.join(name));
+    in_folders.chain(names.iter().filter_map(by_name)).find(|file| file.is_file())
 }
 
 /// The file that a variable names, if it is set.

@@ -92,9 +92,6 @@ impl<B: Backend> Adapter<B> {
 }
 
 fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
-    if B::WAITS_AT_EXIT {
-        forked_exit::before_driver();
-    }
     let for_sycl = has_libsycl();
     let mut platforms = Vec::new();
     let mut why_none = String::from("the driver lists no device");
@@ -145,7 +142,7 @@ fn finish_work_at_exit<B: Backend>() {
         let contexts = || Adapter::<B>::get().contexts();
         _ = catch_unwind(|| contexts().iter().for_each(|context| _ = context.timeline.now().wait()));
     }
-    forked_exit::after_driver();
+    forked_exit::skip_driver_destructors();
     // SAFETY: an adapter is never unloaded, and the handler takes no data.
     unsafe { on_exit(exiting::<B>, std::ptr::null_mut()) };
 }

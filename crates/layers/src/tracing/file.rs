@@ -7,16 +7,16 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::OnceLock;
 
+use ferrule_support::env;
 use ferrule_support::log::tell_user;
+use ferrule_support::sync::Mutex;
 use ferrule_support::trace_file::{self, EMPTY};
 
 use super::clock::TimeSpan;
-use crate::selection::Layers;
-use std::sync::OnceLock;
-use ferrule_support::env;
-use ferrule_support::sync::Mutex;
 use crate::call::Value;
+use crate::selection::Layers;
 use crate::summary::thousandths;
 
 const FLUSH_BYTES: usize = 64 << 10;

@@ -54,7 +54,8 @@ struct DeviceTimes {
 
 impl QueueTrack {
     pub fn new(device_name: String, changed_flags: u32) -> Arc<Self> {
-        let state = Mutex::new(State { clock_offset: i128::MIN, lanes: Vec::new(), in_flight: VecDeque::new() });
+        let state =
+            Mutex::new(State { clock_offset: i128::MIN, lanes: Vec::new(), in_flight: VecDeque::new() });
         Arc::new(Self { number: (SHARED.number_a_queue)(), device_name, changed_flags, state })
     }
 

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use ferrule_abi::entries::{ADAPTER, COMMAND, CONTEXT, DEVICE, HandleKind, KERNEL, MEMORY, Owner, PLATFORM, POOL, PROGRAM, QUEUE, SAMPLER};
+use ferrule_abi::entries::{
+    ADAPTER, COMMAND, CONTEXT, DEVICE, HandleKind, KERNEL, MEMORY, Owner, PLATFORM, POOL, PROGRAM, QUEUE,
+    SAMPLER,
+};
 use ferrule_abi::*;
 
 use super::fault::Fault;
@@ -80,7 +83,10 @@ impl Objects {
             if object.is_released() {
                 return Err(used.fault(invalid, "has been released"));
             }
-            if object.kind.owner == Owner::Caller && object.references == 0 && released_by(call) == Some(used.handle) {
+            if object.kind.owner == Owner::Caller
+                && object.references == 0
+                && released_by(call) == Some(used.handle)
+            {
                 return Err(used.fault(invalid, "is released more often than it was made or retained"));
             }
             if may_mix {
@@ -179,10 +185,17 @@ impl Objects {
     }
 
     /// The record of `handle`, which is a new one unless the caller holds that object already.
-    fn add(&mut self, handle: usize, kind: &'static HandleKind, owners: Owners, is_borrowed: bool) -> &mut Object {
+    fn add(
+        &mut self,
+        handle: usize,
+        kind: &'static HandleKind,
+        owners: Owners,
+        is_borrowed: bool,
+    ) -> &mut Object {
         let adapter = if kind == ADAPTER { Some(handle) } else { owners.adapter };
         let context = if kind == CONTEXT { Some(handle) } else { owners.context };
-        let owners = Owners { adapter, context: context.filter(|_| kind.owner == Owner::Caller || kind == COMMAND) };
+        let owners =
+            Owners { adapter, context: context.filter(|_| kind.owner == Owner::Caller || kind == COMMAND) };
         let new = || Object { kind, references: 0, is_borrowed, owners, bytes: None, origin: None };
         let object = self.0.entry(handle).or_insert_with(new);
         if object.references == 0 || object.kind != kind {

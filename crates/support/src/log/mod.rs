@@ -1,5 +1,6 @@
 //! Logs that `UR_LOG_<NAME>` configures, and messages that the user always sees.
 
+mod level;
 mod settings;
 
 use std::ffi::{CString, c_void};
@@ -9,36 +10,17 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 use std::panic::Location;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
+use arc_swap::ArcSwapOption;
 use ferrule_abi::*;
-use parking_lot::Mutex;
 
+pub use self::level::Level;
 use self::settings::{Output, Settings};
 use crate::env;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    Debug,
-    Info,
-    Warning,
-    Error,
-    Quiet,
-}
-
-impl Level {
-    const ALL: [Self; 5] = [Self::Debug, Self::Info, Self::Warning, Self::Error, Self::Quiet];
-
-    fn label(self) -> &'static str {
-        ["DEBUG", "INFO", "WARNING", "ERROR", "QUIET"][self as usize]
-    }
-}
-
-impl From<ur_logger_level_t> for Level {
-    fn from(level: ur_logger_level_t) -> Self {
-        Self::ALL.get(level as usize).copied().unwrap_or(Self::Quiet)
-    }
-}
+pub use crate::text::{as_text, quoted};
 
 /// One component's log. Each message is one unbuffered write, so none is lost in a crash.
 pub struct Log {
@@ -48,8 +30,8 @@ pub struct Log {
     /// Never closed, since messages arrive from static destructors.
     stream: RawFd,
     callback_level: AtomicU8,
-    /// The function, and the address of its user data.
-    callback: Mutex<(ur_logger_callback_t, usize)>,
+    /// The function, and the address of its user data. It has no lock, which a forked child could inherit.
+    callback: ArcSwapOption<(ur_logger_callback_t, usize)>,
 }
 
 impl Log {
@@ -92,7 +74,7 @@ impl Log {
             with_source_line: settings.with_source_line,
             stream,
             callback_level: AtomicU8::new(Level::Quiet as u8),
-            callback: Mutex::new((None, 0)),
+            callback: ArcSwapOption::empty(),
         }
     }
 
@@ -101,7 +83,7 @@ impl Log {
     /// # Safety
     /// `callback` must be callable with `user_data`, from any thread, until it is replaced.
     pub unsafe fn set_callback(&self, callback: ur_logger_callback_t, user_data: *mut c_void, level: Level) {
-        *self.callback.lock() = (callback, user_data.expose_provenance());
+        self.callback.store(Some(Arc::new((callback, user_data.expose_provenance()))));
         self.set_callback_level(level);
     }
 
@@ -138,8 +120,7 @@ impl Log {
         if level >= self.level {
             write_to(self.stream, &line);
         }
-        // Copied out, because the callback may call the runtime, which may log.
-        let (callback, user_data) = *self.callback.lock();
+        let (callback, user_data) = self.callback.load().as_deref().copied().unwrap_or_default();
         if let (Some(callback), true, Ok(line)) = (callback, self.calls_back(level), CString::new(line)) {
             let user_data = std::ptr::with_exposed_provenance_mut(user_data);
             // SAFETY: `set_callback`'s caller vouched for the function and its data.
@@ -151,28 +132,6 @@ impl Log {
 /// Prints `ferrule: MESSAGE` on stderr, whatever the log levels. Unlike `eprintln!` it never panics.
 pub fn tell_user(message: impl Display) {
     write_to(libc::STDERR_FILENO, &format!("ferrule: {}\n", as_text(message)));
-}
-
-/// `message` with control characters escaped and later lines indented, so that nothing in it can
-/// steer a terminal or pass for another message.
-pub fn as_text(message: impl Display) -> String {
-    let mut text = String::new();
-    for character in message.to_string().trim_end().chars() {
-        match character {
-            '\n' => text.push_str("\n  "),
-            control if control.is_control() && control != '\t' => text.extend(control.escape_default()),
-            plain => text.push(plain),
-        }
-    }
-    text
-}
-
-/// A user's word in quotes, for a message. A very long one is cut.
-pub fn quoted(word: &str) -> String {
-    match word.char_indices().nth(80) {
-        Some((end, _)) => format!("{:?}...", &word[..end]),
-        None => format!("{word:?}"),
-    }
 }
 
 fn write_to(stream: RawFd, line: &str) {

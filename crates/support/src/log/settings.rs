@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Level, quoted};
+use super::level::Level;
 use crate::env;
+use crate::text::quoted;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Settings {

@@ -111,7 +111,7 @@ pub fn stop_at_exit(registered: &AtomicBool) {
     if !registered.swap(true, Ordering::Relaxed) {
         // SAFETY: `stop` stays loaded until it has run.
         unsafe { libc::atexit(stop) };
-        forked_exit::after_driver();
+        forked_exit::skip_driver_destructors();
     }
 }
 
@@ -121,7 +121,6 @@ fn alive() -> Option<RwLockReadGuard<'static, bool>> {
 
 impl Runtime {
     fn start() -> Result<Self, String> {
-        forked_exit::before_driver();
         // SAFETY: this is the OpenCL loader, and the declarations are OpenCL 3.0's.
         let cl = unsafe { Functions::load(Library::open(&["libOpenCL.so.1"])?)? };
         let (mut platforms, mut count, mut device) = ([0; 16], 0, 0);
