@@ -148,7 +148,9 @@ fn every_implemented_entry_point_has_a_result_case_and_an_error_case() {
 
 #[track_caller]
 fn check_valgrind(backend: Backend) {
-    let mut valgrind = command(&[backend], "valgrind");
+    let found = xtask::valgrind::find().unwrap();
+    let mut valgrind = command(&[backend], found.program);
+    valgrind.args(found.options);
     valgrind.env("ONEAPI_DEVICE_SELECTOR", format!("{}:0", backend.name()));
     valgrind.args(["--quiet", "--trace-children=yes", "--fair-sched=yes", "--error-exitcode=99"]);
     valgrind.args(["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);

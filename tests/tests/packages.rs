@@ -95,7 +95,7 @@ fn the_wheel_installs_works_and_uninstalls() {
     assert!(PACKAGES.wheel.to_str().unwrap().ends_with("-py3-none-manylinux_2_28_x86_64.whl"));
     let folder = tempfile::tempdir().unwrap();
     let venv = folder.path();
-    Command::new("python3").args(["-m", "venv"]).arg(venv).succeeds();
+    Command::new(xtask::software::python().unwrap()).args(["-m", "venv"]).arg(venv).succeeds();
     Command::new(venv.join("bin/pip")).args(["install", "--no-index"]).arg(&PACKAGES.wheel).succeeds();
     works(&venv.join("bin"), &venv.join("libexec/ferrule/lib"));
 

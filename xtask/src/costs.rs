@@ -1,12 +1,13 @@
 //! `cargo xtask costs`: the measures that need no GPU and no peer.
 
-use std::fs;
+use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 
 use crate::dist::{self, Part, Profile};
-use crate::{paths, process};
+use crate::{paths, process, valgrind};
 
 const ADAPTERS: [Part; 5] = [Part::Cuda, Part::Hip, Part::LevelZero, Part::OpenCl, Part::NativeCpu];
 
@@ -15,7 +16,10 @@ pub fn run() -> Result<()> {
     process::run(Profile::Release.build().args(["--package", "ferrule-host-costs"]))?;
     let built = paths::target().join("release");
     let libraries = [Part::Loader.path(), built.join("libur_adapter_idle.so"), Part::NativeCpu.path()];
-    process::run(Command::new(built.join("host-costs")).args(libraries))?;
+    let valgrind = valgrind::find()?.program;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&path).chain(valgrind.parent().map(Path::to_owned)))?;
+    process::run(Command::new(built.join("host-costs")).env("PATH", path).args(libraries))?;
     for adapter in ADAPTERS {
         let bytes = fs::metadata(Part::Loader.path())?.len() + fs::metadata(adapter.path())?.len();
         println!("the loader and {}: {:.2} MB (target: under 3)", adapter.package(), bytes as f64 / 1e6);

@@ -17,3 +17,4 @@ pub mod process;
 pub mod program;
 pub mod software;
 pub mod test;
+pub mod valgrind;

@@ -124,7 +124,7 @@ impl Software {
     }
 
     fn install_wheels(&self, prefix: &Path) -> Result<()> {
-        process::read(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
+        process::read(Command::new(python()?).args(["-m", "venv"]).arg(prefix))?;
         let mut install = Command::new(prefix.join("bin/python"));
         install.args(["-m", "pip", "install", "--no-compile", "--only-binary=:all:"]);
         process::read(install.args(self.no_deps_flag()).args(self.packages)).map(drop)
@@ -163,6 +163,15 @@ impl Software {
         }
         Ok(())
     }
+}
+
+/// A Python that can make virtual environments: the machine's, or else one in the cache.
+pub fn python() -> Result<PathBuf> {
+    // Debian's python3 lacks this module until the package python3-venv is installed.
+    if process::read(Command::new("python3").args(["-c", "import ensurepip"])).is_ok() {
+        return Ok("python3".into());
+    }
+    Ok(Software::conda("python", &["python=3.11"]).prefix()?.join("bin/python3"))
 }
 
 /// The Debian archive that this machine's apt uses.

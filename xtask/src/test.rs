@@ -1,6 +1,6 @@
 //! `cargo xtask test`: stages everything once, then runs every test.
 
-use std::{env, thread};
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -12,24 +12,17 @@ use crate::{package, paths, process};
 pub const STAGED: &str = "FERRULE_STAGED";
 
 /// The programs that the tests need on PATH, and where each comes from. The rest goes into the cache.
-const TOOLS: [(&str, &str); 8] = [
-    ("cc", "the package gcc"),
-    ("c++", "the package g++"),
-    ("nm", "the package binutils"),
-    ("git", "the package git"),
-    ("python3", "the packages python3 and python3-venv"),
-    ("valgrind", "the package valgrind"),
+const TOOLS: [(&str, &str); 3] = [
+    ("c++", "the package g++; Intel's compiler uses its C++ library"),
     ("apt-get", "Debian or Ubuntu; it fetches vendors' headers, without root"),
     ("micromamba", "https://mamba.readthedocs.io; it installs Intel's compiler, without root"),
 ];
 
 /// Runs `cargo test` with `arguments` on the whole workspace.
 pub fn run(profile: Profile, arguments: &[String]) -> Result<()> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let is_missing = |tool: &str| !env::split_paths(&path).any(|folder| folder.join(tool).is_file());
     let missing: String = TOOLS
         .iter()
-        .filter(|(tool, _)| is_missing(tool))
+        .filter(|(tool, _)| process::on_path(tool).is_none())
         .map(|(tool, origin)| format!("\n  {tool}, from {origin}"))
         .collect();
     ensure!(missing.is_empty(), "the tests need programs that are not on PATH:{missing}");
