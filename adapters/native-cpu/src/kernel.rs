@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use ferrule_kit::backend::{self, Address, Argument, Geometry, KernelLimits, Launch, Object};
 use ferrule_kit::{Result, no_thread};
-use rayon::prelude::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
+use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 
 use crate::NativeCpu;
 use crate::device::{Device, MAX_GROUP_SIZE};

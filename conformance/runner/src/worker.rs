@@ -12,9 +12,9 @@ use anyhow::{Context as _, Result, anyhow};
 use ferrule_abi::*;
 
 use crate::api::{
-    Call, Device, Entry, Randomness, Skip, Test, adapters, backends, context_of, description,
-    explain_errors_with, open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in,
-    urLoaderInit, urLoaderTearDown,
+    Call, Device, Randomness, Skip, Test, adapters, backends, context_of, description, explain_errors_with,
+    open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in, urLoaderInit,
+    urLoaderTearDown,
 };
 use crate::cases;
 use crate::progress::SOCKET;

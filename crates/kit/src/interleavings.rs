@@ -10,8 +10,8 @@ use ferrule_support::BackendName;
 use ferrule_support::sync::Mutex;
 
 use crate::backend::{
-    Address, Backend, Build, Command, Context as _, Description, Event as _, MemoryKind, Object, Order,
-    Progress, Queue as _, QueueOptions, Timestamps, Unsupported,
+    Address, Backend, Build, Command, Description, Event as _, MemoryKind, Object, Order, Progress,
+    QueueOptions, Timestamps, Unsupported,
 };
 use crate::boundary::{Awaited, EventCallback, FromRaw};
 use crate::model::{Adapter, Flags, Handle, Queue, Request, Retiring, Work};

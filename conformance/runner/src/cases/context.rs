@@ -13,7 +13,7 @@ use crate::api::codes::{
     INVALID_CONTEXT, INVALID_ENUMERATION, INVALID_MEM_OBJECT, INVALID_SIZE, INVALID_VALUE,
 };
 use crate::api::{
-    Call, Entry, Test, UNKNOWN_FLAG, call, context_of, counting, fill_buffer, opaque, query, refuses, slot,
+    Call, Test, UNKNOWN_FLAG, call, context_of, counting, fill_buffer, opaque, query, refuses, slot,
     urContextCreate, urContextSetExtendedDeleter,
 };
 

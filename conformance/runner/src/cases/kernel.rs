@@ -12,7 +12,7 @@ use crate::api::codes::{
     INVALID_KERNEL_NAME,
 };
 use crate::api::{
-    Arg, Call, Entry, Kernel, Launch, Null, Pass, Target, Test, UNKNOWN_FLAG, call, carried, counting, query,
+    Arg, Call, Kernel, Launch, Null, Pass, Target, Test, UNKNOWN_FLAG, call, carried, counting, query,
     refuses, slot, source, urKernelCreate, urKernelGetGroupInfo, urKernelGetSubGroupInfo,
     urKernelSetArgLocal, urKernelSetArgMemObj, urKernelSetArgPointer, urKernelSetArgValue,
     urKernelSetExecInfo, urKernelSetSpecializationConstants, value, word,

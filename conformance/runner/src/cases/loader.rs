@@ -8,8 +8,8 @@ use super::case::Case;
 use super::helpers::cases;
 use crate::api::codes::{INVALID_NULL_HANDLE, INVALID_SIZE, LAYER_NOT_PRESENT};
 use crate::api::{
-    Call, Config, Entry, Test, adapter_calls, adapters, backends, call, ferruleLoaderGetBackends,
-    loader_calls, query, refuses, slot, urAdapterGet, urLoaderConfigCreate, urLoaderConfigEnableLayer,
+    Call, Config, Test, adapter_calls, adapters, backends, call, ferruleLoaderGetBackends, loader_calls,
+    query, refuses, slot, urAdapterGet, urLoaderConfigCreate, urLoaderConfigEnableLayer,
     urLoaderConfigSetCodeLocationCallback, urLoaderConfigSetMockingEnabled, urLoaderInit, urLoaderTearDown,
 };
 

@@ -17,8 +17,8 @@ use super::graph::{GRAPHS, ORDERED, PLAIN, copy_node, graph};
 use super::helpers::{assert_same, cases};
 use super::image::{self, FLOATS, IMAGES, Sampling, square, texels};
 use crate::api::{
-    Arg, Call, Device, Entry, Event, Graph, Handle, IN_ORDER, Kernel, Launch, Mem, Null, OUT_OF_ORDER, Owned,
-    Pass, Queue, Sampler, Test, Usm, barrier, call, copy, counting, made, marker, opaque, query, slot,
+    Arg, Call, Device, Event, Graph, Handle, IN_ORDER, Kernel, Launch, Mem, Null, OUT_OF_ORDER, Owned, Pass,
+    Queue, Sampler, Test, Usm, barrier, call, copy, counting, made, marker, opaque, query, slot,
     urCommandBufferAppendNativeCommandExp, urCommandBufferGetNativeHandleExp,
     urContextCreateWithNativeHandle, urContextGetNativeHandle, urDeviceCreateWithNativeHandle,
     urDeviceGetNativeHandle, urEnqueueNativeCommandExp, urEventCreateWithNativeHandle,

@@ -16,10 +16,10 @@ use crate::api::codes::{
     PROGRAM_BUILD_FAILURE, PROGRAM_LINK_FAILURE, UNSUPPORTED_ENUMERATION, UNSUPPORTED_FEATURE,
 };
 use crate::api::{
-    Call, Entry, Kernel, Launch, Owned, Program, TARGETS, Target, Test, call, last_error, query, refuses,
-    slot, source, target, urEnqueueDeviceGlobalVariableRead, urEnqueueDeviceGlobalVariableWrite,
-    urKernelCreate, urProgramBuild, urProgramBuildExp, urProgramCompile, urProgramCompileExp,
-    urProgramCreateWithBinary, urProgramCreateWithIL, urProgramGetBuildInfo, urProgramGetFunctionPointer,
+    Call, Kernel, Launch, Owned, Program, TARGETS, Target, Test, call, last_error, query, refuses, slot,
+    source, target, urEnqueueDeviceGlobalVariableRead, urEnqueueDeviceGlobalVariableWrite, urKernelCreate,
+    urProgramBuild, urProgramBuildExp, urProgramCompile, urProgramCompileExp, urProgramCreateWithBinary,
+    urProgramCreateWithIL, urProgramGetBuildInfo, urProgramGetFunctionPointer,
     urProgramGetGlobalVariablePointer, urProgramGetInfo, urProgramLink, urProgramLinkExp,
     urProgramSetSpecializationConstants, word,
 };

@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use fastrand::Rng;
-use ferrule_abi::*;
 use ferrule_kernels::host_kernels::SLOW_WRITE;
 
 use super::case::Case;

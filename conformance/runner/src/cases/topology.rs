@@ -6,7 +6,7 @@ use super::case::Case;
 use super::helpers::{at_once, cases};
 use crate::api::codes::INVALID_VALUE;
 use crate::api::{
-    Call, Context, Entry, Test, call, description, ferruleTopologyGetBus, ferruleTopologyGetBusCount,
+    Call, Context, Test, call, description, ferruleTopologyGetBus, ferruleTopologyGetBusCount,
     ferruleTopologyGetContext, ferruleTopologyGetDescription, ferruleTopologyGetDevice,
     ferruleTopologyGetDeviceCount, ferruleTopologyGetFirstDeviceOnBus, ferruleTopologyGetNearbyCpus, listed,
     made, ordinal_of, query, slot, text_in,

@@ -6,8 +6,8 @@ use ferrule_abi::*;
 
 use super::image::image_info;
 use crate::backend::{
-    Access, Address, Backend, Command, Context as _, Features, HostData, Image as _, ImageDesc, ImageFormat,
-    ImageMemory, ImagePlace, ImageUse, Place, SamplerDesc,
+    Access, Address, Backend, Command, Context as _, Features, HostData, ImageDesc, ImageFormat, ImageMemory,
+    ImagePlace, ImageUse, Place, SamplerDesc,
 };
 use crate::boundary::Reply;
 use crate::model::{

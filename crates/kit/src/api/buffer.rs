@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ferrule_abi::*;
 
-use crate::backend::{Access, Address, Backend, Buffer as _, Command, Context as _, Object as _};
+use crate::backend::{Access, Address, Backend, Command, Context as _, Object as _};
 use crate::boundary::{Owned, Reply};
 use crate::model::{
     Adapter, Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue,

@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 
 use super::transfer::{hint, linear_fill, usm_copy};
-use crate::backend::{Address, Backend, Graph as _, HostTask, Object as _};
+use crate::backend::{Address, Backend, HostTask, Object as _};
 use crate::boundary::{Alternatives, LaunchArgs, Pattern, Reply};
 use crate::model::{
     Append, Arguments, CommandBuffer, CommandUpdate, Context, DeviceRef, Endpoint, Enqueue, Flags, Handle,

@@ -5,8 +5,8 @@ use std::ffi::{CStr, CString};
 use ferrule_abi::*;
 
 use crate::backend::{
-    Address, Backend, Context as _, Description, Device as _, Kernel as _, KernelSetting, Module as _,
-    Native, Object as _, SpecializationConstant,
+    Address, Backend, Context as _, Description, Kernel as _, KernelSetting, Native, Object as _,
+    SpecializationConstant,
 };
 use crate::boundary::{ExecInfo, GroupSize, Ignored, LaunchArgs, Owned, Reply, Suggestion, member};
 use crate::model::{

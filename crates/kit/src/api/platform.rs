@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_abi::*;
 
-use crate::backend::{Backend, Object as _};
+use crate::backend::Backend;
 use crate::boundary::{Ignored, Listing, Logger, Reply, last_error, note_error};
 use crate::model::{Adapter, Handle, Out, Platform};
 use crate::{Error, Result, bail, ensure};

@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use crate::backend::{Backend, Features, ImageHandle};
+use crate::backend::{Backend, Features};
 use crate::boundary::{Reply, Setting};
 use crate::model::{Context, DeviceRef, Handle, Out, Pool, PoolSettings, Ref};
 use crate::{Result, bail, ensure};

@@ -5,8 +5,7 @@ use std::ffi::{CStr, c_void};
 use ferrule_abi::*;
 
 use crate::backend::{
-    Backend, Context as _, Device as _, Features, Metadata, Module as _, Object as _, SpecializationConstant,
-    SpirvCode, Stage,
+    Backend, Device as _, Features, Metadata, Module as _, SpecializationConstant, SpirvCode, Stage,
 };
 use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
 use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source};

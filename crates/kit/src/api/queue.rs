@@ -8,8 +8,8 @@ use ferrule_support::library::has_libsycl;
 use ferrule_support::log::Level;
 
 use crate::backend::{
-    Access, Backend, Command, Context as _, DefaultStream, Device as _, Features, HostTask, Priority,
-    Queue as _, QueueOptions,
+    Access, Backend, Command, Context as _, DefaultStream, Features, HostTask, Priority, Queue as _,
+    QueueOptions,
 };
 use crate::boundary::{ImmediateFlag, NativeCommand, QueueImport, QueueProperties, Reply, null_pointer};
 use crate::model::{Adapter, Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref};

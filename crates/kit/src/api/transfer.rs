@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 
-use crate::backend::{Address, Backend, Event as _, MemoryKind, Module as _};
+use crate::backend::{Address, Backend, MemoryKind};
 use crate::boundary::Pattern;
 use crate::host::host_vector;
 use crate::model::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ferrule_abi::*;
 
-use crate::backend::{Address, Backend, Command, Context as _, Event as _, Features, MemoryKind};
+use crate::backend::{Address, Backend, Command, Context as _, Features, MemoryKind};
 use crate::boundary::Reply;
 use crate::model::{
     Alignment, Context, DeviceRef, Enqueue, Flags, Handle, Out, Pool, Queue, Request, TrackedQueue, WaitList,

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ferrule_abi::*;
 
-use crate::backend::{Access, Address, Backend, Context as _, Event as _, Features, VirtualMemory};
+use crate::backend::{Access, Address, Backend, Context as _, Features, VirtualMemory};
 use crate::boundary::Reply;
 use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, PhysicalMemory};
 use crate::{Result, ensure};

@@ -15,7 +15,7 @@ use ferrule_support::{forked_exit, on_exit};
 use super::context::Context;
 use super::device::{Device, DeviceRef, Platform, find_by_native};
 use super::handle::{Handle, Ref};
-use crate::backend::{Backend, Event as _, Object as _};
+use crate::backend::Backend;
 use crate::fork::{is_forked, watch_for_fork};
 use crate::{Error, Result, ensure};
 

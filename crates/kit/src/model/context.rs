@@ -12,9 +12,7 @@ use super::handle::{Handle, Ref};
 use super::heap::Heap;
 use super::pool::DevicePools;
 use super::timeline::{Timeline, TrackedQueue};
-use crate::backend::{
-    Backend, Context as _, Device as _, Event as _, Features, HostTask, Object as _, QueueOptions,
-};
+use crate::backend::{Backend, Context as _, Features, HostTask, Object as _, QueueOptions};
 use crate::{Error, Result, bail, ensure};
 
 pub struct Context<B: Backend> {

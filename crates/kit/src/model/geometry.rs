@@ -3,7 +3,7 @@
 use ferrule_abi::*;
 use ferrule_support::sync::Mutex;
 
-use crate::backend::{Description, Features, Geometry, KernelLimits, Module as _};
+use crate::backend::{Description, Features, Geometry, KernelLimits};
 use crate::{Error, Result, ensure, error};
 
 /// The group size to aim for where a backend names none.

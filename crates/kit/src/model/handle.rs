@@ -10,7 +10,6 @@ use std::sync::{Arc, Weak};
 use ferrule_abi::entries::Opaque;
 
 use crate::Result;
-use crate::boundary::FromRaw;
 
 /// The table of the loader in charge.
 static DISPATCH: AtomicUsize = AtomicUsize::new(0);

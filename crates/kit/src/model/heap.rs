@@ -18,10 +18,7 @@ use super::operation::Operand;
 use super::pool::PoolAccount;
 use super::slabs::{Class, Lookup, Slabs, size_class};
 use super::timeline::{Fence, TrackedQueue};
-use crate::backend::{
-    ALLOCATION_ALIGNMENT, Address, Backend, Context as _, Device as _, Event as _, ForeignAllocation,
-    MemoryKind,
-};
+use crate::backend::{ALLOCATION_ALIGNMENT, Address, Backend, Context as _, ForeignAllocation, MemoryKind};
 use crate::sync::Mutex;
 use crate::{Error, Result, ensure, error};
 

@@ -11,8 +11,8 @@ use super::handle::{Handle, Ref};
 use super::timeline::Retiring;
 use crate::Result;
 use crate::backend::{
-    Address, Backend, Command, Context as _, Event as _, Features, HostData, ImageDesc, ImagePlace,
-    Object as _, Pitched, SamplerDesc,
+    Address, Backend, Command, Context as _, Features, HostData, ImageDesc, ImagePlace, Object as _, Pitched,
+    SamplerDesc,
 };
 use crate::host::host_vector;
 

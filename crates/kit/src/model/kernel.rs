@@ -15,9 +15,7 @@ use super::handle::{Handle, Ref};
 use super::program::{Program, SharedModule, for_device, not_built};
 use super::queue::Queue;
 use super::timeline::Retiring;
-use crate::backend::{
-    Backend, Command, Device as _, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _,
-};
+use crate::backend::{Backend, Command, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _};
 use crate::{Result, ensure};
 
 pub struct Kernel<B: Backend> {

@@ -12,7 +12,7 @@ use super::handle::{Handle, Ref};
 use super::image::Image;
 use super::submission::Submission;
 use super::usm_buffer::UsmBuffer;
-use crate::backend::{Access, Address, Argument, Backend, Buffer as _, Device as _, HostData, Place};
+use crate::backend::{Access, Address, Argument, Backend, Buffer as _, HostData, Place};
 use crate::{Result, bail, ensure, error};
 
 pub type MemoryFlags = Flags<UR_MEM_FLAGS_MASK>;

@@ -2,7 +2,7 @@
 
 use ferrule_abi::*;
 
-use crate::backend::{KernelMetadata, Metadata, Module};
+use crate::backend::{KernelMetadata, Metadata};
 use crate::{Result, error};
 
 #[derive(Clone, Copy, Debug)]

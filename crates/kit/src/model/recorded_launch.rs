@@ -9,7 +9,7 @@ use super::geometry::WorkRange;
 use super::handle::{Handle, Ref};
 use super::kernel::{Kernel, LaunchOptions, LaunchPlan};
 use super::submission::Submission;
-use crate::backend::{Argument, Backend, Command, Module};
+use crate::backend::{Argument, Backend, Command};
 use crate::{Error, Result, ensure};
 
 pub struct RecordedLaunch<B: Backend> {

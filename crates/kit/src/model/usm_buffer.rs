@@ -13,8 +13,7 @@ use super::heap::{Allocation, Request};
 use super::submission::Submission;
 use super::timeline::TrackedQueue;
 use crate::backend::{
-    Access, Address, Backend, Command, Context as _, Event as _, Features, HostData, MemoryKind, Native,
-    Place,
+    Access, Address, Backend, Command, Context as _, Features, HostData, MemoryKind, Native, Place,
 };
 use crate::host::host_vector;
 use crate::{Result, bail};
