@@ -1,5 +1,6 @@
 //! The steps between reading and writing, one in each file.
 
+pub mod built_ins;
 pub mod evaluate;
 pub mod globals;
 pub mod link;

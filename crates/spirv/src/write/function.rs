@@ -16,7 +16,7 @@ impl Writer<'_> {
         let parameters = list(["Context item".to_owned()].into_iter().chain(parameters));
         self.note_type(function.result);
         self.braces(
-            format_args!("static DEVICE inline {} f{}({parameters})", function.result, reached.id.0),
+            format_args!("static DEVICE inline {} function{}({parameters})", function.result, reached.id.0),
             |writer| {
                 writer.declarations(reached)?;
                 writer.nodes(reached, &loops::nest(reached.blocks), &mut Vec::new())
@@ -185,7 +185,7 @@ impl Writer<'_> {
                 let callee = callee.id().ok_or_else(|| invalid!("a call names no function"))?;
                 self.reconverge();
                 let arguments = instruction.operands[1..].iter().map(ToString::to_string);
-                format!("f{}({})", callee.0, list(["item".to_owned()].into_iter().chain(arguments)))
+                format!("function{}({})", callee.0, list(["item".to_owned()].into_iter().chain(arguments)))
             }
             Operation::Printf => self.printf(reached, instruction)?,
             Operation::FailAssert => {

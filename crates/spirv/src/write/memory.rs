@@ -7,7 +7,7 @@ use super::prelude::Header;
 use super::syntax::{Lane, cast, element, from_lanes, missing_operand, operands};
 use crate::error::{Fallible, unsupported};
 use crate::ir::{Access, Instruction, Layout, Operand, Scalar, Space, Type};
-use crate::passes::specialize;
+use crate::passes::{built_ins, specialize};
 
 /// Longer copies are loops.
 const MAX_UNROLLED_COPY: u64 = 512;
@@ -40,15 +40,17 @@ fn word(align: u32) -> Scalar {
     Scalar::Int(8 * align.min(8) as u8)
 }
 
-/// A pointer that is about to be followed.
-fn address(pointer: &Operand) -> String {
-    match pointer.ty.space() {
-        Some(Space::Global) => format!("target::in_global_memory({pointer})"),
-        _ => pointer.to_string(),
-    }
-}
-
 impl Writer<'_> {
+    /// A pointer that is about to be followed.
+    fn address(&self, pointer: &Operand) -> String {
+        match (pointer.ty.space(), &self.built_in_pointers) {
+            (Some(Space::Global), Some(private)) if !built_ins::is_among(private, pointer) => {
+                format!("target::in_global_memory({pointer})")
+            }
+            _ => pointer.to_string(),
+        }
+    }
+
     pub(super) fn offset(
         &mut self,
         instruction: &Instruction,
@@ -65,7 +67,7 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, instruction: &Instruction, access: Access) -> Fallible<String> {
         let (id, ty, [pointer]) = (instruction.id, instruction.ty, operands(instruction)?);
-        let from = address(pointer);
+        let from = self.address(pointer);
         let value = match way(ty, access) {
             Way::Nothing => "{}".to_owned(),
             Way::Direct if !access.volatile => format!("*({ty} *){from}"),
@@ -83,7 +85,7 @@ impl Writer<'_> {
 
     pub(super) fn store(&mut self, instruction: &Instruction, access: Access) -> Fallible<String> {
         let [pointer, value] = operands(instruction)?;
-        let (ty, to) = (value.ty, address(pointer));
+        let (ty, to) = (value.ty, self.address(pointer));
         Ok(match way(ty, access) {
             Way::Nothing => String::new(),
             Way::Direct if !access.volatile => format!("*({ty} *){to} = {value}"),
@@ -97,7 +99,7 @@ impl Writer<'_> {
 
     pub(super) fn copy(&mut self, instruction: &Instruction, access: Access) -> Fallible<String> {
         let [to, from, size] = operands(instruction)?;
-        let (to, from) = (address(to), address(from));
+        let (to, from) = (self.address(to), self.address(from));
         let align = size.bits().map_or(1, |size| Layout { size, align: access.align }.trimmed().align);
         Ok(match size.bits() {
             _ if access.volatile => format!("copy_volatile<{}>({to}, {from}, {size})", word(align)),
@@ -124,7 +126,7 @@ impl Writer<'_> {
     pub(super) fn atomic(&mut self, instruction: &Instruction, op: Op) -> Fallible<String> {
         self.include(Header::Atomic);
         let (ty, [pointer, scope, order]) = (instruction.ty, operands(instruction)?);
-        let at = format!("{}, {scope}, {order}", address(pointer));
+        let at = format!("{}, {scope}, {order}", self.address(pointer));
         let accessed = match op {
             Op::AtomicFlagClear => return Ok(format!("atomic::Store({at}, 0u)")),
             Op::AtomicFlagTestAndSet => return Ok(format!("atomic::Exchange({at}, 1u) != 0")),

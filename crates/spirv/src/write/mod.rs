@@ -20,13 +20,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
 
 use prelude::Header;
+use rustc_hash::FxHashSet;
 
 use crate::error::{Fallible, invalid, unsupported};
 use crate::ir::{FloatModes, Id, Module};
 use crate::kernel::{Kernel, Parameter};
 use crate::options::Options;
 use crate::passes::reach::Reached;
-use crate::passes::{globals, specialize};
+use crate::passes::{built_ins, globals, specialize};
 
 pub const NVRTC_FLAGS: &[&str] = &["--std=c++17", "--disable-warnings"];
 pub const HIPRTC_FLAGS: &[&str] = &["-std=c++17", "-O3", "-w", "-fno-strict-aliasing"];
@@ -74,6 +75,7 @@ struct Writer<'a> {
     /// Where variables are in the program's block, and in the host's local memory.
     global_offsets: BTreeMap<Id, u64>,
     local_offsets: BTreeMap<Id, u64>,
+    built_in_pointers: Option<FxHashSet<Id>>,
     /// Whether the kernel asks which lanes are active, so that the host has to keep track of that.
     tracks_lanes: bool,
     /// How many places where lanes meet have been written.
@@ -118,6 +120,7 @@ pub fn kernel(
         uses: Uses { headers: Header::ALWAYS.into(), ..Uses::default() },
         global_offsets: globals::place(module)?.0,
         local_offsets: BTreeMap::new(),
+        built_in_pointers: built_ins::pointers(module, functions),
         tracks_lanes: functions.iter().any(collectives::asks_for_active_lanes),
         places: 0,
     };
