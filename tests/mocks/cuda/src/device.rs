@@ -46,6 +46,7 @@ fn attribute(shape: &Shape, device: usize, attribute: i32) -> Result<usize> {
         106 => shape.blocks_per_unit as usize,
         111 => shape.shared_reserved as usize,
         139 => 0x2330_10de,
+        88 => shape.pageable_access.into(),
         120 => (architecture() >= 90).into(),
         // What it can do: overlap, map, correct errors, share addresses, manage, cooperate, register.
         15 | 19 | 31 | 32 | 40 | 41 | 78..=80 | 83 | 89..=91 | 95 | 99 | 102 => 1,

@@ -1,7 +1,7 @@
 //! Pointers, copies and images.
 
 use mock_core::gpu::array::{Descriptor, Resource, Sampling};
-use mock_core::gpu::copy::{Operand, Place};
+use mock_core::gpu::copy::{Fill, Operand, Place};
 use mock_core::gpu::ffi::{In, Out};
 use mock_core::gpu::memory::{Allocation, Kind};
 use mock_core::gpu::{Call, Error, Handle, Result};
@@ -26,6 +26,17 @@ struct Side {
     array: Handle,
     reserved: usize,
     pitch: usize,
+    height: usize,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[repr(C)]
+struct FillNode {
+    address: usize,
+    pitch: usize,
+    value: u32,
+    element: u32,
+    width: usize,
     height: usize,
 }
 
@@ -86,6 +97,17 @@ mock_core::exports! { |call|
     Does cuMemcpy3DAsync_v2(copy: In<BoxCopy>, stream: Handle) {
         let BoxCopy { from, to, extent } = copy.get()?;
         call.copy(stream, to.operand()?, from.operand()?, *extent)
+    }
+    Makes cuGraphAddMemcpyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, copy: In<BoxCopy>, context: Handle) {
+        Error::INVALID_CONTEXT.unless(context == call.context()?)?;
+        let BoxCopy { from, to, extent } = copy.get()?;
+        node.set(call.add_copy(graph, after.slice(count)?, to.operand()?, from.operand()?, *extent)?)
+    }
+    Makes cuGraphAddMemsetNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, fill: In<FillNode>, context: Handle) {
+        Error::INVALID_CONTEXT.unless(context == call.context()?)?;
+        let &FillNode { address, value, element, width, height, .. } = fill.get()?;
+        Error::NOT_SUPPORTED.unless(height == 1)?;
+        node.set(call.add_fill(graph, after.slice(count)?, Fill { address, value, element: element as usize, count: width })?)
     }
 
     Makes cuMipmappedArrayCreate(mipmap: Out<Handle>, descriptor: In<Descriptor>, levels: u32) {

@@ -42,6 +42,16 @@ struct LaunchConfig {
     count: u32,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`, as far as it matters for a function.
+#[repr(C)]
+struct KernelNode {
+    function: Handle,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    parameters: In<In<u8>>,
+}
+
 /// `CUlaunchAttribute`.
 #[repr(C)]
 struct LaunchAttribute {
@@ -171,6 +181,15 @@ mock_core::exports! { |call|
     }
     Does cuFuncSetAttribute(function: Handle, attribute: i32, value: i32) {
         call.set_function_attribute(function, attribute, value)
+    }
+    Makes cuGraphAddKernelNode_v2(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, kernel: In<KernelNode>) {
+        let &KernelNode { function, grid, block, shared, parameters } = kernel.get()?;
+        let geometry = Geometry { grid, block, shared, ..Geometry::default() };
+        node.set(call.add_kernel(graph, after.slice(count)?, function, geometry, parameters)?)
+    }
+    Does cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, kernel: In<KernelNode>) {
+        let &KernelNode { function, grid, block, shared, parameters } = kernel.get()?;
+        call.set_kernel(executable, node, function, Geometry { grid, block, shared, ..Geometry::default() }, parameters)
     }
     Makes cuLaunchKernelEx(config: In<LaunchConfig>, function: Handle, parameters: In<In<u8>>, extra: usize) {
         Error::NOT_SUPPORTED.unless(extra == 0)?;

@@ -31,8 +31,9 @@ fn attribute(shape: &Shape, device: usize, attribute: i32) -> Result<usize> {
     Ok(match attribute {
         // Error correction, overlap, mapping, managed memory, cooperation, host atomics, virtual memory.
         0 | 2..=4 | 8..=10 | 15 | 24 | 78 | 85 | 89 | 90 => 1,
-        // It is not integrated, and has no access to pageable memory.
-        6 | 16 | 18 | 61 | 65 | 68 | 69 => 0,
+        65 => shape.pageable_access.into(),
+        // It is not integrated.
+        6 | 16 | 18 | 61 | 68 | 69 => 0,
         // The clock, the cache, the bus width and the memory's clock.
         5 => 1_700_000,
         19 => 8 << 20,

@@ -13,6 +13,7 @@ macro_rules! symbol {
 
 mod code_object;
 mod device;
+mod graph;
 mod memory;
 
 use mock_core::gpu::{Gpu, Shape};

@@ -10,7 +10,7 @@ use crate::GPU;
 use crate::device::{has_images, version};
 
 /// `hipMemcpyDefault`, with which the runtime finds the direction itself.
-const ANY_DIRECTION: u32 = 4;
+pub const ANY_DIRECTION: u32 = 4;
 /// Mapped, for the user's NUMA policy, and coherent. Any of them makes host memory coherent, as no flag does.
 const COHERENT: u32 = 2 | 1 << 29 | 1 << 30;
 

@@ -2,7 +2,8 @@
 
 use super::handles::Table;
 use super::memory::Kind;
-use super::texel::View;
+use super::texel::{FILTER_LINEAR, READ_AS_INTEGER, View};
+pub use super::texel::{Format, Sampling};
 use super::{Call, Error, Handle, Result, Vendor};
 use crate::Ledger;
 
@@ -18,8 +19,6 @@ const LAYERED: u32 = 1;
 const SURFACE: u32 = 2;
 const CUBEMAP: u32 = 4;
 const GATHER: u32 = 8;
-pub(super) const READ_AS_INTEGER: u32 = 1;
-pub(super) const FILTER_LINEAR: u32 = 1;
 
 /// `CUDA_ARRAY3D_DESCRIPTOR` and `HIP_ARRAY3D_DESCRIPTOR`.
 #[repr(C)]
@@ -28,13 +27,6 @@ pub struct Descriptor {
     pub size: [usize; 3],
     pub format: Format,
     pub flags: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Format {
-    pub kind: u32,
-    pub channels: u32,
 }
 
 /// `CUDA_RESOURCE_DESC` and `HIP_RESOURCE_DESC`, with its union read as the largest member.
@@ -49,15 +41,6 @@ pub struct Resource {
     width: usize,
     height: usize,
     pitch: usize,
-}
-
-/// The start of `CUDA_TEXTURE_DESC` and `HIP_TEXTURE_DESC`.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct Sampling {
-    pub(super) address_modes: [u32; 3],
-    pub(super) filter: u32,
-    pub(super) flags: u32,
 }
 
 type Object = (Resource, Sampling);

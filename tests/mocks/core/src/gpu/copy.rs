@@ -72,15 +72,13 @@ impl Transfer {
         self.extent[1..] == [1, 1]
     }
 
-    /// A graph update may change a linear copy within the same kinds of memory, and no other.
-    pub(super) fn replaces(&self, old: &Self) -> bool {
-        let homes = |copy: &Self| {
-            [copy.from, copy.to].map(|side| side.memory.map(|memory| (memory.kind.is_host(), memory.device)))
-        };
-        let places = |copy: &Self| {
-            (copy.extent, [copy.from, copy.to].map(|side| (side.address, side.pitch, side.slice)))
-        };
-        places(self) == places(old) || (self.is_linear() && old.is_linear() && homes(self) == homes(old))
+    fn into_work(self) -> Work {
+        Work::on_device(move |call, device| {
+            call.recheck_transfer(device, &self)?;
+            // SAFETY: its memory was just checked, and a free waits for it.
+            call.on_device_memory(|| unsafe { self.run() });
+            Ok(())
+        })
     }
 
     /// # Safety
@@ -186,11 +184,25 @@ impl Call {
             transfer.from.address = bytes.as_ptr() as usize;
             (transfer.staged, blocks) = (Some(bytes), false);
         }
-        let id = self.submit(stream, Work::Copy(transfer), &[])?;
+        let id = self.submit(stream, transfer.into_work(), &[])?;
         if blocks {
             self.wait(id);
         }
         self.healthy(device)
+    }
+
+    pub(super) fn copy_node_work(
+        &self,
+        device: usize,
+        to: Operand,
+        from: Operand,
+        extent: [usize; 3],
+    ) -> Result<Work> {
+        let transfer = self.transfer(device, to, from, extent)?;
+        if transfer.from.memory.is_none() || transfer.to.memory.is_none() {
+            self.violation(Error::INVALID_VALUE, "a graph does not copy pageable memory in its turn");
+        }
+        Ok(transfer.into_work())
     }
 
     pub fn copy_linear(&mut self, stream: Handle, to: Place, from: Place, size: usize) -> Result {
@@ -210,12 +222,21 @@ impl Call {
         if fill.count == 0 {
             return Ok(());
         }
+        self.enqueue(stream, self.fill_work(device, fill)?)
+    }
+
+    pub(super) fn fill_work(&self, device: usize, fill: Fill) -> Result<Work> {
         self.check_fill(device, &fill)?;
-        self.enqueue(stream, Work::Fill(fill))
+        Ok(Work::on_device(move |call, device| {
+            call.recheck_fill(device, &fill)?;
+            // SAFETY: its memory was just checked, and a free waits for it.
+            call.on_device_memory(|| unsafe { fill.run() });
+            Ok(())
+        }))
     }
 
     /// The memory may have gone since the work was queued, or put in a graph.
-    pub(super) fn recheck_transfer(&self, device: usize, transfer: &Transfer) -> Result {
+    fn recheck_transfer(&self, device: usize, transfer: &Transfer) -> Result {
         for (side, write) in [(transfer.from, false), (transfer.to, true)] {
             if let Some(memory) = side.memory
                 && !matches!(self.locate(device, side.address, side.span, write), Ok(Some(now)) if now.id == memory.id)
@@ -226,7 +247,7 @@ impl Call {
         Ok(())
     }
 
-    pub(super) fn recheck_fill(&self, device: usize, fill: &Fill) -> Result {
+    fn recheck_fill(&self, device: usize, fill: &Fill) -> Result {
         let gone = |_| self.violation(Error::ILLEGAL_ADDRESS, "a fill's memory was freed before it ran");
         self.check_fill(device, fill).map_err(gone)
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::Vendor;
+use super::vendor::Vendor;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Error(pub i32);
@@ -64,7 +64,6 @@ errors! {
     NOT_SUPPORTED = 801, c"hipErrorNotSupported", c"operation not supported";
     SYSTEM_DRIVER_MISMATCH = 803, c"hipErrorUnknown", c"system has unsupported display driver / cuda driver combination";
     STREAM_CAPTURE_UNSUPPORTED = 900, c"hipErrorStreamCaptureUnsupported", c"operation not permitted when stream is capturing";
-    GRAPH_EXEC_UPDATE_FAILURE = 910, c"hipErrorGraphExecUpdateFailure", c"the graph update was not performed";
     INVALID_CLUSTER_SIZE = 912, c"hipErrorUnknown", c"a kernel launch error has occurred due to cluster misconfiguration";
     INVALID_RESOURCE_TYPE = 914, c"hipErrorUnknown", c"one or more resources passed in are not valid resource types";
     INVALID_RESOURCE_CONFIGURATION = 915, c"hipErrorUnknown", c"one or more resources are insufficient or non-applicable";

@@ -27,6 +27,11 @@ macro_rules! shared_exports {
             Error::code(Error(code).text().and_then(|text| words.set(text.as_ptr().cast())))
         }
 
+        #[unsafe(export_name = symbol!(cuThreadExchangeStreamCaptureMode hipThreadExchangeStreamCaptureMode))]
+        extern "C" fn exchange_capture_mode(mode: Out<u32>) -> i32 {
+            Error::code(mode.get().and_then(|new| mode.set($crate::gpu::exchange_capture_mode(new))))
+        }
+
         $crate::exports! { |call|
             Does cuDeviceGetCount | hipGetDeviceCount(count: Out<i32>) { count.set(call.shape.devices as i32) }
             Does cuDeviceGet | hipDeviceGet(device: Out<i32>, ordinal: i32) { device.set(call.device(ordinal)? as i32) }
@@ -157,7 +162,7 @@ macro_rules! shared_exports {
 
             Makes cuStreamBeginCapture_v2 | hipStreamBeginCapture(stream: Handle, mode: u32) {
                 Error::INVALID_VALUE.unless(mode <= 2)?;
-                call.begin_capture(stream)
+                call.begin_capture(stream, mode)
             }
             Ends cuStreamEndCapture | hipStreamEndCapture(stream: Handle, graph: Out<Handle>) {
                 graph.set(call.end_capture(stream)?)
@@ -165,26 +170,6 @@ macro_rules! shared_exports {
             Does cuStreamIsCapturing | hipStreamIsCapturing(stream: Handle, status: Out<i32>) {
                 call.stream_context(stream)?;
                 status.set(call.capture_of(stream).is_some().into())
-            }
-            Does cuStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2(
-                stream: Handle, status: Out<i32>, id: Out<usize>, graph: Out<Handle>, nodes: Out<*const Handle>, count: Out<usize>,
-            ) {
-                call.stream_context(stream)?;
-                if let Some(capture) = call.capture_of(stream) {
-                    id.offer(capture.graph.0);
-                    graph.offer(capture.graph);
-                    nodes.offer(capture.tail.as_ptr());
-                    count.offer(capture.tail.len());
-                }
-                status.set(call.capture_of(stream).is_some().into())
-            }
-            Does cuStreamUpdateCaptureDependencies | hipStreamUpdateCaptureDependencies(
-                stream: Handle, nodes: In<Handle>, count: usize, flags: u32,
-            ) {
-                Error::INVALID_VALUE.unless(flags <= 1)?;
-                // The list may be the stream's own.
-                let nodes = nodes.slice(count)?.to_vec();
-                call.capture_after(stream, &nodes, flags == 1)
             }
             Makes cuGraphCreate | hipGraphCreate(graph: Out<Handle>, flags: u32) { graph.set(call.create_graph(flags)?) }
             Ends cuGraphDestroy | hipGraphDestroy(graph: Handle) { call.destroy_graph(graph) }
@@ -200,11 +185,6 @@ macro_rules! shared_exports {
                 executable.set(call.instantiate(graph)?)
             }
             Does cuGraphLaunch | hipGraphLaunch(executable: Handle, stream: Handle) { call.launch_graph(executable, stream) }
-            Does cuGraphExecUpdate | hipGraphExecUpdate(executable: Handle, graph: Handle, failed: Out<Handle>, why: Out<i32>) {
-                failed.set(Handle::NULL)?;
-                why.set(1)?;
-                call.update_executable(executable, graph).and_then(|()| why.set(0))
-            }
             Ends cuGraphExecDestroy | hipGraphExecDestroy(executable: Handle) { call.destroy_executable(executable) }
 
             Makes cuArray3DCreate_v2 | hipArray3DCreate(array: Out<Handle>, descriptor: In<Descriptor>) {

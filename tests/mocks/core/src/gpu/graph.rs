@@ -1,8 +1,11 @@
 //! Graphs. A launch hands the scheduler every node with only the edges that the graph has.
 
-use std::mem::discriminant;
+use std::cell::Cell;
 
+use super::copy::{Fill, Operand};
+use super::ffi::In;
 use super::handles::Table;
+use super::launch::Geometry;
 use super::schedule::Work;
 use super::{Call, Error, Handle, Result, Vendor};
 use crate::Ledger;
@@ -19,17 +22,46 @@ struct Node {
 enum Body {
     /// Without a device, it runs on that of the launch.
     Work(Option<usize>, Work),
+    Kernel(usize, Work),
     Child(Vec<Node>),
 }
 
-#[derive(Clone)]
 pub struct Capture {
-    pub graph: Handle,
-    /// The nodes that the next one follows.
-    pub tail: Vec<Handle>,
+    graph: Handle,
+    /// The node that the next one follows.
+    last: Option<Handle>,
+    is_global: bool,
+}
+
+const GLOBAL: u32 = 0;
+
+/// What the real drivers refuse during a global capture, unless the calling thread has relaxed that.
+const SPOILERS: [&str; 12] = [
+    "Alloc",
+    "Malloc",
+    "Free",
+    "HostRegister",
+    "HostUnregister",
+    "StreamQuery",
+    "StreamSynchronize",
+    "EventQuery",
+    "EventSynchronize",
+    "ModuleLoad",
+    "ModuleUnload",
+    "ArrayDestroy",
+];
+
+thread_local! {
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(GLOBAL) };
+}
+
+/// Sets this thread's capture mode, and gives the old one.
+pub fn exchange_capture_mode(mode: u32) -> u32 {
+    CAPTURE_MODE.replace(mode)
 }
 
 struct Executable {
+    graph: Handle,
     nodes: Vec<Node>,
     /// Launches of one executable run one after another, whatever their streams.
     last_launch: u64,
@@ -49,25 +81,6 @@ impl Graphs {
 /// Handles only grow, so the nodes are sorted by them.
 fn index_of(nodes: &[Node], handle: Handle) -> Result<usize> {
     nodes.binary_search_by_key(&handle, |node| node.handle).or(Err(Error::INVALID_VALUE))
-}
-
-/// Whether an update may put `new` in the place of `old`.
-fn replaces(new: &Body, old: &Body) -> bool {
-    match (new, old) {
-        (Body::Child(new), Body::Child(old)) => same_shape(new, old),
-        (Body::Work(new_device, new), Body::Work(old_device, old)) if new_device == old_device => {
-            match (new, old) {
-                (Work::Copy(new), Work::Copy(old)) => new.replaces(old),
-                _ => discriminant(new) == discriminant(old),
-            }
-        }
-        _ => false,
-    }
-}
-
-fn same_shape(new: &[Node], old: &[Node]) -> bool {
-    new.len() == old.len()
-        && new.iter().zip(old).all(|(new, old)| new.after == old.after && replaces(&new.body, &old.body))
 }
 
 impl Call {
@@ -101,17 +114,79 @@ impl Call {
         self.add(graph, after, Body::Work(None, Work::Nothing))
     }
 
+    /// It runs on the current device, whose number `work` gets.
+    fn add_work(
+        &mut self,
+        graph: Handle,
+        after: &[Handle],
+        work: impl FnOnce(&Self, usize) -> Result<Work>,
+    ) -> Result<Handle> {
+        let device = self.current()?;
+        self.add(graph, after, Body::Work(Some(device), work(self, device)?))
+    }
+
+    fn kernel_body(&mut self, function: Handle, geometry: Geometry, parameters: In<In<u8>>) -> Result<Body> {
+        let context = self.context()?;
+        Ok(Body::Kernel(self.current()?, self.kernel_work(function, geometry, context, parameters)?))
+    }
+
+    pub fn add_kernel(
+        &mut self,
+        graph: Handle,
+        after: &[Handle],
+        function: Handle,
+        geometry: Geometry,
+        parameters: In<In<u8>>,
+    ) -> Result<Handle> {
+        let body = self.kernel_body(function, geometry, parameters)?;
+        self.add(graph, after, body)
+    }
+
+    /// Runs that are queued already keep the old launch. The node's graph must still exist.
+    pub fn set_kernel(
+        &mut self,
+        executable: Handle,
+        node: Handle,
+        function: Handle,
+        geometry: Geometry,
+        parameters: In<In<u8>>,
+    ) -> Result {
+        let body = self.kernel_body(function, geometry, parameters)?;
+        self.graphs.graphs.get(self.graphs.executables.get(executable)?.graph)?;
+        let nodes = &mut self.graphs.executables.get_mut(executable)?.nodes;
+        let index = index_of(nodes, node)?;
+        Error::INVALID_VALUE.unless(matches!(nodes[index].body, Body::Kernel(..)))?;
+        nodes[index].body = body;
+        Ok(())
+    }
+
+    pub fn add_copy(
+        &mut self,
+        graph: Handle,
+        after: &[Handle],
+        to: Operand,
+        from: Operand,
+        extent: [usize; 3],
+    ) -> Result<Handle> {
+        self.add_work(graph, after, |call, device| call.copy_node_work(device, to, from, extent))
+    }
+
+    pub fn add_fill(&mut self, graph: Handle, after: &[Handle], fill: Fill) -> Result<Handle> {
+        self.add_work(graph, after, |call, device| call.fill_work(device, fill))
+    }
+
     /// The child is cloned.
     pub fn add_child(&mut self, graph: Handle, after: &[Handle], child: Handle) -> Result<Handle> {
         let nodes = self.graphs.graphs.get(child)?.clone();
         self.add(graph, after, Body::Child(nodes))
     }
 
-    pub fn begin_capture(&mut self, stream: Handle) -> Result {
+    pub fn begin_capture(&mut self, stream: Handle, mode: u32) -> Result {
         self.stream_device(stream)?;
         Error::ILLEGAL_STATE.unless(self.streams.get(stream)?.capture.is_none())?;
         let graph = self.create_graph(0)?;
-        self.streams.get_mut(stream)?.capture = Some(Capture { graph, tail: Vec::new() });
+        self.streams.get_mut(stream)?.capture =
+            Some(Capture { graph, last: None, is_global: mode == GLOBAL });
         Ok(())
     }
 
@@ -129,17 +204,21 @@ impl Call {
     }
 
     pub(super) fn capture(&mut self, stream: Handle, device: usize, work: Work) -> Result {
-        let Capture { graph, tail } = self.capture_of(stream).ok_or(Error::ILLEGAL_STATE)?.clone();
-        let node = self.add(graph, &tail, Body::Work(Some(device), work))?;
-        self.capture_after(stream, &[node], true)
+        let &Capture { graph, last, .. } = self.capture_of(stream).ok_or(Error::ILLEGAL_STATE)?;
+        let node = self.add(graph, last.as_slice(), Body::Work(Some(device), work))?;
+        self.streams.get_mut(stream)?.capture.iter_mut().for_each(|capture| capture.last = Some(node));
+        Ok(())
     }
 
-    pub fn capture_after(&mut self, stream: Handle, nodes: &[Handle], replace: bool) -> Result {
-        let capture = self.streams.get_mut(stream)?.capture.as_mut().ok_or(Error::ILLEGAL_STATE)?;
-        if replace {
-            capture.tail.clear();
+    /// Refuses the call in progress if it would spoil a capture.
+    pub(super) fn spare_captures(&self) -> Result {
+        let may_spoil = CAPTURE_MODE.get() == GLOBAL && SPOILERS.iter().any(|part| self.name.contains(part));
+        let mut captures = self.streams.iter().filter_map(|(_, stream)| stream.capture.as_ref());
+        if may_spoil && captures.any(|capture| capture.is_global) {
+            return Err(
+                self.violation(Error::STREAM_CAPTURE_UNSUPPORTED, "it spoils a capture in global mode")
+            );
         }
-        capture.tail.extend(nodes);
         Ok(())
     }
 
@@ -152,20 +231,12 @@ impl Call {
     pub fn instantiate(&mut self, graph: Handle) -> Result<Handle> {
         self.current()?;
         let nodes = self.graphs.graphs.get(graph)?.clone();
-        Ok(self.graphs.executables.insert(Executable { nodes, last_launch: 0 }))
+        Ok(self.graphs.executables.insert(Executable { graph, nodes, last_launch: 0 }))
     }
 
     /// Launches in flight still finish.
     pub fn destroy_executable(&mut self, executable: Handle) -> Result {
         self.graphs.executables.remove(executable).map(drop)
-    }
-
-    pub fn update_executable(&mut self, executable: Handle, graph: Handle) -> Result {
-        let new = self.graphs.graphs.get(graph)?.clone();
-        let nodes = &mut self.graphs.executables.get_mut(executable)?.nodes;
-        Error::GRAPH_EXEC_UPDATE_FAILURE.unless(same_shape(&new, nodes))?;
-        nodes.iter_mut().zip(new).for_each(|(node, new)| node.body = new.body);
-        Ok(())
     }
 
     pub fn launch_graph(&mut self, executable: Handle, stream: Handle) -> Result {
@@ -187,6 +258,7 @@ impl Call {
                 node.after.iter().map(|&index| ids[index]).chain(before.iter().copied()).collect();
             ids.push(match node.body {
                 Body::Work(own, work) => self.schedule(own.unwrap_or(device), work, &after),
+                Body::Kernel(own, work) => self.schedule(own, work, &after),
                 Body::Child(nodes) => self.expand(nodes, device, &after),
             });
         }

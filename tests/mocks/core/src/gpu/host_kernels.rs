@@ -1,16 +1,16 @@
 //! Runs a launch on the host, with the host kernel of its kernel.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Barrier, OnceLock};
+use std::sync::{Arc, Barrier, OnceLock};
 
 use ferrule_kernels::{Granularity, HostKernel, Machine, Param, State, host_kernels, on_machine};
 
-use super::launch::{Launch, number};
-use super::module::Entry;
+use super::module::{Entry, Globals};
 use super::texel::View;
-use super::{Error, Gpu, Result, copy};
+use super::{Error, Gpu, Handle, Result, copy};
 use crate::Knobs;
 
 /// The engine's own kernel, and the sizes of its parameters.
@@ -19,6 +19,34 @@ const FILL: (&str, [usize; 7]) = ("ferrule_fill", [8, 8, 8, 8, 4, 4, 512]);
 const LOCAL_ALIGNMENT: usize = 128;
 const CANARY: u8 = 0xa5;
 const GROUP_STACK: usize = 128 << 10;
+
+#[derive(Clone, Copy, Default)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub cooperative: bool,
+    pub cluster: Option<[u32; 3]>,
+}
+
+pub(super) struct Launch {
+    pub code: Code,
+    pub entry: Arc<Entry>,
+    pub geometry: Geometry,
+    /// Without the offset.
+    pub arguments: Vec<Vec<u8>>,
+    pub offset: [u32; 3],
+    pub units: Range<u32>,
+    /// How many of its blocks fit on those multiprocessors at once.
+    pub resident: u32,
+    pub globals: Globals,
+    pub module: Handle,
+}
+
+/// An argument of up to eight bytes.
+pub(super) fn number(bytes: &[u8]) -> usize {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte))
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Code {

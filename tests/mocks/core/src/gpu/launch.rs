@@ -1,39 +1,14 @@
 //! Checks a launch against the device and the image, and takes a copy of its arguments.
 
-use std::ops::Range;
-use std::sync::Arc;
-
 use ferrule_kernels::Param;
 
 use super::ffi::In;
-use super::host_kernels::Code;
-use super::module::{Entry, Function, Globals};
+pub use super::host_kernels::Geometry;
+use super::host_kernels::{Code, Launch, number};
+use super::module::{Entry, Function};
 use super::schedule::Work;
 use super::texel::View;
 use super::{Call, Error, Handle, Result, Shape, Vendor};
-
-#[derive(Clone, Copy, Default)]
-pub struct Geometry {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared: u32,
-    pub cooperative: bool,
-    pub cluster: Option<[u32; 3]>,
-}
-
-pub(super) struct Launch {
-    pub code: Code,
-    pub entry: Arc<Entry>,
-    pub geometry: Geometry,
-    /// Without the offset.
-    pub arguments: Vec<Vec<u8>>,
-    pub offset: [u32; 3],
-    pub units: Range<u32>,
-    /// How many of its blocks fit on those multiprocessors at once.
-    pub resident: u32,
-    pub globals: Globals,
-    module: Handle,
-}
 
 fn product(sizes: [u32; 3]) -> u64 {
     sizes.iter().fold(1, |product, &size| product.saturating_mul(size.into()))
@@ -41,11 +16,6 @@ fn product(sizes: [u32; 3]) -> u64 {
 
 fn within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
     sizes.iter().zip(limits).all(|(size, limit)| (1..=limit).contains(size))
-}
-
-/// An argument of up to eight bytes.
-pub(super) fn number(bytes: &[u8]) -> usize {
-    bytes.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte))
 }
 
 impl Launch {
@@ -103,8 +73,21 @@ impl Call {
         stream: Handle,
         parameters: In<In<u8>>,
     ) -> Result {
-        let (current, device) = (self.current()?, self.stream_device(stream)?);
+        self.stream_device(stream)?;
         let context = self.stream_context(stream)?;
+        let work = self.kernel_work(handle, geometry, context, parameters)?;
+        self.enqueue(stream, work)
+    }
+
+    /// A launch on the multiprocessors of `context`.
+    pub(super) fn kernel_work(
+        &mut self,
+        handle: Handle,
+        geometry: Geometry,
+        context: Handle,
+        parameters: In<In<u8>>,
+    ) -> Result<Work> {
+        let (current, device) = (self.current()?, self.context_device(context)?);
         let function = self.function(handle)?;
         if function.device != device || current != device {
             let what = "the function, the stream and the current context are not all of one device";
@@ -128,11 +111,15 @@ impl Call {
         let globals = self.modules.get(module)?.globals.clone();
         let launch = Launch { code, entry, geometry, arguments, offset, units, resident, globals, module };
         self.ledger.log_launch(|| launch.describe(device));
-        self.enqueue(stream, Work::Kernel(Arc::new(launch)))
+        Ok(Work::on_device(move |call, device| {
+            call.check_pointers(device, &launch)?;
+            let (views, gpu) = (call.views(&launch)?, call.gpu);
+            call.on_device_memory(|| launch.run(&views, gpu))
+        }))
     }
 
     /// Faults a kernel that is about to run with memory that its device cannot reach.
-    pub(super) fn check_pointers(&self, device: usize, launch: &Launch) -> Result {
+    fn check_pointers(&self, device: usize, launch: &Launch) -> Result {
         let name = launch.entry.name.to_string_lossy();
         let fault = |what: &str| Err(self.violation(Error::ILLEGAL_ADDRESS, format_args!("{name} {what}")));
         if !self.modules.contains(launch.module) {
@@ -145,6 +132,7 @@ impl Call {
         for (address, size) in launch.memory() {
             match self.locate(device, address, size, false) {
                 Ok(Some(memory)) if self.device_reaches(device, memory) => {}
+                Ok(None) if self.shape.pageable_access => {}
                 _ => return fault(&format!("uses {address:#x}, which device {device} cannot reach")),
             }
         }
@@ -152,7 +140,7 @@ impl Call {
     }
 
     /// The images that the launch's arguments name.
-    pub(super) fn views(&self, launch: &Launch) -> Result<Vec<(u64, View)>> {
+    fn views(&self, launch: &Launch) -> Result<Vec<(u64, View)>> {
         let mut views = Vec::new();
         for handle in launch.arguments.iter().filter(|bytes| bytes.len() == 8).map(|bytes| number(bytes)) {
             let view = self.view(Handle(handle)).or(Err(Error::ILLEGAL_ADDRESS))?;

@@ -40,6 +40,10 @@ impl Kind {
         matches!(self, Self::Pinned | Self::Registered)
     }
 
+    fn uses_host_memory(self) -> bool {
+        self.is_host() || self == Self::Managed
+    }
+
     fn in_ledger(self) -> &'static str {
         match self {
             Self::Device | Self::Internal | Self::Mapped => "device",
@@ -83,15 +87,14 @@ impl Call {
         Ok((self.shape.memory - self.memory.used[device], self.shape.memory))
     }
 
-    /// The host has as much memory to pin, or to manage, as one device has.
     fn purse(&mut self, kind: Kind, device: usize) -> &mut usize {
-        let on_host = kind.is_host() || kind == Kind::Managed;
-        let index = if on_host { self.shape.devices } else { device };
+        let index = if kind.uses_host_memory() { self.shape.devices } else { device };
         &mut self.memory.used[index]
     }
 
     pub(super) fn charge(&mut self, kind: Kind, device: usize, size: usize) -> Result {
-        Error::OUT_OF_MEMORY.unless(size <= self.shape.memory - *self.purse(kind, device))?;
+        let total = if kind.uses_host_memory() { self.shape.host_memory } else { self.shape.memory };
+        Error::OUT_OF_MEMORY.unless(size <= total - *self.purse(kind, device))?;
         *self.purse(kind, device) += size;
         self.ledger.allocated(kind.in_ledger(), size);
         Ok(())

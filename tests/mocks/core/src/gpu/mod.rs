@@ -19,6 +19,7 @@ mod schedule;
 mod shape;
 mod stream;
 mod texel;
+mod vendor;
 mod virtual_memory;
 
 use std::fmt::Display;
@@ -26,12 +27,13 @@ use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
-
 pub use error::{Error, Result};
+pub use graph::exchange_capture_mode;
 pub use handles::Handle;
 use handles::Table;
-pub use shape::{Shape, Vendor};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use shape::Shape;
+pub use vendor::Vendor;
 pub use virtual_memory::{Access, Location, Properties};
 
 use crate::{Fault, Ledger};
@@ -142,6 +144,7 @@ impl Gpu {
         if fault == Some(Fault::Lost) {
             call.devices.iter_mut().for_each(|device| device.fault = Some(Error::LAUNCH_FAILED));
         }
+        call.spare_captures()?;
         call.doomed = fault == Some(Fault::Injected);
         let result = match (fault, role) {
             (Some(Fault::Injected), Role::Makes) => Err(Error::OUT_OF_MEMORY),
@@ -150,6 +153,10 @@ impl Gpu {
             _ => body(&mut call),
         };
         call.hide_device_memory();
+        if let Some(error) = result.err().filter(|&error| self.shape.is_checked && error != Error::NOT_READY)
+        {
+            call.violation(error, format_args!("a checker would report the error {}", error.0));
+        }
         result
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::memory::Kind;
-use super::{Call, Error, Handle, Result, Shape};
+use super::{Call, Error, Handle, Result, Shape, Vendor};
 
 /// What the real image says about itself.
 #[derive(Default)]
@@ -49,8 +49,12 @@ impl Entry {
 }
 
 impl Call {
+    /// NVIDIA's driver first waits for the device.
     pub fn load_module(&mut self, image: Image) -> Result<Handle> {
         let device = self.current()?;
+        if self.shape.vendor == Vendor::Nvidia {
+            self.drain(device);
+        }
         let mut globals = BTreeMap::new();
         for (name, size) in image.globals {
             let address = self.allocate(Kind::Internal, size).inspect_err(|_| self.free_globals(&globals))?;

@@ -11,8 +11,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 
-use super::copy::{Fill, Transfer};
-use super::launch::Launch;
 use super::{Call, Error, Gpu, Result};
 use crate::Knobs;
 
@@ -35,11 +33,18 @@ pub(super) fn on_device_thread() -> bool {
 #[derive(Clone)]
 pub(super) enum Work {
     Nothing,
-    Copy(Transfer),
-    Fill(Fill),
-    Kernel(Arc<Launch>),
+    /// A copy, a fill or a kernel. It gets the number of its device.
+    OnDevice(Arc<DeviceWork>),
     Host(extern "C" fn(usize), usize),
     Stamp(Arc<OnceLock<Duration>>),
+}
+
+type DeviceWork = dyn Fn(&mut Call, usize) -> Result + Send + Sync;
+
+impl Work {
+    pub fn on_device(work: impl Fn(&mut Call, usize) -> Result + Send + Sync + 'static) -> Self {
+        Self::OnDevice(Arc::new(work))
+    }
 }
 
 struct Piece {
@@ -223,21 +228,7 @@ impl Call {
                 let _alone = gpu.host_thread.lock();
                 function(*data);
             }),
-            Work::Copy(transfer) => {
-                self.recheck_transfer(device, transfer)?;
-                // SAFETY: its memory was just checked, and a free waits for it.
-                self.on_device_memory(|| unsafe { transfer.run() });
-            }
-            Work::Fill(fill) => {
-                self.recheck_fill(device, fill)?;
-                // SAFETY: likewise.
-                self.on_device_memory(|| unsafe { fill.run() });
-            }
-            Work::Kernel(launch) => {
-                self.check_pointers(device, launch)?;
-                let views = self.views(launch)?;
-                self.on_device_memory(|| launch.run(&views, gpu))?;
-            }
+            Work::OnDevice(work) => work(self, device)?,
         }
         Ok(())
     }
@@ -248,7 +239,7 @@ impl Call {
         self.ledger.clock() - if first { self.ledger.clock_offset() } else { Duration::ZERO }
     }
 
-    fn on_device_memory<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn on_device_memory<T>(&mut self, work: impl FnOnce() -> T) -> T {
         self.memory.arena.open();
         MutexGuard::unlocked(&mut self.state, work)
     }

@@ -2,14 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::Error;
+use super::error::Error;
+use super::vendor::Vendor;
 use crate::Knobs;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Vendor {
-    Nvidia,
-    Amd,
-}
 
 pub struct Shape {
     pub vendor: Vendor,
@@ -20,6 +15,12 @@ pub struct Shape {
     pub devices: usize,
     /// Bytes on each device.
     pub memory: usize,
+    /// Bytes of pinned and managed memory together.
+    pub host_memory: usize,
+    /// Whether kernels reach ordinary host memory.
+    pub pageable_access: bool,
+    /// Whether every call that fails is a violation, as under a memory checker.
+    pub is_checked: bool,
     /// Multiprocessors on each device.
     pub units: u32,
     pub warp: u32,
@@ -45,13 +46,17 @@ impl Shape {
 
     /// An H100 with few multiprocessors and little memory.
     pub fn nvidia(knobs: Knobs) -> Self {
+        let memory = knobs.get::<usize>("MEMORY").unwrap_or(4096);
         Self {
             vendor: Vendor::Nvidia,
             name: "Mock CUDA device",
             first_bus: 0x3a,
             priorities: -5..=0,
             devices: knobs.devices().unwrap_or(2),
-            memory: knobs.get::<usize>("MEMORY").unwrap_or(4096) << 20,
+            memory: memory << 20,
+            host_memory: knobs.get("HOST_MEMORY").unwrap_or(memory) << 20,
+            pageable_access: knobs.flag("PAGEABLE_ACCESS"),
+            is_checked: knobs.flag("CHECKER"),
             units: knobs.get("UNITS").unwrap_or(16),
             warp: 32,
             blocks_per_unit: 32,

@@ -1,6 +1,23 @@
 //! How kernels read two-dimensional images.
 
-use super::array::{FILTER_LINEAR, Format, READ_AS_INTEGER, Sampling};
+pub(super) const READ_AS_INTEGER: u32 = 1;
+pub(super) const FILTER_LINEAR: u32 = 1;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub kind: u32,
+    pub channels: u32,
+}
+
+/// The start of `CUDA_TEXTURE_DESC` and `HIP_TEXTURE_DESC`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Sampling {
+    pub(super) address_modes: [u32; 3],
+    pub(super) filter: u32,
+    pub(super) flags: u32,
+}
 
 const NORMALIZED_COORDINATES: u32 = 2;
 const WRAP: u32 = 0;

@@ -1,0 +1,7 @@
+//! Whose driver a mock pretends to be.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+}
