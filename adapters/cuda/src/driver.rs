@@ -9,6 +9,7 @@ ferrule_kit::support::driver_table! {
     pub struct Functions {
         required {
             fn cuDevicePrimaryCtxRetain(context: *mut RawContext, device: i32) -> i32;
+            fn cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, is_active: *mut i32) -> i32;
             fn cuCtxGetCurrent(context: *mut RawContext) -> i32;
             fn cuCtxSetCurrent(context: RawContext) -> i32;
             fn cuMemcpyAsync(dst: Address, src: Address, size: usize, stream: RawStream) -> i32;

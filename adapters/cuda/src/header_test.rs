@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use ferrule_stream::api;
 use ferrule_stream::api::{
-    AccessDesc, Api, ArrayDesc, BoxCopy, Dialect, Location, PhysicalProperties, ResourceDesc, TextureDesc,
-    code,
+    AccessDesc, Api, ArrayDesc, BoxCopy, Dialect, FillNode, KernelNode, Location, PhysicalProperties,
+    ResourceDesc, TextureDesc, code,
 };
 use vendor_header::{Header, layout};
 use xtask::software::CUDA_TOOLS;
@@ -27,6 +27,8 @@ const ALIASES: &[(&str, &str)] = &[
     ("RawArray", "size_t"),
     ("HostFunction", "CUhostFn"),
     ("BoxCopy", "CUDA_MEMCPY3D"),
+    ("KernelNode", "CUDA_KERNEL_NODE_PARAMS_v2"),
+    ("FillNode", "CUDA_MEMSET_NODE_PARAMS"),
     ("ArrayDesc", "CUDA_ARRAY3D_DESCRIPTOR"),
     ("ResourceDesc", "CUDA_RESOURCE_DESC"),
     ("TextureDesc", "CUDA_TEXTURE_DESC"),
@@ -79,6 +81,11 @@ fn declarations_match_the_header() {
             src.array: "srcArray", src.pitch: "srcPitch", src.height: "srcHeight", dst: "dstXInBytes",
             extent: "WidthInBytes",
         }
+        KernelNode {
+            groups: "gridDimX", local: "blockDimX", local_bytes: "sharedMemBytes", parameters: "kernelParams",
+            extra: "extra", context: "ctx",
+        }
+        FillNode { pitch: "pitch", value: "value", element: "elementSize", width: "width", height: "height" }
         ArrayDesc { format: "Format", channels: "NumChannels", flags: "Flags" }
         ResourceDesc {
             memory: "res", format: "res.pitch2D.format", channels: "res.pitch2D.numChannels",

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 
 use ferrule_stream::RawLaunch;
-use ferrule_stream::api::{DriverResult, code};
+use ferrule_stream::api::{DriverResult, RawStream, code};
 
 use crate::driver::{
     FUNCTION_ANY_CLUSTER_SIZE, LAUNCH_CLUSTER, LAUNCH_COOPERATIVE, LaunchAttribute, LaunchConfig,
@@ -20,9 +20,10 @@ impl Cuda {
     pub(crate) unsafe fn launch_with(
         &self,
         launch: &RawLaunch,
+        stream: RawStream,
         attributes: &[LaunchAttribute],
     ) -> DriverResult {
-        let &RawLaunch { function, groups, local, local_bytes, stream, parameters, .. } = launch;
+        let &RawLaunch { function, groups, local, local_bytes, parameters, .. } = launch;
         let attribute_count = attributes.len() as u32;
         let attributes = attributes.first().map_or(std::ptr::null(), |_| attributes.as_ptr());
         let config = LaunchConfig { groups, local, local_bytes, stream, attributes, attribute_count };
@@ -33,7 +34,12 @@ impl Cuda {
     /// # Safety
     /// As for [`Api::launch`].
     #[cold]
-    pub(crate) unsafe fn launch_clusters(&self, launch: &RawLaunch, cluster: [u32; 3]) -> DriverResult {
+    pub(crate) unsafe fn launch_clusters(
+        &self,
+        launch: &RawLaunch,
+        stream: RawStream,
+        cluster: [u32; 3],
+    ) -> DriverResult {
         let attribute = |id, numbers: &[u32]| {
             let mut value = [0; 16];
             value[..numbers.len()].copy_from_slice(numbers);
@@ -45,7 +51,7 @@ impl Cuda {
             if cluster.into_iter().fold(1, u32::saturating_mul) > PORTABLE_CLUSTER {
                 self.api.function_set_attribute(launch.function, FUNCTION_ANY_CLUSTER_SIZE, 1)?;
             }
-            self.launch_with(launch, &attributes[..if launch.cooperative { 2 } else { 1 }])
+            self.launch_with(launch, stream, &attributes[..if launch.cooperative { 2 } else { 1 }])
         }
     }
 }

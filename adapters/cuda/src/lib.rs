@@ -138,6 +138,13 @@ impl Driver for Cuda {
         Ok(output(|context| unsafe { call!(self, cuDevicePrimaryCtxRetain(context, device)) })?)
     }
 
+    fn is_in_use(&self, device: i32) -> bool {
+        let mut flags = 0;
+        // SAFETY: the call writes two integers.
+        output(|is_active| unsafe { call!(self, cuDevicePrimaryCtxGetState(device, &mut flags, is_active)) })
+            .is_ok_and(|is_active| is_active != 0)
+    }
+
     fn current(&self) -> Option<RawContext> {
         // SAFETY: the call writes one handle.
         output(|current| unsafe { call!(self, cuCtxGetCurrent(current)) })
@@ -218,15 +225,15 @@ impl Driver for Cuda {
     }
 
     /// `cuLaunchKernelEx` serves plain launches too, as it is a little quicker than `cuLaunchKernel`.
-    unsafe fn launch(&self, launch: &RawLaunch) -> DriverResult {
+    unsafe fn launch(&self, launch: &RawLaunch, stream: RawStream) -> DriverResult {
         // SAFETY: the caller vouches for the launch.
         unsafe {
             match launch.cluster {
-                Some(cluster) => self.launch_clusters(launch, cluster),
+                Some(cluster) => self.launch_clusters(launch, stream, cluster),
                 None if launch.cooperative || self.functions.cuLaunchKernelEx.is_none() => {
-                    launch.without_clusters(self.api)
+                    launch.without_clusters(self.api, stream)
                 }
-                None => self.launch_with(launch, &[]),
+                None => self.launch_with(launch, stream, &[]),
             }
         }
     }

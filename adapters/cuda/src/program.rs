@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use ferrule_kit::abi::*;
+use ferrule_kit::support::checker::is_checked;
 use ferrule_kit::{Error, Result, error};
 use ferrule_stream::api::{DriverResult, RawFunction, RawModule, code, output};
 
@@ -151,7 +152,8 @@ pub fn parameter_sizes(
     name: &CStr,
     image: &[u8],
 ) -> Result<Option<Vec<usize>>> {
-    if cuda.functions.cuFuncGetParamInfo.is_none() {
+    // The driver tells the number of parameters only by failing, which a checker reports as the program's error.
+    if cuda.functions.cuFuncGetParamInfo.is_none() || is_checked() {
         let entry =
             entries::of(image).into_iter().flatten().find(|entry| entry.name.as_bytes() == name.to_bytes());
         return Ok(entry.map(|entry| entry.parameter_sizes));

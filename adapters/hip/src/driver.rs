@@ -4,8 +4,8 @@ use std::ffi::c_void;
 
 use ferrule_kit::backend::Address;
 use ferrule_stream::api::{
-    AccessDesc, BoxSide, Dialect, Location, MEMORY_DEVICE, MEMORY_HOST, RawArray, RawEvent, RawFunction,
-    RawStream,
+    AccessDesc, BoxSide, Dialect, Location, MEMORY_DEVICE, MEMORY_HOST, RawArray, RawEvent, RawExecutable,
+    RawFunction, RawGraph, RawNode, RawStream,
 };
 
 ferrule_kit::support::driver_table! {
@@ -36,6 +36,17 @@ ferrule_kit::support::driver_table! {
         }
         optional {
             fn hipStreamIsCapturing(stream: RawStream, status: *mut i32) -> i32;
+            fn hipGraphAddKernelNode(
+                node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize, kernel: *const KernelParams,
+            ) -> i32;
+            fn hipGraphAddMemcpyNode1D(
+                node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
+                dst: Address, src: Address, size: usize, direction: u32,
+            ) -> i32;
+            fn hipGraphAddMemsetNode(
+                node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize, fill: *const MemsetParams,
+            ) -> i32;
+            fn hipGraphExecKernelNodeSetParams(executable: RawExecutable, node: RawNode, kernel: *const KernelParams) -> i32;
             fn hipStreamGetDevice(stream: RawStream, device: *mut i32) -> i32;
             fn hipModuleLaunchCooperativeKernel(
                 function: RawFunction,
@@ -64,6 +75,28 @@ pub struct Properties {
     pub before: [u8; 1160],
     pub architecture: [u8; 256],
     pub after: [u8; 56],
+}
+
+/// `hipKernelNodeParams`.
+#[repr(C)]
+pub struct KernelParams {
+    pub local: [u32; 3],
+    pub extra: *mut *mut c_void,
+    pub function: RawFunction,
+    pub groups: [u32; 3],
+    pub parameters: *mut *mut c_void,
+    pub local_bytes: u32,
+}
+
+/// `hipMemsetParams`.
+#[repr(C)]
+pub struct MemsetParams {
+    pub start: Address,
+    pub element: u32,
+    pub height: usize,
+    pub pitch: usize,
+    pub value: u32,
+    pub width: usize,
 }
 
 /// `HIP_MEMCPY3D`. It is a [`BoxCopy`] without the reserved fields.

@@ -14,14 +14,14 @@ use ferrule_stream::api::{
     ACCESS_NONE, ACCESS_READ, ACCESS_READ_WRITE, ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED,
     ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY, ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY,
     ALLOCATION_PINNED, ARRAY_GATHER, ARRAY_LAYERED, ARRAY_SURFACE, ATTACH_GLOBAL, AccessDesc, Api, ArrayDesc,
-    CAPTURE_RELAXED, CAPTURE_SET_DEPENDENCIES, Dialect, EVENT_DISABLE_TIMING, HOST_ALLOC_PORTABLE,
-    HOST_REGISTER_PORTABLE, HostFunction, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST,
-    PhysicalProperties, RESOURCE_ARRAY, ResourceDesc, STREAM_NON_BLOCKING, TextureDesc, code,
+    CAPTURE_RELAXED, Dialect, EVENT_DISABLE_TIMING, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE,
+    HostFunction, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST, PhysicalProperties, RESOURCE_ARRAY,
+    ResourceDesc, STREAM_NON_BLOCKING, TextureDesc, code,
 };
 
 use crate::device_info::ATTRIBUTES;
 use crate::driver;
-use crate::driver::{Copy3d, Functions, Properties};
+use crate::driver::{Copy3d, Functions, KernelParams, MemsetParams, Properties};
 
 /// The oldest and the newest of each major release, by HIP's patch number.
 const RELEASES: [(&str, u32); 4] = [("6.2", 41134), ("6.4", 43484), ("7.0", 51831), ("7.14", 60850)];
@@ -54,7 +54,6 @@ const SHARED: &[(i64, &str)] = &[
     (ADVISE_SET_ACCESSED_BY as _, "hipMemAdviseSetAccessedBy"),
     (ADVISE_UNSET_ACCESSED_BY as _, "hipMemAdviseUnsetAccessedBy"),
     (CAPTURE_RELAXED as _, "hipStreamCaptureModeRelaxed"),
-    (CAPTURE_SET_DEPENDENCIES as _, "hipStreamSetCaptureDependencies"),
     (ARRAY_LAYERED as _, "hipArrayLayered"),
     (ARRAY_SURFACE as _, "hipArraySurfaceLoadStore"),
     (ARRAY_GATHER as _, "hipArrayTextureGather"),
@@ -104,7 +103,8 @@ fn size_of_type(name: &str) -> Option<usize> {
     }
     let known =
         sizes!(u8, u16, i32, u32, f32, u64, usize, Address, [u8; 16], HostFunction, Properties, Copy3d);
-    let structs = sizes!(ArrayDesc, TextureDesc, Location, PhysicalProperties, AccessDesc);
+    let structs =
+        sizes!(KernelParams, MemsetParams, ArrayDesc, TextureDesc, Location, PhysicalProperties, AccessDesc);
     let size = known.iter().chain(&structs).find(|(known, _)| *known == name).map(|(_, size)| *size);
     size.or((name.starts_with("Raw") || name.starts_with('*')).then_some(size_of::<usize>()))
 }
@@ -149,6 +149,13 @@ fn layout_claims() -> Vec<String> {
             src.origin = srcXInBytes, src.level = srcLOD, src.memory_type = srcMemoryType, src.host = srcHost,
             src.device = srcDevice, src.array = srcArray, src.pitch = srcPitch, src.height = srcHeight,
             dst.origin = dstXInBytes, dst.height = dstHeight, extent = WidthInBytes
+        }
+        KernelParams = hipKernelNodeParams {
+            local = blockDim, extra = extra, function = func, groups = gridDim, parameters = kernelParams,
+            local_bytes = sharedMemBytes
+        }
+        MemsetParams = hipMemsetParams {
+            start = dst, element = elementSize, height = height, pitch = pitch, value = value, width = width
         }
         ArrayDesc = HIP_ARRAY3D_DESCRIPTOR { extent = Width, format = Format, channels = NumChannels, flags = Flags }
         ResourceDesc = HIP_RESOURCE_DESC {

@@ -151,6 +151,11 @@ impl Driver for Hip {
         Ok(context(device))
     }
 
+    /// A program chooses its GPU by making it current.
+    fn is_in_use(&self, device: i32) -> bool {
+        self.current_device().is_ok_and(|current| current == device)
+    }
+
     fn current(&self) -> Option<RawContext> {
         self.current_device().ok().map(context)
     }
@@ -227,6 +232,10 @@ impl Driver for Hip {
 
     fn parameter_sizes(&self, _: RawFunction, name: &CStr, image: &[u8]) -> Result<Option<Vec<usize>>> {
         if image.is_empty() { Ok(None) } else { Ok(self.code(image)?.parameter_sizes(name.to_bytes())) }
+    }
+
+    fn has_box_nodes(&self) -> bool {
+        false
     }
 
     /// SYCL's root barrier is not grid-wide on AMD GPUs, so it is right for one group only.

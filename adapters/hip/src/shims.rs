@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use ferrule_kit::backend::Address;
 use ferrule_stream::api::{
-    Api, BoxCopy, BoxSide, Dialect, POINTER_RANGE_SIZE, RawEvent, RawFunction, RawStream, code,
+    Api, BoxCopy, BoxSide, Dialect, FillNode, KernelNode, POINTER_RANGE_SIZE, RawContext, RawEvent,
+    RawExecutable, RawFunction, RawGraph, RawNode, RawStream, code,
 };
 
-use crate::driver::{ANY_DIRECTION, Copy3d, Functions, HOST_COHERENT, Side};
+use crate::driver::{ANY_DIRECTION, Copy3d, Functions, HOST_COHERENT, KernelParams, MemsetParams, Side};
 use crate::ranges;
 
 /// A wait only yields for this long. Then it sleeps, each time for a small part of what it has waited.
@@ -33,9 +34,12 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     api.unmap = api.unmap.and(Some(ranges::unmap));
     api.set_access = api.set_access.and(Some(ranges::set_access));
     api.launch_cooperative = api.launch_cooperative.and(Some(launch_cooperative));
-    // ROCm has no mipmaps on Linux, and without that query the shims cannot tell a capture.
+    // ROCm has no mipmaps on Linux.
     api.mipmap_create = None;
-    api.capture_begin = hip.hipStreamIsCapturing.and(api.capture_begin);
+    api.graph_add_kernel = hip.hipGraphAddKernelNode.and(Some(add_kernel));
+    api.graph_add_copy = Some(add_copy);
+    api.graph_add_fill = Some(add_fill);
+    api.executable_set_kernel = Some(set_kernel);
     hip
 }
 
@@ -156,5 +160,61 @@ unsafe extern "C" fn launch_cooperative(
         launch.map_or(code::NOT_SUPPORTED, |launch| {
             launch(function, groups_x, groups_y, groups_z, x, y, z, local_bytes, stream, parameters)
         })
+    }
+}
+
+fn kernel_params(node: KernelNode) -> KernelParams {
+    let KernelNode { function, groups, local, local_bytes, parameters, extra, .. } = node;
+    KernelParams { local, extra, function, groups, parameters, local_bytes }
+}
+
+unsafe extern "C" fn add_kernel(
+    node: *mut RawNode,
+    graph: RawGraph,
+    after: *const RawNode,
+    count: usize,
+    kernel: *const KernelNode,
+) -> i32 {
+    let Some(add) = hip().hipGraphAddKernelNode else { return code::MISSING };
+    // SAFETY: the arguments are the caller's. The runtime takes a module's function where it expects a symbol.
+    unsafe { add(node, graph, after, count, &kernel_params(*kernel)) }
+}
+
+unsafe extern "C" fn set_kernel(executable: RawExecutable, node: RawNode, kernel: *const KernelNode) -> i32 {
+    let Some(set) = hip().hipGraphExecKernelNodeSetParams else { return code::MISSING };
+    // SAFETY: the arguments are the caller's.
+    unsafe { set(executable, node, &kernel_params(*kernel)) }
+}
+
+/// Takes a box of one row.
+unsafe extern "C" fn add_copy(
+    node: *mut RawNode,
+    graph: RawGraph,
+    after: *const RawNode,
+    count: usize,
+    copy: *const BoxCopy,
+    _: RawContext,
+) -> i32 {
+    let Some(add) = hip().hipGraphAddMemcpyNode1D else { return code::MISSING };
+    // SAFETY: the arguments are the caller's.
+    unsafe {
+        let BoxCopy { src, dst, extent: [size, 1, 1] } = *copy else { return code::NOT_SUPPORTED };
+        add(node, graph, after, count, Side::from(dst).device, Side::from(src).device, size, ANY_DIRECTION)
+    }
+}
+
+unsafe extern "C" fn add_fill(
+    node: *mut RawNode,
+    graph: RawGraph,
+    after: *const RawNode,
+    count: usize,
+    fill: *const FillNode,
+    _: RawContext,
+) -> i32 {
+    let Some(add) = hip().hipGraphAddMemsetNode else { return code::MISSING };
+    // SAFETY: the arguments are the caller's.
+    unsafe {
+        let FillNode { start, pitch, value, element, width, height } = *fill;
+        add(node, graph, after, count, &MemsetParams { start, element, height, pitch, value, width })
     }
 }

@@ -41,7 +41,9 @@ pub unsafe fn append(list: &mut CommandList, command: &Command<LevelZero>, event
                     call!(zeCommandListAppendMemAdvise(handle, device, address.as_ptr(), size, advice))
                 })
             }),
-            Command::Marker | Command::Barrier | Command::Timestamp => list.barrier(events),
+            Command::Nothing | Command::Marker | Command::Barrier | Command::Timestamp => {
+                list.barrier(events)
+            }
             Command::Graph(_) | Command::HostTask(_) => {
                 Err(Error::unsupported("graphs and host tasks in command lists"))
             }

@@ -47,7 +47,10 @@ impl Graph {
             return Ok(None);
         }
         let mut graph = Self::open(context, device)?;
-        for node in nodes.iter().filter(|node| !matches!(node.command, Command::Marker | Command::Barrier)) {
+        for node in nodes
+            .iter()
+            .filter(|node| !matches!(node.command, Command::Nothing | Command::Marker | Command::Barrier))
+        {
             // SAFETY: the kit keeps a graph's objects for as long as the graph.
             unsafe { command::append(&mut graph.0.get_mut().list, &node.command, EventArgs::default()) }?;
         }

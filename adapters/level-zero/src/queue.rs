@@ -275,11 +275,11 @@ impl backend::Queue<LevelZero> for Queue {
         Ok(true)
     }
 
-    fn try_mark(&self) -> Result<Option<Event>> {
+    fn try_mark(&self) -> Result<Option<Vec<Event>>> {
         let Some(mut streams) = self.streams.try_lock() else { return Ok(None) };
         let signal = DriverEvent::new(&self.context, false)?;
         streams.barrier(WaitList::new(), Some(signal.clone()), true)?;
-        Ok(Some(Event { stream: Some(streams.compute.id), ..signal.into() }))
+        Ok(Some(vec![Event { stream: Some(streams.compute.id), ..signal.into() }]))
     }
 
     fn is_immediate(&self) -> bool {

@@ -114,6 +114,7 @@ impl Queue {
             Command::HostTask(task) => infallible(move || task.run()),
             Command::Prefetch { .. }
             | Command::Advise { .. }
+            | Command::Nothing
             | Command::Marker
             | Command::Barrier
             | Command::Timestamp => infallible(|| ()),

@@ -114,7 +114,14 @@ impl Graph {
 
 /// Whether a command only orders others, or is a hint.
 fn is_join(command: &Command<OpenCl>) -> bool {
-    matches!(command, Command::Marker | Command::Barrier | Command::Prefetch { .. } | Command::Advise { .. })
+    matches!(
+        command,
+        Command::Nothing
+            | Command::Marker
+            | Command::Barrier
+            | Command::Prefetch { .. }
+            | Command::Advise { .. }
+    )
 }
 
 impl Object for Graph {

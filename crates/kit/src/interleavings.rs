@@ -14,7 +14,7 @@ use crate::backend::{
     QueueOptions, Timestamps, Unsupported,
 };
 use crate::boundary::{Awaited, EventCallback, FromRaw};
-use crate::model::{Adapter, Flags, Handle, Queue, Request, Retiring, Work};
+use crate::model::{Adapter, Cache as _, Flags, Handle, Queue, Request, Retiring, Work};
 use crate::sync::{AtomicU64, thread};
 use crate::{Error, Result, api, backend};
 
@@ -159,11 +159,10 @@ fn a_block_is_never_reused_while_work_may_touch_it() {
     check(|queue, last_use| {
         let context = &queue.context;
         for round in 0..3 {
-            let block =
-                context.heap.allocate(context, &Request::plain(Some(queue.device()), 2 << 20), None).unwrap();
+            let block = context.allocate(&Request::plain(Some(queue.device()), 2 << 20), None).unwrap();
             let work = submit(queue);
             assert!(last_use.lock().insert(block, work).is_none_or(|earlier| earlier.is_complete()));
-            context.heap.free(context, block).unwrap();
+            context.heap.free(block).unwrap();
             if round == 1 {
                 queue.finish().unwrap();
             }
@@ -183,7 +182,7 @@ fn a_retired_object_outlives_its_work() {
         drop(Retiring::new(Used(submit(queue)), &queue.context.timeline));
         queue.finish().unwrap();
         drop(Retiring::new(Used(submit(queue)), &queue.context.timeline));
-        queue.context.release_cached_memory();
+        queue.context.heap.empty();
     });
 }
 
@@ -205,5 +204,45 @@ fn a_callback_has_run_once_when_the_wait_returns() {
             api::urEventWait(Awaited(&[&event])).unwrap();
             assert!(has_run.load(SeqCst));
         }
+    });
+}
+
+/// The queues leave and join the timeline's active list meanwhile, and the upkeep thread does its rounds.
+#[test]
+fn a_block_that_is_freed_in_order_is_reused_early_only_by_its_own_queue() {
+    check(|queue, last_use| {
+        let (context, request) = (&queue.context, Request::plain(Some(queue.device()), 2 << 20));
+        for _ in 0..3 {
+            let in_order = checked_sync::sometimes().then_some(&*queue.tracked);
+            let block = context.allocate(&request, in_order).unwrap();
+            let work = submit(queue);
+            let is_ordered = |earlier: &Position| in_order.is_some() && Arc::ptr_eq(&earlier.0.0, &work.0.0);
+            let earlier = last_use.lock().insert(block, work.clone());
+            assert!(earlier.is_none_or(|earlier| earlier.is_complete() || is_ordered(&earlier)));
+            if checked_sync::sometimes() {
+                context.heap.free(block).unwrap();
+            } else {
+                context.heap.free_in_order(block, &queue.tracked).unwrap();
+            }
+            if checked_sync::sometimes() {
+                queue.finish().unwrap();
+            }
+            context.heap.tidy();
+        }
+    });
+}
+
+#[test]
+fn a_free_does_not_look_at_idle_queues() {
+    check(|queue, _| {
+        let context = &queue.context;
+        let open =
+            || Queue::new(context, queue.device(), Stream::default(), QueueOptions::default(), Flags(0));
+        let idle = [(); 4].map(|()| open());
+        idle.iter().for_each(|queue| _ = submit(queue));
+        idle.iter().for_each(|queue| queue.finish().unwrap());
+        let block = context.allocate(&Request::plain(Some(queue.device()), 64), None).unwrap();
+        context.heap.free(block).unwrap();
+        assert!(idle.iter().all(|queue| !queue.tracked.is_active()));
     });
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, host_clock};
 
-use crate::api::{RawEvent, RawStream, STREAM_NON_BLOCKING, output};
-use crate::event::LazyEvent;
+use crate::api::{RawEvent, STREAM_NON_BLOCKING, output};
 use crate::gpu::{Gpu, is_ready};
+use crate::lazy_event::LazyEvent;
 use crate::stream::Stream;
 
 const ANCHOR_LIFE: u64 = 1_000_000_000;
@@ -33,7 +33,7 @@ pub struct Clock(Mutex<State, rank::DeviceClock>);
 
 #[derive(Default)]
 struct State {
-    stream: Option<RawStream>,
+    stream: Option<Stream>,
     anchor: Option<Arc<Anchor>>,
     /// The host time at which to renew the anchor.
     due: u64,
@@ -81,15 +81,20 @@ impl State {
     /// Takes a new anchor, or keeps the old one for another while if the device is too slow to give it.
     fn renew(&mut self, gpu: &'static Gpu) -> Result<Arc<Anchor>> {
         let api = gpu.api;
-        let stream = match self.stream {
+        let stream = match &mut self.stream {
             Some(stream) => stream,
-            // SAFETY: the call writes one handle.
-            None => *self
-                .stream
-                .insert(output(|stream| unsafe { api.stream_create(stream, STREAM_NON_BLOCKING, 0) })?),
+            // SAFETY: the call writes the handle of a new stream.
+            none => none.insert(unsafe {
+                Stream::new(
+                    gpu,
+                    output(|stream| api.stream_create(stream, STREAM_NON_BLOCKING, 0))?,
+                    None,
+                    true,
+                )
+            }),
         };
         let (lazy, asked) = (LazyEvent::new(gpu, 0), host_clock());
-        lazy.record(Stream::new(stream, None))?;
+        lazy.record(stream)?;
         self.due = asked + ANCHOR_LIFE;
         // SAFETY: the lazy event keeps its driver event.
         while !is_ready(unsafe { api.event_query(lazy.raw()) })? {

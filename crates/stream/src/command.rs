@@ -1,8 +1,6 @@
-//! Puts one command on a stream, for a queue or for a graph that is capturing it.
+//! Puts one command on a stream.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
@@ -12,46 +10,62 @@ use crate::api::{
     ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED, ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY,
     ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY, DEVICE_CPU,
 };
-use crate::context::hint;
 use crate::device::Device;
-use crate::gpu::Gpu;
-use crate::stream::Stream;
-use crate::tracked_stream::Issued;
-use crate::{Engine, Vendor, copy, fill, image, kernel};
+use crate::fill::Memset;
+use crate::gpu::{Gpu, hint};
+use crate::submit::Issued;
+use crate::tracked_stream::StreamGuard;
+use crate::vendor::{Engine, RawLaunch, Vendor};
+use crate::{copy, image, kernel};
 
-/// The device must be current.
+/// # Safety
+/// What the command reads and writes must be valid, and last until it is complete.
 #[inline(never)]
-pub fn issue<V: Vendor>(device: &Device, command: &Command<Engine<V>>, stream: Stream) -> Result<Issued> {
+pub unsafe fn issue<V: Vendor>(
+    device: &Device,
+    command: &Command<Engine<V>>,
+    stream: &StreamGuard,
+) -> Result<Issued> {
     let gpu = device.gpu;
-    match command {
-        Command::Launch(launch) => kernel::launch(device, launch, stream)?,
-        &Command::Copy { dst, src, size } => {
-            return copy::bytes(gpu, dst.address(), src.address(), size, stream);
+    // SAFETY: the caller vouches for the memory, and a prepared launch has all its parameters.
+    unsafe {
+        let launch = |launch: &RawLaunch| {
+            stream.note_device_code();
+            stream.launch(launch)
+        };
+        match *command {
+            Command::Launch(ref kernel) => kernel::prepare(device, kernel, launch)?,
+            Command::Copy { dst, src, size } => {
+                return copy::bytes(device.staging, dst.address(), src.address(), size, stream);
+            }
+            Command::CopyRect { dst, src, extent } => {
+                let (dst, src) = (dst.map(|place| place.address()), src.map(|place| place.address()));
+                copy::rectangle(device.staging, dst, src, extent, stream)?
+            }
+            Command::Fill { dst, ref fill } => match Memset::of(dst.address(), fill) {
+                Some(memset) => memset.issue(stream).map(|()| stream.note_device_code())?,
+                None => device.prepare_fill(dst.address(), fill, launch)?,
+            },
+            Command::CopyImage { ref dst, ref src, extent } => image::copy(gpu, dst, src, extent, stream)?,
+            Command::Prefetch { address, size } if is_shared(gpu, address)? => {
+                hint(gpu.api.prefetch(address, size, gpu.device, *stream.handle()))?
+            }
+            Command::Advise { address, size, advice } if is_shared(gpu, address)? => {
+                advise(gpu, address, size, advice)?
+            }
+            Command::HostTask(task) => host_task(task, stream)?,
+            Command::Graph(graph) => {
+                stream.note_device_code();
+                graph.launch(stream)?
+            }
+            Command::Unmap { buffer, .. } => match *buffer {},
+            Command::Prefetch { .. }
+            | Command::Advise { .. }
+            | Command::Nothing
+            | Command::Marker
+            | Command::Barrier
+            | Command::Timestamp => {}
         }
-        Command::CopyRect { dst, src, extent } => copy::rectangle(
-            gpu,
-            dst.map(|place| place.address()),
-            src.map(|place| place.address()),
-            *extent,
-            stream,
-        )?,
-        Command::Fill { dst, fill } => fill::issue(device, dst.address(), fill, stream)?,
-        Command::CopyImage { dst, src, extent } => image::copy(gpu, dst, src, *extent, stream)?,
-        &Command::Prefetch { address, size } if is_shared(gpu, address)? => {
-            // SAFETY: the driver checks the range, and the caller holds the stream.
-            hint(unsafe { gpu.api.prefetch(address, size, gpu.device, *stream.lock()) })?
-        }
-        &Command::Advise { address, size, advice } if is_shared(gpu, address)? => {
-            advise(gpu, address, size, advice)?
-        }
-        Command::HostTask(task) => host_task(gpu, *task, stream)?,
-        Command::Graph(graph) => graph.launch(stream)?,
-        Command::Unmap { buffer, .. } => match **buffer {},
-        Command::Prefetch { .. }
-        | Command::Advise { .. }
-        | Command::Marker
-        | Command::Barrier
-        | Command::Timestamp => {}
     }
     Ok(Issued::Pending)
 }
@@ -81,33 +95,17 @@ fn advise(gpu: &Gpu, address: Address, size: usize, wanted: ur_usm_advice_flags_
     given.try_for_each(|(_, advice, device)| hint(unsafe { gpu.api.advise(address, size, advice, device) }))
 }
 
-static PENDING_HOST_TASKS: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether queued work may still write ordinary host memory. Copies into it are done when their call returns.
-pub fn host_tasks_are_pending() -> bool {
-    PENDING_HOST_TASKS.load(Acquire) != 0
-}
-
-fn host_task(gpu: &Gpu, task: HostTask, stream: Stream) -> Result {
-    /// Counts as pending for as long as it lives.
-    struct Pending(HostTask);
-
-    impl Drop for Pending {
-        fn drop(&mut self) {
-            PENDING_HOST_TASKS.fetch_sub(1, AcqRel);
-        }
-    }
-
-    unsafe extern "C" fn run(pending: *mut c_void) {
+fn host_task(task: HostTask, stream: &StreamGuard) -> Result {
+    unsafe extern "C" fn run(task: *mut c_void) {
         // SAFETY: the driver hands back the box once.
-        let pending = unsafe { Box::from_raw(pending.cast::<Pending>()) };
-        pending.0.run();
+        unsafe { Box::from_raw(task.cast::<HostTask>()) }.run();
     }
 
-    PENDING_HOST_TASKS.fetch_add(1, AcqRel);
-    let pending = Box::into_raw(Box::new(Pending(task)));
+    stream.note_host_writer();
+    let task = Box::into_raw(Box::new(task));
     // SAFETY: the box goes to `run`, or is still ours after a failure.
     Ok(unsafe {
-        gpu.api.launch_host(*stream.lock(), run, pending.cast()).inspect_err(|_| drop(Box::from_raw(pending)))
+        let queued = stream.gpu.api.launch_host(*stream.handle(), run, task.cast());
+        queued.inspect_err(|_| drop(Box::from_raw(task)))
     }?)
 }

@@ -2,24 +2,25 @@
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
-    self as kit, Address, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule,
-    MemoryKind, Native, Node, QueueOptions, SamplerDesc, Stage, VirtualMemory,
+    self as kit, Address, BindlessImages, Build, Command, ForeignAllocation, HostData, ImageDesc,
+    ImportedModule, MemoryKind, Native, Node, QueueOptions, SamplerDesc, Stage, VirtualMemory,
 };
-use ferrule_kit::{Error, Result, bail, ensure};
+use ferrule_kit::{Error, Result, ensure, error};
 
 use crate::api::{
-    ATTACH_GLOBAL, DriverResult, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, POINTER_DEVICE,
-    POINTER_RANGE_SIZE, POINTER_RANGE_START, RawFunction, RawStream, code, output,
+    ATTACH_GLOBAL, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, POINTER_DEVICE, POINTER_RANGE_SIZE,
+    POINTER_RANGE_START, RawContext, RawFunction, RawStream, code, output,
 };
 use crate::device::Device;
 use crate::event::Event;
-use crate::gpu::Gpu;
-use crate::graph::Graph;
+use crate::gpu::{Gpu, hint};
+use crate::graph::{self, Graph};
 use crate::image::{Image, Sampler};
 use crate::kernel::Kernel;
 use crate::program::Module;
 use crate::queue::Queue;
-use crate::{Engine, Vendor, copy};
+use crate::vendor::{Engine, Vendor};
+use crate::{copy, host_memory};
 
 pub struct Context {
     pub devices: Vec<&'static Device>,
@@ -45,25 +46,57 @@ impl Context {
         self.devices[0].gpu
     }
 
-    /// For what belongs to no device, such as host memory, it is one that is in use already.
-    fn gpu_of(&self, device: Option<&'static Device>) -> &'static Gpu {
-        let in_use = || self.devices.iter().copied().find(|device| device.gpu.opened().is_some());
-        device.or_else(in_use).map_or(self.first(), |device| device.gpu)
+    /// The first of its GPUs that the process uses already, by preference one that Ferrule does.
+    fn gpu_in_use(&self) -> Option<&'static Gpu> {
+        let gpus = || self.devices.iter().map(|device| device.gpu);
+        gpus().find(|gpu| gpu.opened().is_some()).or_else(|| gpus().find(|gpu| gpu.is_in_use()))
+    }
+
+    /// The GPU through which to handle what belongs to no device, such as host memory.
+    pub fn any_gpu(&self) -> &'static Gpu {
+        self.gpu_in_use().unwrap_or(self.first())
+    }
+
+    /// Whether opening one of its GPUs now could be opening one that the process will never use.
+    fn awaits_a_choice(&self) -> bool {
+        let first = self.first();
+        first.driver.has_contexts()
+            && self.devices.iter().any(|device| device.gpu.device != first.device)
+            && self.gpu_in_use().is_none()
+    }
+
+    fn device_with_context(&self, context: RawContext) -> Result<Option<&'static Device>> {
+        for device in &self.devices {
+            if device.gpu.has_context(context)? {
+                return Ok(Some(device));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The GPU of an object that the caller brings. The drivers cannot tell, so it is the one that the caller
+    /// has current, and else one that is in use.
+    fn callers_gpu(&self) -> Result<&'static Gpu> {
+        let current = self.first().driver.current();
+        let device = current.map(|current| self.device_with_context(current)).transpose()?.flatten();
+        Ok(device.map_or_else(|| self.any_gpu(), |device| device.gpu))
     }
 
     /// The device that an imported stream belongs to.
     fn owner_of(&self, stream: RawStream) -> Result<&'static Device> {
-        self.first().enter()?;
-        let Some(context) = self.first().driver.context_of(stream)? else { return Ok(self.devices[0]) };
-        for device in &self.devices {
-            if device.gpu.context()? == context {
-                return Ok(device);
-            }
-        }
-        bail!(
-            UR_RESULT_ERROR_INVALID_QUEUE,
-            "the stream is not in the primary context of any of these devices"
-        )
+        let gpu = self.callers_gpu()?;
+        gpu.enter()?;
+        let context = gpu.driver.context_of(stream)?.map_or_else(|| gpu.context(), Ok)?;
+        self.device_with_context(context)?.ok_or_else(|| {
+            error!(
+                UR_RESULT_ERROR_INVALID_QUEUE,
+                "the stream is not in the primary context of any of these devices"
+            )
+        })
+    }
+
+    fn gpu_of(&self, device: Option<&'static Device>) -> &'static Gpu {
+        device.map_or_else(|| self.any_gpu(), |device| device.gpu)
     }
 }
 
@@ -90,15 +123,22 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     ) -> Result<(Queue, usize, QueueOptions)> {
         let stream = RawStream(queue.handle);
         let device = device.map_or_else(|| self.owner_of(stream), Ok)?;
-        let (queue, options) = Queue::import(device, stream, queue.owned, wanted.profiling)?;
+        // SAFETY: the kit's caller vouches for the stream.
+        let (queue, options) = unsafe { Queue::import(device, stream, queue.owned, wanted.profiling) }?;
         Ok((queue, device.gpu.device as usize, options))
     }
 
     fn import_event(&self, event: Native) -> Result<Event> {
-        Ok(Event::import(self.first(), event))
+        Ok(Event::import(self.callers_gpu()?, event))
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&'static Device>, size: usize) -> Result<Address> {
+        if kind == MemoryKind::Host
+            && self.awaits_a_choice()
+            && let Some(address) = host_memory::allocate(size)?
+        {
+            return Ok(address);
+        }
         let api = self.gpu_of(device).enter()?;
         // SAFETY: each call writes one address.
         let allocated = output(|address| unsafe {
@@ -117,13 +157,22 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn free(&self, kind: MemoryKind, device: Option<&'static Device>, address: Address) -> Result {
-        let api = self.gpu_of(device).enter_to_release();
+        let api = || self.gpu_of(device).enter_to_release();
         // SAFETY: the address came from `allocate`, and no work uses it.
-        Ok(unsafe { if kind == MemoryKind::Host { api.free_host(address) } else { api.free(address) } }?)
+        unsafe {
+            if kind != MemoryKind::Host {
+                return Ok(api().free(address)?);
+            }
+            let freed = host_memory::free(address, || Ok(api().host_unregister(address)?));
+            freed.unwrap_or_else(|| Ok(api().free_host(address)?))
+        }
     }
 
     fn foreign_allocation(&self, address: Address) -> Result<Option<ForeignAllocation>> {
-        let api = self.gpu_of(None).enter()?;
+        if self.awaits_a_choice() {
+            return Ok(None);
+        }
+        let api = self.any_gpu().enter()?;
         let Some(kind) = copy::kind_of(api, address)? else { return Ok(None) };
         let [base, size, device] = copy::pointer_attributes(
             api,
@@ -135,13 +184,19 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn register_host_memory(&self, address: Address, size: usize) -> Result {
-        let api = self.gpu_of(None).enter()?;
+        if self.awaits_a_choice() && host_memory::pin_later(address, size) {
+            return Ok(());
+        }
+        let api = self.any_gpu().enter()?;
         // SAFETY: the driver checks the range.
         hint(unsafe { api.host_register(address, size, HOST_REGISTER_PORTABLE) })
     }
 
     fn unregister_host_memory(&self, address: Address) -> Result {
-        let api = self.gpu_of(None).enter_to_release();
+        if host_memory::forget(address) {
+            return Ok(());
+        }
+        let api = self.any_gpu().enter_to_release();
         // SAFETY: the driver checks the address.
         hint(unsafe { api.host_unregister(address) })
     }
@@ -155,13 +210,13 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn import_module(&self, module: Native) -> Result<ImportedModule<Engine<V>>> {
-        let gpu = self.first();
+        let gpu = self.callers_gpu()?;
         let devices = vec![gpu.device as usize];
         Ok(ImportedModule { module: Module::import(gpu, module), stage: Stage::Executable, devices })
     }
 
     fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
-        let gpu = self.first();
+        let gpu = self.callers_gpu()?;
         gpu.enter()?;
         let (name, module) = gpu.driver.identify(RawFunction(kernel.handle))?;
         let kernel = Kernel::new(gpu, module, RawFunction(kernel.handle), &name, &[])?;
@@ -173,7 +228,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        Image::import(self.first(), image, desc)
+        Image::import(self.callers_gpu()?, image, desc)
     }
 
     fn create_sampler(&self, _device: &'static Device, desc: &SamplerDesc) -> Result<Sampler> {
@@ -184,19 +239,15 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         Ok(self)
     }
 
+    fn can_record(&self, device: &'static Device, command: &Command<Engine<V>>) -> Result<bool> {
+        graph::can_hold(device, command)
+    }
+
     fn create_graph(&self, device: &'static Device, nodes: &[Node<Engine<V>>]) -> Result<Option<Graph>> {
-        Graph::new(device, nodes)
+        Graph::of(device, nodes).map(Some)
     }
 
     fn create_open_graph(&self, device: &'static Device) -> Result<Graph> {
-        Graph::open(device)
-    }
-}
-
-/// The outcome of a hint. The driver is free to decline one, but a broken device must still show.
-pub fn hint(outcome: DriverResult) -> Result {
-    match outcome {
-        Err(failure) if failure.is_fault() || failure.code == code::OUT_OF_MEMORY => Err(failure.into()),
-        _ => Ok(()),
+        Graph::new(device)
     }
 }

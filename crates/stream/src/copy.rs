@@ -8,14 +8,13 @@ use ferrule_kit::backend::{Address, MemoryKind, Pitched};
 use crate::api::{
     Api, BoxCopy, BoxSide, MEMORY_DEVICE, MEMORY_HOST, POINTER_IS_MANAGED, POINTER_MEMORY_TYPE, code,
 };
-use crate::command::host_tasks_are_pending;
 use crate::gpu::Gpu;
-use crate::staging;
-use crate::stream::Stream;
-use crate::tracked_stream::Issued;
+use crate::staging::{self, StagingPool};
+use crate::submit::Issued;
+use crate::tracked_stream::StreamGuard;
 
 /// The widest pitch that the drivers take.
-const MAX_PITCH: usize = i32::MAX as usize;
+pub const MAX_PITCH: usize = i32::MAX as usize;
 
 /// Attributes of an address. For one that the driver does not know, they are zero.
 pub fn pointer_attributes<const N: usize>(
@@ -44,65 +43,72 @@ pub fn kind_of(api: &'static Api, address: Address) -> Result<Option<MemoryKind>
     })
 }
 
-pub fn bytes(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<Issued> {
-    let from = kind_of(gpu.api, src)?;
-    let is_done = match from {
-        Some(MemoryKind::Device) if staging::suits_download(size) && kind_of(gpu.api, dst)?.is_none() => {
-            staging::download(gpu, dst, src, size, stream)?
+/// # Safety
+/// Both ranges must be valid until the copy is complete.
+pub unsafe fn bytes(
+    staging: &StagingPool,
+    dst: Address,
+    src: Address,
+    size: usize,
+    stream: &StreamGuard,
+) -> Result<Issued> {
+    let gpu = stream.gpu;
+    // SAFETY: the caller keeps both ranges, and the driver has said which kind of memory each is.
+    unsafe {
+        let is_done = match kind_of(gpu.api, src)? {
+            Some(MemoryKind::Device) if staging::suits_download(size) && kind_of(gpu.api, dst)?.is_none() => {
+                staging.download(dst, src, size, stream)?
+            }
+            None => {
+                stream.await_host_writers()?;
+                staging::suits_upload(size)
+                    && kind_of(gpu.api, dst)? == Some(MemoryKind::Device)
+                    && staging.upload(dst, src, size, stream)?
+            }
+            _ => false,
+        };
+        if is_done {
+            return Ok(Issued::Complete);
         }
-        None => {
-            await_writers(gpu, stream)?;
-            staging::suits_upload(size)
-                && kind_of(gpu.api, dst)? == Some(MemoryKind::Device)
-                && staging::upload(gpu, dst, src, size, stream)?
-        }
-        _ => false,
-    };
-    if is_done {
-        return Ok(Issued::Complete);
+        gpu.driver.copy(dst, src, size, *stream.handle())?;
     }
-    // SAFETY: the kit's caller keeps both ranges until the copy is complete.
-    unsafe { gpu.driver.copy(dst, src, size, *stream.lock()) }?;
     Ok(Issued::Pending)
 }
 
-/// A pageable source is read during the call, so earlier work that may write it has to be over by then.
-fn await_writers(gpu: &'static Gpu, stream: Stream) -> Result {
-    if host_tasks_are_pending() {
-        stream.finish(gpu)?;
-    }
-    Ok(())
-}
-
-pub fn rectangle(
-    gpu: &'static Gpu,
+/// # Safety
+/// Both boxes must be valid until the copy is complete.
+pub unsafe fn rectangle(
+    staging: &StagingPool,
     dst: Pitched<Address>,
     src: Pitched<Address>,
     extent: [usize; 3],
-    stream: Stream,
+    stream: &StreamGuard,
 ) -> Result {
     if dst.row_pitch.max(src.row_pitch) > MAX_PITCH {
         let mut rows = dst.rows(extent).zip(src.rows(extent));
-        return rows.try_for_each(|(to, from)| {
-            bytes(gpu, dst.start + to, src.start + from, extent[0], stream).map(drop)
+        // SAFETY: each row lies in its box.
+        return rows.try_for_each(|(to, from)| unsafe {
+            bytes(staging, dst.start + to, src.start + from, extent[0], stream).map(drop)
         });
     }
-    let copy =
-        BoxCopy { src: source_side(gpu, src, extent, stream)?, dst: side(gpu, dst, extent)?.0, extent };
-    // SAFETY: the kit's caller keeps both boxes until the copy is complete.
-    Ok(unsafe { gpu.api.copy_box(&copy, *stream.lock()) }?)
+    let gpu = stream.gpu;
+    let copy = BoxCopy { src: source_side(src, extent, stream)?, dst: side(gpu, dst, extent)?.0, extent };
+    // SAFETY: the caller keeps both boxes.
+    Ok(unsafe { gpu.api.copy_box(&copy, *stream.handle()) }?)
+}
+
+/// A plain copy, described as a box of one row.
+pub fn line(gpu: &Gpu, dst: Address, src: Address, size: usize) -> Result<BoxCopy> {
+    let extent = [size, 1, 1];
+    let side = |start| side(gpu, Pitched { start, row_pitch: size, slice_pitch: size }, extent);
+    Ok(BoxCopy { src: side(src)?.0, dst: side(dst)?.0, extent })
 }
 
 /// A box that a copy on `stream` is about to read.
-pub fn source_side(
-    gpu: &'static Gpu,
-    memory: Pitched<Address>,
-    extent: [usize; 3],
-    stream: Stream,
-) -> Result<BoxSide> {
-    let (side, kind) = side(gpu, memory, extent)?;
+pub fn source_side(memory: Pitched<Address>, extent: [usize; 3], stream: &StreamGuard) -> Result<BoxSide> {
+    let (side, kind) = side(stream.gpu, memory, extent)?;
     if kind.is_none() {
-        await_writers(gpu, stream)?;
+        stream.await_host_writers()?;
     }
     Ok(side)
 }

@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
-    self as kit, Description, Features, Fill, Info, Partition, Partitioning, Peer, Priority,
+    self as kit, Address, DefaultStream, Description, Features, Fill, Info, Partition, Partitioning, Peer,
+    Priority, QueueOptions,
 };
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
 
 use crate::api::{DriverResult, RawStream, STREAM_NON_BLOCKING, output};
+use crate::clock::Clock;
+use crate::fill::{self, FillKernel};
 use crate::gpu::Gpu;
+use crate::staging::StagingPool;
 use crate::stream::{LockedPartition, Stream};
 use crate::tracked_stream::TrackedStream;
-use crate::{Attribute, ComputePartition, Engine, Vendor, fill};
+use crate::vendor::{Attribute, ComputePartition, Engine, RawLaunch, Vendor};
 
 /// Streams kept for later queues.
 const SPARE_STREAMS: usize = 32;
@@ -27,6 +31,10 @@ pub struct Device {
     pub description: Description,
     /// The most work-items along one axis of a launch.
     pub max_items: usize,
+    // A sub-device shares these three with its root.
+    pub clock: &'static Clock,
+    pub staging: &'static StagingPool,
+    fill_kernel: &'static FillKernel,
     partition: Option<LockedPartition>,
     spare_streams: Mutex<Vec<(Priority, Arc<TrackedStream>)>, rank::BackendCache>,
 }
@@ -61,34 +69,49 @@ impl Device {
             queue_indices: 1,
             partitioning: partitioning(gpu, compute_units),
         };
-        Ok(Self::new(gpu, description, None))
-    }
-
-    fn new(
-        gpu: &'static Gpu,
-        description: Description,
-        partition: Option<Box<dyn ComputePartition>>,
-    ) -> Self {
-        let max_items = gpu.driver.facts().max_items;
-        Self {
+        Ok(Self {
             gpu,
             description,
-            max_items,
-            partition: partition.map(Mutex::new),
+            max_items: gpu.driver.facts().max_items,
+            clock: Box::leak(Box::default()),
+            staging: Box::leak(Box::default()),
+            fill_kernel: Box::leak(Box::default()),
+            partition: None,
             spare_streams: Mutex::default(),
-        }
+        })
+    }
+
+    /// Readies the device for a queue, and makes it current. This is start-up work that no command should pay
+    /// for: making the context, and loading a module, which waits for every running kernel.
+    pub fn start(&self) -> Result {
+        self.gpu.enter()?;
+        // If this fails, the first fill that needs the kernel tries again.
+        _ = self.fill_kernel.get(self.gpu);
+        Ok(())
+    }
+
+    /// Calls `issue` with the launch for a fill that is no memset. The device must be current.
+    pub fn prepare_fill(
+        &self,
+        dst: Address,
+        fill: &Fill,
+        issue: impl FnOnce(&RawLaunch) -> Result,
+    ) -> Result {
+        self.fill_kernel.prepare(self.gpu, self.description.compute_units, dst, fill, issue)
     }
 
     pub fn is_whole(&self) -> bool {
         self.partition.is_none()
     }
 
-    /// One of this device's streams.
-    pub fn stream(&'static self, raw: RawStream) -> Stream {
-        Stream::new(raw, self.partition.as_ref())
+    /// # Safety
+    /// As for [`Stream::new`].
+    pub unsafe fn stream(&'static self, raw: RawStream, owned: bool) -> Stream {
+        // SAFETY: as the caller promises.
+        unsafe { Stream::new(self.gpu, raw, self.partition.as_ref(), owned) }
     }
 
-    pub fn create_stream(&'static self, flags: u32, priority: Priority) -> Result<Stream> {
+    fn create_stream(&'static self, flags: u32, priority: Priority) -> Result<Stream> {
         let api = self.gpu.enter()?;
         let (mut least, mut greatest) = (0, 0);
         if priority != Priority::Normal {
@@ -96,26 +119,38 @@ impl Device {
             unsafe { api.stream_priorities(&mut least, &mut greatest) }?;
         }
         let priority = if priority == Priority::High { greatest } else { least };
-        Ok(self.stream(match &self.partition {
+        let raw = match &self.partition {
             Some(partition) => partition.lock().create_stream(priority)?,
             // SAFETY: the call writes one handle.
             None => output(|stream| unsafe { api.stream_create(stream, flags, priority) })?,
-        }))
+        };
+        // SAFETY: the stream is new, and this device's.
+        Ok(unsafe { self.stream(raw, true) })
     }
 
-    pub fn take_stream(&'static self, priority: Priority) -> Result<Arc<TrackedStream>> {
+    /// A stream for a queue with these options.
+    pub fn take_stream(&'static self, options: QueueOptions) -> Result<Arc<TrackedStream>> {
+        let priority = options.priority;
+        match options.default_stream {
+            DefaultStream::Independent => {}
+            DefaultStream::Synchronized => return self.create_stream(0, priority).map(TrackedStream::shared),
+            DefaultStream::Used => {
+                // SAFETY: the default stream always exists.
+                return Ok(TrackedStream::shared(unsafe { self.stream(RawStream(0), false) }));
+            }
+        }
         let mut spare = self.spare_streams.lock();
         if let Some(index) = spare.iter().rposition(|(kept, _)| *kept == priority) {
             return Ok(spare.swap_remove(index).1);
         }
         drop(spare);
-        Ok(TrackedStream::new(self.gpu, self.create_stream(STREAM_NON_BLOCKING, priority)?))
+        self.create_stream(STREAM_NON_BLOCKING, priority).map(TrackedStream::new)
     }
 
-    pub fn keep_stream(&self, priority: Priority, tracked: Arc<TrackedStream>) {
+    pub fn keep_stream(&self, priority: Priority, tracked: &Arc<TrackedStream>) {
         let mut spare = self.spare_streams.lock();
         if spare.len() < SPARE_STREAMS && !tracked.may_be_busy() {
-            spare.push((priority, tracked));
+            spare.push((priority, tracked.clone()));
         }
     }
 }
@@ -179,7 +214,7 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
     }
 
     fn clock(&self) -> Result<u64> {
-        self.gpu.clock.read(self.gpu)
+        self.clock.read(self.gpu)
     }
 
     fn check_binary(&self, image: &[u8]) -> Result {
@@ -205,7 +240,12 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
                 features: self.description.features - Features::CLUSTERS,
                 ..self.description.clone()
             };
-            Self::new(gpu, description, Some(partition))
+            Self {
+                description,
+                partition: Some(Mutex::new(partition)),
+                spare_streams: Mutex::default(),
+                ..*self
+            }
         };
         Ok(partitions.into_iter().map(sub_device).collect())
     }

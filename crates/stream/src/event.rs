@@ -1,88 +1,21 @@
 //! Events: a place in a stream, and the driver event that marks it once somebody needs that.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
-use ferrule_kit::support::sync::rank;
 use ferrule_kit::{Result, bail};
 
-use crate::api::{EVENT_DISABLE_TIMING, RawEvent, output};
-use crate::clock::{Anchor, elapsed};
-use crate::gpu::{Gpu, is_ready};
-use crate::stream::Stream;
-use crate::sync::{AtomicBool, Mutex};
+use crate::api::RawEvent;
+use crate::clock::{Anchor, Clock, elapsed};
+use crate::gpu::{Gpu, is_ready, or_after_shutdown};
+use crate::lazy_event::LazyEvent;
 use crate::tracked_stream::TrackedStream;
-
-/// A driver event, made when it is first recorded.
-pub struct LazyEvent {
-    gpu: &'static Gpu,
-    flags: u32,
-    owned: bool,
-    raw: Mutex<Option<RawEvent>, rank::BackendEvent>,
-    /// It stands for the end of its stream, and has yet to be recorded there. It is cleared under the lock.
-    is_due: AtomicBool,
-}
-
-impl LazyEvent {
-    pub fn new(gpu: &'static Gpu, flags: u32) -> Self {
-        Self { gpu, flags, owned: true, raw: Mutex::new(None), is_due: AtomicBool::new(true) }
-    }
-
-    pub fn renew(&mut self) {
-        *self.is_due.get_mut() = true;
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.is_due.load(Relaxed)
-    }
-
-    /// Its work is complete already, so it need never be recorded.
-    pub fn forgo(&self) {
-        let _recording = self.raw.lock();
-        self.is_due.store(false, Relaxed);
-    }
-
-    /// Records it if that is due. Its device must be current.
-    ///
-    /// A stream calls this before it takes more work, so the lock keeps that work behind the record.
-    pub fn record(&self, stream: Stream) -> Result<Option<RawEvent>> {
-        let mut slot = self.raw.lock();
-        if self.is_due() {
-            let raw = self.create(&mut slot)?;
-            // SAFETY: the event is ours, and the caller holds the stream's stream.
-            unsafe { self.gpu.api.event_record(raw, *stream.lock()) }?;
-            self.is_due.store(false, Relaxed);
-        }
-        Ok(*slot)
-    }
-
-    pub fn raw(&self) -> RawEvent {
-        self.raw.lock().unwrap_or_default()
-    }
-
-    fn create(&self, slot: &mut Option<RawEvent>) -> Result<RawEvent> {
-        if let Some(raw) = *slot {
-            return Ok(raw);
-        }
-        // SAFETY: the call writes one handle.
-        Ok(*slot.insert(output(|event| unsafe { self.gpu.api.event_create(event, self.flags) })?))
-    }
-}
-
-impl Drop for LazyEvent {
-    fn drop(&mut self) {
-        if let Some(raw) = self.raw.get_mut().filter(|_| self.owned) {
-            // SAFETY: the event is ours, and the driver allows this while it is pending.
-            self.gpu.release(|api| unsafe { api.event_destroy(raw) });
-        }
-    }
-}
 
 /// What a profiled event has beside its own lazy event, which is the end.
 #[derive(Clone)]
 pub struct Timing {
+    pub clock: &'static Clock,
     pub anchor: Arc<Anchor>,
     pub queued: u64,
     pub start: Arc<LazyEvent>,
@@ -107,14 +40,12 @@ impl Event {
         Self { place: Some((tracked.clone(), index)), lazy, timing }
     }
 
-    pub fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
-        let (raw, is_due) = (Mutex::new((handle != 0).then_some(RawEvent(handle))), AtomicBool::new(false));
-        let lazy = LazyEvent { gpu, flags: EVENT_DISABLE_TIMING, owned: owned || handle == 0, raw, is_due };
-        Self { place: None, lazy: Arc::new(lazy), timing: None }
+    pub fn import(gpu: &'static Gpu, event: Native) -> Self {
+        Self { place: None, lazy: Arc::new(LazyEvent::import(gpu, event)), timing: None }
     }
 
-    pub fn place(&self) -> Option<(&Arc<TrackedStream>, u64)> {
-        self.place.as_ref().map(|(tracked, index)| (tracked, *index))
+    pub fn place(&self) -> Option<(&TrackedStream, u64)> {
+        self.place.as_ref().map(|(tracked, index)| (&**tracked, *index))
     }
 
     pub fn is_known_complete(&self) -> bool {
@@ -123,63 +54,63 @@ impl Event {
 
     /// Whether new work on `tracked` comes after this without a wait.
     pub fn precedes(&self, tracked: &TrackedStream) -> bool {
-        self.place().is_some_and(|(own, index)| std::ptr::eq(&**own, tracked) || own.has_reached(index))
+        self.place().is_some_and(|(own, index)| std::ptr::eq(own, tracked) || own.has_reached(index))
     }
 
-    /// The driver's event, or none if there is nothing to wait for. It makes the event's device current.
-    pub fn recorded(&self) -> Result<Option<RawEvent>> {
+    /// The driver's event, or none if there is nothing to wait for. The caller must hold no stream.
+    pub fn record(&self) -> Result<Option<RawEvent>> {
         if self.is_known_complete() {
             return Ok(None);
         }
-        self.lazy.gpu.enter()?;
-        self.lazy.record(self.place().map(|(tracked, _)| tracked.stream).unwrap_or_default())
+        self.place().map_or(Ok(()), |(tracked, _)| tracked.record(&self.lazy))?;
+        Ok(self.recorded())
     }
 
-    fn note_complete(&self) {
-        if let Some((tracked, index)) = self.place() {
+    /// What [`Self::record`] has given.
+    pub fn recorded(&self) -> Option<RawEvent> {
+        self.lazy.get()
+    }
+
+    /// Whether the work is complete. With `waits` it always is.
+    fn reaches_end(&self, waits: bool) -> Result<bool> {
+        let Some(raw) = self.record()? else { return Ok(true) };
+        let api = self.lazy.gpu.enter()?;
+        // SAFETY: the lazy event keeps its driver event.
+        let is_complete =
+            is_ready(unsafe { if waits { api.event_synchronize(raw) } else { api.event_query(raw) } })?;
+        if let Some((tracked, index)) = self.place().filter(|_| is_complete) {
             tracked.reach(index);
         }
+        Ok(is_complete)
     }
 }
 
 impl kit::Object for Event {
     fn native(&self) -> Result<usize> {
-        if let Some(raw) = self.recorded()? {
-            return Ok(raw.0);
-        }
         // An event that was never recorded counts as complete, and so does an earlier record on this stream.
+        self.record()?;
         self.lazy.gpu.enter()?;
-        Ok(self.lazy.create(&mut self.lazy.raw.lock())?.0)
+        Ok(self.lazy.create()?.0)
     }
 }
 
 impl kit::Event for Event {
     fn progress(&self) -> Result<Progress> {
-        let Some(raw) = self.recorded()? else { return Ok(Progress::Complete) };
-        // SAFETY: the lazy event keeps its driver event.
-        if !is_ready(unsafe { self.lazy.gpu.api.event_query(raw) })? {
-            return Ok(Progress::Submitted);
-        }
-        self.note_complete();
-        Ok(Progress::Complete)
+        let is_complete = or_after_shutdown(self.reaches_end(false), true)?;
+        Ok(if is_complete { Progress::Complete } else { Progress::Submitted })
     }
 
     fn wait(&self) -> Result {
-        if let Some(raw) = self.recorded()? {
-            // SAFETY: the lazy event keeps its driver event.
-            unsafe { self.lazy.gpu.api.event_synchronize(raw) }?;
-            self.note_complete();
-        }
-        Ok(())
+        or_after_shutdown(self.reaches_end(true).map(drop), ())
     }
 
     fn timestamps(&self) -> Result<Timestamps> {
-        let Some(Timing { anchor, queued, start }) = &self.timing else {
+        let Some(Timing { clock, anchor, queued, start }) = &self.timing else {
             bail!(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, "the event's queue does not profile");
         };
         let gpu = self.lazy.gpu;
         gpu.enter()?;
-        let started = gpu.clock.time_of(gpu, start.raw(), anchor)?;
+        let started = clock.time_of(gpu, start.raw(), anchor)?;
         let ended = started.saturating_add_signed(elapsed(gpu, start.raw(), self.lazy.raw())?);
         Ok(Timestamps { queued: *queued, submitted: *queued, started, ended })
     }

@@ -6,12 +6,13 @@ use std::ptr::{from_ref, null_mut};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Fill};
 use ferrule_kit::{Error, Result, ensure};
+use once_cell::sync::OnceCell;
 
 use crate::api::{RawFunction, output};
-use crate::device::Device;
+use crate::copy;
 use crate::gpu::Gpu;
 use crate::stream::Stream;
-use crate::{Attribute, copy};
+use crate::vendor::RawLaunch;
 
 /// The entry of [`crate::Facts::fill_module`]. Its parameters are `u64` address, pitch in bytes, words in a row
 /// and rows; `u32` bytes in a word (1, 4 or 16) and words in the pattern; and the pattern, in 512 bytes aligned
@@ -33,19 +34,35 @@ pub fn is_possible(gpu: &Gpu, start: usize, fill: &Fill) -> bool {
         || (gpu.driver.facts().fill_module.is_some() && fill.pattern.len() <= PATTERN_BYTES)
 }
 
-pub fn issue(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Result {
-    if !is_memset(dst.0, fill) {
-        return launch(device, dst, fill, stream);
+/// A fill that the driver can do by itself.
+pub struct Memset {
+    pub start: Address,
+    pub value: u32,
+    /// The bytes in each of `count` elements.
+    pub element: u32,
+    pub count: usize,
+}
+
+impl Memset {
+    pub fn of(start: Address, fill: &Fill) -> Option<Self> {
+        let value = fill.pattern.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+        let (element, count) = (fill.pattern.len() as u32, fill.width / fill.pattern.len());
+        is_memset(start.0, fill).then_some(Self { start, value, element, count })
     }
-    let (api, count) = (device.gpu.api, fill.width / fill.pattern.len());
-    // SAFETY: the driver checks the range, and the caller holds the stream.
-    Ok(unsafe {
-        match *fill.pattern {
-            [a, b, c, d] => api.set_32(dst, u32::from_ne_bytes([a, b, c, d]), count, *stream.lock()),
-            [a, b] => api.set_16(dst, u16::from_ne_bytes([a, b]), count, *stream.lock()),
-            _ => api.set_8(dst, fill.pattern[0], count, *stream.lock()),
-        }
-    }?)
+
+    /// # Safety
+    /// The memory must last until the fill is complete.
+    pub unsafe fn issue(self, stream: &Stream) -> Result {
+        let (api, Self { start, value, element, count }) = (stream.gpu.api, self);
+        // SAFETY: the driver checks the range, and the caller keeps it.
+        Ok(unsafe {
+            match element {
+                4 => api.set_32(start, value, count, *stream.handle()),
+                2 => api.set_16(start, value as u16, count, *stream.handle()),
+                _ => api.set_8(start, value as u8, count, *stream.handle()),
+            }
+        }?)
+    }
 }
 
 /// The widest word that the rows are made of, and the bytes after which both it and the pattern repeat.
@@ -58,39 +75,61 @@ fn word_and_cycle(start: usize, fill: &Fill) -> (usize, usize) {
     fitting.filter_map(|word| Some((word, cycle(word)?))).next().unwrap_or((1, length))
 }
 
-fn launch(device: &Device, dst: Address, fill: &Fill, stream: Stream) -> Result {
-    let (gpu, api) = (device.gpu, device.gpu.api);
-    // A memset would be refused, but a kernel would fault and take the device with it.
-    ensure!(
-        copy::kind_of(api, dst)?.is_some() || gpu.has(Attribute::PageableMemoryAccess)?,
-        UR_RESULT_ERROR_INVALID_VALUE,
-        "the device cannot reach {dst}, which is not USM"
-    );
-    let function = *gpu.fill_kernel.get_or_try_init(|| load(gpu))?;
+/// A GPU's fill kernel, which stays loaded for good. Its methods need that GPU to be current.
+#[derive(Default)]
+pub struct FillKernel(OnceCell<RawFunction>);
 
-    let (word, cycle) = word_and_cycle(dst.0, fill);
-    let mut pattern = [0u8; PATTERN_BYTES];
-    pattern[..cycle].chunks_exact_mut(fill.pattern.len()).for_each(|copy| copy.copy_from_slice(fill.pattern));
-    let (words, word, period) = (fill.width / word, word as u32, (cycle / word) as u32);
+impl FillKernel {
+    pub fn get(&self, gpu: &Gpu) -> Result<RawFunction> {
+        self.0.get_or_try_init(|| load(gpu)).copied()
+    }
 
-    let budget = device.description.compute_units as usize * GROUPS_PER_UNIT;
-    let across = words.div_ceil(GROUP_SIZE).min(budget);
-    let down = fill.height.min(budget.div_ceil(across));
-    let mut parameters = [
-        place(&dst),
-        place(&fill.pitch),
-        place(&words),
-        place(&fill.height),
-        place(&word),
-        place(&period),
-        place(&pattern),
-    ];
-    let lock = stream.lock();
-    // SAFETY: these are the kernel's parameters, and the kit has checked the rows against their allocation.
-    Ok(unsafe {
-        let (across, down, size) = (across as u32, down as u32, GROUP_SIZE as u32);
-        api.launch(function, across, down, 1, size, 1, 1, 0, *lock, parameters.as_mut_ptr(), null_mut())
-    }?)
+    /// Calls `issue` with the launch that does the fill.
+    pub fn prepare(
+        &self,
+        gpu: &Gpu,
+        compute_units: u32,
+        dst: Address,
+        fill: &Fill,
+        issue: impl FnOnce(&RawLaunch) -> Result,
+    ) -> Result {
+        // A memset would be refused, but a kernel would fault and take the device with it.
+        ensure!(
+            gpu.reaches_pageable_memory || copy::kind_of(gpu.api, dst)?.is_some(),
+            UR_RESULT_ERROR_INVALID_VALUE,
+            "the device cannot reach {dst}, which is not USM"
+        );
+        let function = self.get(gpu)?;
+
+        let (word, cycle) = word_and_cycle(dst.0, fill);
+        let mut pattern = [0u8; PATTERN_BYTES];
+        pattern[..cycle]
+            .chunks_exact_mut(fill.pattern.len())
+            .for_each(|copy| copy.copy_from_slice(fill.pattern));
+        let (words, word, period) = (fill.width / word, word as u32, (cycle / word) as u32);
+
+        let budget = compute_units as usize * GROUPS_PER_UNIT;
+        let across = words.div_ceil(GROUP_SIZE).min(budget);
+        let down = fill.height.min(budget.div_ceil(across));
+        let mut parameters = [
+            place(&dst),
+            place(&fill.pitch),
+            place(&words),
+            place(&fill.height),
+            place(&word),
+            place(&period),
+            place(&pattern),
+        ];
+        issue(&RawLaunch {
+            function,
+            groups: [across as u32, down as u32, 1],
+            local: [GROUP_SIZE as u32, 1, 1],
+            local_bytes: 0,
+            cooperative: false,
+            cluster: None,
+            parameters: parameters.as_mut_ptr(),
+        })
+    }
 }
 
 /// Where the driver finds a parameter. It only reads there.

@@ -1,45 +1,62 @@
-//! A physical device: what a root device and its sub-devices share. Each part is made on first need.
+//! A physical device: what a root device and its sub-devices share.
 
 use ferrule_kit::Result;
 use once_cell::sync::OnceCell;
 
-use crate::api::{Api, DriverResult, RawContext, RawFunction, code, output};
-use crate::clock::Clock;
-use crate::staging::StagingPool;
-use crate::{Attribute, Driver};
+use crate::api::{Api, DriverResult, RawContext, code, output};
+use crate::host_memory;
+use crate::vendor::{Attribute, Driver};
 
 pub struct Gpu {
     pub driver: &'static dyn Driver,
     pub api: &'static Api,
     /// The driver's number for it.
     pub device: i32,
+    /// Whether kernels can read and write memory from `malloc`, as with HMM or XNACK.
+    pub reaches_pageable_memory: bool,
     context: OnceCell<RawContext>,
-    pub clock: Clock,
-    pub staging: StagingPool,
-    pub fill_kernel: OnceCell<RawFunction>,
 }
 
 impl Gpu {
     pub fn new(driver: &'static dyn Driver, ordinal: i32) -> Result<Self> {
         let api = driver.api();
-        Ok(Self {
+        let gpu = Self {
             driver,
             api,
             // SAFETY: the call writes one integer.
             device: output(|device| unsafe { api.device_get(device, ordinal) })?,
+            reaches_pageable_memory: false,
             context: OnceCell::new(),
-            clock: Clock::default(),
-            staging: StagingPool::default(),
-            fill_kernel: OnceCell::new(),
-        })
+        };
+        Ok(Self { reaches_pageable_memory: gpu.has(Attribute::PageableMemoryAccess)?, ..gpu })
     }
 
+    /// The context, which the first call makes.
     #[inline]
     pub fn context(&self) -> Result<RawContext> {
-        self.context.get_or_try_init(|| self.driver.open(self.device)).copied()
+        self.context.get_or_try_init(|| self.open()).copied()
     }
 
-    /// The context, if the device is already in use.
+    #[cold]
+    fn open(&self) -> Result<RawContext> {
+        let context = self.driver.open(self.device)?;
+        host_memory::pin_all(self.api, || self.driver.make_current(context))?;
+        Ok(context)
+    }
+
+    /// Whether this process has a context on it already, from Ferrule or from another library.
+    pub fn is_in_use(&self) -> bool {
+        self.opened().is_some() || self.driver.is_in_use(self.device)
+    }
+
+    /// Whether this is its context. A GPU that is not in use stays so.
+    pub fn has_context(&self, context: RawContext) -> Result<bool> {
+        let is_free_to_ask = !self.driver.has_contexts() || self.is_in_use();
+        let own = || self.opened().map_or_else(|| self.driver.open(self.device), Ok);
+        Ok(is_free_to_ask && own()? == context)
+    }
+
+    /// The context, if Ferrule has used the device.
     pub fn opened(&self) -> Option<RawContext> {
         self.context.get().copied()
     }
@@ -83,5 +100,20 @@ pub fn is_ready(query: DriverResult) -> Result<bool> {
         Ok(()) => Ok(true),
         Err(failure) if failure.code == code::NOT_READY => Ok(false),
         Err(failure) => Err(failure.into()),
+    }
+}
+
+/// The outcome of a wait or a query, or `answer` if the driver has shut down and so runs nothing any more.
+///
+/// Static objects wait for their work after the driver's exit handler, and release nothing if that fails.
+pub fn or_after_shutdown<T>(outcome: Result<T>, answer: T) -> Result<T> {
+    outcome.or_else(|error| if error.driver_code() == code::DEINITIALIZED { Ok(answer) } else { Err(error) })
+}
+
+/// The outcome of a hint. The driver is free to decline one, but a broken device must still show.
+pub fn hint(outcome: DriverResult) -> Result {
+    match outcome {
+        Err(failure) if failure.is_fault() || failure.code == code::OUT_OF_MEMORY => Err(failure.into()),
+        _ => Ok(()),
     }
 }

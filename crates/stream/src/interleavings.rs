@@ -13,22 +13,29 @@ use crate::api::{Api, RawContext, RawEvent, RawFunction, RawModule, RawStream, c
 use crate::event::Event;
 use crate::gpu::Gpu;
 use crate::stream::Stream;
-use crate::tracked_stream::{Issued, Report, TrackedStream};
+use crate::stream_set::{Purpose, StreamSet};
+use crate::submit::{Issued, Report};
+use crate::tracked_stream::{StreamGuard, TrackedStream};
 use crate::{Attribute, Driver, Facts};
 
 /// A stream, and a number of its commands.
 type Position = (usize, u64);
 
+const STREAMS: usize = 16;
+
 #[derive(Default)]
 struct Device {
-    submitted: [u64; 2],
-    done: [u64; 2],
-    /// For each stream, how far into the other one its next command is ordered.
-    behind: [u64; 2],
+    submitted: [u64; STREAMS],
+    done: [u64; STREAMS],
+    /// For each stream, how far into each other one its next command is ordered.
+    behind: [[u64; STREAMS]; STREAMS],
     events: Vec<Position>,
 }
 
 static DEVICE: LazyLock<Mutex<Device>> = LazyLock::new(Mutex::default);
+
+/// The tests share the device.
+static ONE_TEST: Mutex<()> = Mutex::new(());
 
 /// A driver call, before which any other thread may run.
 fn call<T>(effect: impl FnOnce(&mut Device) -> T) -> T {
@@ -75,7 +82,7 @@ extern "C" fn event_record(RawEvent(event): RawEvent, stream: RawStream) -> i32 
 
 extern "C" fn stream_wait_event(RawStream(stream): RawStream, event: RawEvent, _: u32) -> i32 {
     let (other, count) = place_of(event);
-    call(|device| device.behind[stream] = device.behind[stream].max(if other == stream { 0 } else { count }));
+    call(|device| device.behind[stream][other] = device.behind[stream][other].max(count));
     0
 }
 
@@ -85,6 +92,10 @@ extern "C" fn event_query(event: RawEvent) -> i32 {
 
 extern "C" fn event_synchronize(event: RawEvent) -> i32 {
     complete(place_of(event))
+}
+
+extern "C" fn stream_query(stream: RawStream) -> i32 {
+    query(end_of(stream))
 }
 
 extern "C" fn stream_synchronize(stream: RawStream) -> i32 {
@@ -113,6 +124,7 @@ impl Driver for Model {
             api.event_query = Some(event_query);
             api.event_synchronize = Some(event_synchronize);
             api.stream_wait_event = Some(stream_wait_event);
+            api.stream_query = Some(stream_query);
             api.stream_synchronize = Some(stream_synchronize);
             api
         });
@@ -164,30 +176,43 @@ impl Driver for Model {
     }
 }
 
+fn tracked_stream(gpu: &'static Gpu, number: usize) -> Arc<TrackedStream> {
+    // SAFETY: the model has this stream.
+    TrackedStream::new(unsafe { Stream::new(gpu, RawStream(number), None, false) })
+}
+
 /// Submits a command, and checks that the driver has been told of its dependency.
 fn submit(tracked: &Arc<TrackedStream>, after: Option<&(Event, Position)>) -> (Event, Position) {
     let mut position = (0, 0);
-    let issue = |stream: Stream| {
-        let RawStream(stream) = *stream.lock();
+    let issue = |stream: &StreamGuard| {
+        let RawStream(stream) = *stream.handle();
         position = call(|device| {
             device.submitted[stream] += 1;
             (stream, device.submitted[stream])
         });
         Ok(Issued::Pending)
     };
-    let event = tracked.submit(after.map(|(event, _)| event), Report::Completion, issue).unwrap().unwrap();
+    let event = tracked
+        .submit(after.map(|(event, _)| event).into_iter(), Report::Completion, issue)
+        .unwrap()
+        .unwrap();
     if let Some(&(_, (other, count))) = after {
-        assert!(other == position.0 || is_done((other, count)) || DEVICE.lock().behind[position.0] >= count);
+        assert!(
+            other == position.0
+                || is_done((other, count))
+                || DEVICE.lock().behind[position.0][other] >= count
+        );
     }
     (event, position)
 }
 
 #[test]
 fn an_event_stands_for_its_own_work_and_no_later_work() {
+    let _alone = ONE_TEST.lock();
     let gpu: &'static Gpu = Box::leak(Box::new(Gpu::new(&Model, 0).unwrap()));
     checked_sync::check(move || {
         *DEVICE.lock() = Device::default();
-        let streams = [0, 1].map(|stream| TrackedStream::new(gpu, Stream::new(RawStream(stream), None)));
+        let streams = [0, 1].map(|stream| tracked_stream(gpu, stream));
         let latest = Arc::new(Mutex::new(None));
         let users = [0, 0, 1].map(|stream| {
             let (tracked, latest) = (streams[stream].clone(), latest.clone());
@@ -197,7 +222,7 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
                     let (event, position) = submit(&tracked, after.as_ref());
                     drop(after);
                     if sometimes() {
-                        assert!(event.recorded().unwrap().is_none_or(|raw| place_of(raw).1 <= position.1));
+                        assert!(event.record().unwrap().is_none_or(|raw| place_of(raw).1 <= position.1));
                         event.wait().unwrap();
                         assert!(is_done(position));
                     } else if sometimes() {
@@ -209,6 +234,41 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
                     if !sometimes() {
                         let _earlier = latest.lock().replace((event, position));
                     }
+                }
+            })
+        });
+        users.into_iter().for_each(|user| user.join().unwrap());
+    });
+}
+
+#[test]
+fn a_command_of_a_stream_set_waits_only_for_its_dependency_and_a_finish_finds_it() {
+    let _alone = ONE_TEST.lock();
+    let gpu: &'static Gpu = Box::leak(Box::new(Gpu::new(&Model, 0).unwrap()));
+    checked_sync::check(move || {
+        *DEVICE.lock() = Device::default();
+        let set = Arc::new(checked_sync::Mutex::<_>::new((StreamSet::default(), 0..STREAMS)));
+        let users = [(); 3].map(|()| {
+            let set = set.clone();
+            thread::spawn(move || {
+                let mut last: Option<(Event, Position)> = None;
+                for _ in 0..5 {
+                    let after = last.take().filter(|_| sometimes());
+                    let claim = {
+                        let (set, numbers) = &mut *set.lock();
+                        let create = || Ok(tracked_stream(gpu, numbers.next().unwrap()));
+                        set.claim(Purpose::Kernels, after.iter().map(|(event, _)| event), create).unwrap()
+                    };
+                    let (event, position) = submit(&claim, after.as_ref());
+                    drop(claim);
+                    let previous = (position.0, position.1 - 1);
+                    assert!(is_done(previous) || after.is_some_and(|(_, wanted)| wanted == previous));
+                    if sometimes() {
+                        let busy: Vec<_> = set.lock().0.busy().cloned().collect();
+                        busy.iter().for_each(|stream| stream.finish().unwrap());
+                        assert!(is_done(position));
+                    }
+                    last = Some((event, position));
                 }
             })
         });

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Argument, Geometry, KernelLimits, KernelSetting, Launch};
+use ferrule_kit::support::checker::is_checked;
 use ferrule_kit::{Error, Result, ensure, error};
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
@@ -14,12 +15,10 @@ use crate::api::{
     FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
     FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, RawFunction, RawModule, output,
 };
-use crate::context::hint;
 use crate::device::Device;
 use crate::fill::place;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, hint};
 use crate::program::find_function;
-use crate::stream::Stream;
 use crate::{Attribute, Engine, RawLaunch, Vendor};
 
 /// The compiler gives a kernel that reads its global id a second entry, with the offset as a last parameter.
@@ -71,6 +70,7 @@ impl Entry {
     /// Opts in to all that the device has, so that threads with different needs cannot undo each other.
     #[cold]
     fn allow(&self, device: &Device, bytes: usize) -> Result {
+        device.gpu.enter()?;
         let (gpu, fixed) = (device.gpu, self.attribute(device.gpu, FUNCTION_SHARED_BYTES)?);
         let mut allowed = gpu.attribute(Attribute::LocalMemory)?.saturating_sub(fixed);
         if bytes > allowed {
@@ -102,7 +102,14 @@ impl Kernel {
     /// Looked up on first need, because the driver may load a function only when it is asked for.
     fn offset_entry(&self) -> Result<Option<&Entry>> {
         let find = || -> Result<_> {
-            let name = CString::new(format!("{}{OFFSET_SUFFIX}", self.name)).unwrap_or_default();
+            self.gpu.enter()?;
+            let name = format!("{}{OFFSET_SUFFIX}", self.name);
+            // A checker reports every driver call that fails, so there the entry is first looked for in a list.
+            let names = is_checked().then(|| self.gpu.driver.kernel_names(self.module, &[]).ok()).flatten();
+            if names.is_some_and(|names| !names.contains(&name)) {
+                return Ok(None);
+            }
+            let name = CString::new(name).unwrap_or_default();
             Ok(find_function(self.gpu, self.module, &name)?.map(Entry::new))
         };
         Ok(self.with_offset.get_or_try_init(find)?.as_ref())
@@ -170,9 +177,13 @@ impl Kernel {
     }
 }
 
-/// The device must be current.
+/// Calls `issue` with the launch as the driver takes it, in which each parameter has a value that is long enough.
 #[inline(always)]
-pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: Stream) -> Result {
+pub fn prepare<V: Vendor, T>(
+    device: &Device,
+    launch: &Launch<Engine<V>>,
+    issue: impl FnOnce(&RawLaunch) -> Result<T>,
+) -> Result<T> {
     let &Launch { kernel, geometry, local_bytes, cooperative, cluster, .. } = launch;
     let [x, y, z] = geometry.global;
     if x | y | z > device.max_items {
@@ -185,19 +196,15 @@ pub fn launch<V: Vendor>(device: &Device, launch: &Launch<Engine<V>>, stream: St
     if geometry.offset != [0; 3] || kernel.parameter_sizes.is_none() {
         entry = kernel.complete(geometry, &mut offset, &mut parameters)?;
     }
-    let (function, lock) = (entry.for_local_bytes(device, local_bytes)?, stream.lock());
-    let raw = RawLaunch {
-        function,
+    issue(&RawLaunch {
+        function: entry.for_local_bytes(device, local_bytes)?,
         groups: geometry.groups.map(|count| count as u32),
         local: geometry.local.map(|size| size as u32),
         local_bytes: local_bytes as u32,
         cooperative,
         cluster,
-        stream: *lock,
         parameters: parameters.as_mut_ptr(),
-    };
-    // SAFETY: each parameter has a value that is long enough, which the driver copies during the call.
-    Ok(unsafe { device.gpu.driver.launch(&raw) }?)
+    })
 }
 
 #[cold]

@@ -1,9 +1,10 @@
 //! One engine for CUDA and HIP. An adapter implements [`Driver`] and [`Vendor`], and exports an [`Engine`].
 //!
-//! A launch goes from `queue.rs`, which picks a stream, through `tracked_stream.rs`, which orders it there, to
-//! `kernel.rs`, which calls the driver. Other commands take the last step through `command.rs`.
+//! A launch is prepared in `kernel.rs`. `queue.rs` picks its stream, `submit.rs` orders it there, and the guard
+//! of `tracked_stream.rs` lets it reach the driver. Other commands take the last step through `command.rs`.
 
 pub mod api;
+mod bindless;
 mod clock;
 mod command;
 mod context;
@@ -14,14 +15,18 @@ mod event;
 mod fill;
 mod gpu;
 mod graph;
+mod host_memory;
 mod image;
 #[cfg(test)]
 mod interleavings;
 mod kernel;
+mod lazy_event;
 mod program;
 mod queue;
 mod staging;
 mod stream;
+mod stream_set;
+mod submit;
 mod sync;
 mod tracked_stream;
 mod vendor;
@@ -88,7 +93,8 @@ impl<V: Vendor> Backend for Engine<V> {
     }
 
     fn devices_of_context(context: usize) -> Result<Vec<usize>> {
-        let owner = GPUS.get().into_iter().flatten().find(|gpu| gpu.opened() == Some(RawContext(context)));
+        let is_owner = |gpu: &&Gpu| gpu.has_context(RawContext(context)).unwrap_or(false);
+        let owner = GPUS.get().into_iter().flatten().find(is_owner);
         let devices: Vec<_> = owner.iter().map(|gpu| gpu.device as usize).collect();
         ensure!(
             !devices.is_empty(),

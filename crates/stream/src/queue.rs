@@ -1,38 +1,59 @@
-//! Queues. An in-order queue is one stream; an out-of-order queue spreads independent work over several.
+//! Queues. An in-order queue is one stream. An out-of-order queue spreads independent work over a set of them.
 
+use std::iter::empty;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
-use ferrule_kit::backend::{self as kit, Command, DefaultStream, Order, QueueOptions};
+use ferrule_kit::backend::{self as kit, Command, DefaultStream, NativeEvents, Order, QueueOptions};
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, ensure};
-use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
 use crate::api::{RawStream, STREAM_NON_BLOCKING, output};
 use crate::device::Device;
 use crate::event::Event;
-use crate::stream::Stream;
-use crate::tracked_stream::{Issued, Report, TrackedStream};
-use crate::{Engine, Vendor, command, kernel};
-
-/// As many as the driver has hardware queues by default.
-const STREAMS: usize = 8;
+use crate::gpu::or_after_shutdown;
+use crate::stream_set::{Claim, Purpose, StreamSet};
+use crate::submit::{Issued, Report};
+use crate::tracked_stream::{StreamGuard, TrackedStream};
+use crate::vendor::{Engine, Vendor};
+use crate::{command, kernel};
 
 pub struct Queue {
     device: &'static Device,
     options: QueueOptions,
-    /// Each is taken on first need. The first has the barriers, and is the native handle.
-    streams: [OnceCell<Arc<TrackedStream>>; STREAMS],
-    /// Where [`kit::Queue::try_mark`] joins the streams. It never gets work.
-    spare: OnceCell<Arc<TrackedStream>>,
-    /// Whether it uses more streams than the first.
-    spreads: bool,
-    next: AtomicUsize,
+    streams: Streams,
+}
+
+enum Streams {
+    One(Arc<TrackedStream>),
+    Many(Box<Mutex<OutOfOrder, rank::BackendQueue>>),
+}
+
+#[derive(Default)]
+struct OutOfOrder {
+    set: StreamSet,
+    /// The stream behind the native handle. From its export on, it takes the barriers and native commands.
+    exported: Option<Arc<TrackedStream>>,
     /// The last barrier, until it is known to be complete.
-    barrier: Mutex<Option<Event>, rank::BackendQueue>,
+    barrier: Option<Event>,
+}
+
+type StreamList = SmallVec<[Arc<TrackedStream>; 8]>;
+
+impl OutOfOrder {
+    fn busy(&mut self) -> StreamList {
+        self.set.busy().chain(&self.exported).cloned().collect()
+    }
+
+    fn pending_barrier(&mut self) -> Option<Event> {
+        self.barrier.take_if(|barrier| barrier.is_known_complete());
+        self.barrier.clone()
+    }
+}
+
+fn fences(streams: &[Arc<TrackedStream>]) -> Result<Vec<Event>> {
+    streams.iter().map(TrackedStream::fence).collect()
 }
 
 impl Queue {
@@ -42,184 +63,244 @@ impl Queue {
             UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES,
             "the default stream belongs to the whole device, not to a sub-device"
         );
-        Ok(Self {
-            device,
-            options,
-            streams: Default::default(),
-            spare: OnceCell::new(),
-            spreads: options.out_of_order && options.default_stream != DefaultStream::Used,
-            next: AtomicUsize::new(0),
-            barrier: Mutex::new(None),
-        })
+        device.start()?;
+        let streams = if options.out_of_order && options.default_stream != DefaultStream::Used {
+            Streams::Many(Box::default())
+        } else {
+            Streams::One(device.take_stream(options)?)
+        };
+        Ok(Self { device, options, streams })
     }
 
-    pub fn import(
+    /// # Safety
+    /// `raw` must be a stream of `device` that outlives the queue.
+    pub unsafe fn import(
         device: &'static Device,
-        stream: RawStream,
+        raw: RawStream,
         owned: bool,
         profiling: bool,
     ) -> Result<(Self, QueueOptions)> {
-        let api = device.gpu.enter()?;
+        device.start()?;
         // SAFETY: the caller vouches for the stream, and the call writes one integer.
-        let flags = output(|flags| unsafe { api.stream_flags(*device.stream(stream).lock(), flags) })?;
-        let default_stream = match (stream.0, flags & STREAM_NON_BLOCKING) {
+        let flags = output(|flags| unsafe { device.gpu.api.stream_flags(raw, flags) })?;
+        let default_stream = match (raw.0, flags & STREAM_NON_BLOCKING) {
             (0, _) => DefaultStream::Used,
             (_, 0) => DefaultStream::Synchronized,
             _ => DefaultStream::Independent,
         };
         let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
-        let mut queue = Self::new(device, options)?;
-        queue.streams[0] =
-            TrackedStream::exposed(device.gpu, device.stream(stream), owned && stream.0 != 0).into();
-        Ok((queue, options))
+        // SAFETY: the caller vouches for the stream.
+        let stream = TrackedStream::shared(unsafe { device.stream(raw, owned && raw.0 != 0) });
+        Ok((Self { device, options, streams: Streams::One(stream) }, options))
     }
 
-    #[inline]
-    fn tracked(&self, index: usize) -> Result<&Arc<TrackedStream>> {
-        let (device, priority) = (self.device, self.options.priority);
-        self.streams[index].get_or_try_init(|| match self.options.default_stream {
-            DefaultStream::Independent => device.take_stream(priority),
-            DefaultStream::Synchronized => {
-                Ok(TrackedStream::exposed(device.gpu, device.create_stream(0, priority)?, true))
+    fn busy_streams(&self) -> StreamList {
+        match &self.streams {
+            Streams::One(stream) => [stream.clone()].into_iter().collect(),
+            Streams::Many(many) => many.lock().busy(),
+        }
+    }
+
+    fn claim<'a>(
+        &self,
+        many: &mut OutOfOrder,
+        purpose: Purpose,
+        after: impl Iterator<Item = &'a Event>,
+    ) -> Result<Claim> {
+        many.set.claim(purpose, after, || self.device.take_stream(self.options))
+    }
+
+    /// Calls `submit` with the stream that suits a command, and with the barrier that it must also wait for.
+    #[inline(always)]
+    fn route<'a, T>(
+        &self,
+        purpose: Purpose,
+        after: impl Iterator<Item = &'a Event>,
+        submit: impl FnOnce(&Arc<TrackedStream>, Option<&Event>) -> Result<T>,
+    ) -> Result<T> {
+        let (claim, barrier);
+        let (stream, barrier) = match &self.streams {
+            Streams::One(stream) => (stream, None),
+            Streams::Many(many) => {
+                let many = &mut *many.lock();
+                barrier = many.pending_barrier();
+                claim = self.claim(many, purpose, after.map(|event| -> &Event { event }).chain(&barrier))?;
+                (&*claim, barrier.as_ref())
             }
-            DefaultStream::Used => Ok(TrackedStream::exposed(device.gpu, Stream::default(), false)),
+        };
+        submit(stream, barrier)
+    }
+
+    #[inline(never)]
+    fn submit_work(
+        &self,
+        purpose: Purpose,
+        after: &[&Event],
+        report: Report,
+        issue: impl FnOnce(&StreamGuard) -> Result<Issued>,
+    ) -> Result<Option<Event>> {
+        let after = after.iter().copied();
+        self.route(purpose, after.clone(), |stream, barrier| {
+            stream.submit(after.chain(barrier), report, issue)
         })
     }
 
-    fn streams_in_use(&self) -> impl Iterator<Item = &Arc<TrackedStream>> {
-        self.streams.iter().filter_map(OnceCell::get)
+    fn submit_marker(&self, after: &[&Event], report: Report) -> Result<Option<Event>> {
+        let after = after.iter().copied();
+        self.route(Purpose::Kernels, after.clone(), |stream, barrier| {
+            stream.submit_marker(after.chain(barrier), report)
+        })
     }
 
-    /// The stream that ends with one of `after`, so that a chain needs no waits; else an idle one; else each in turn.
-    fn choose_stream(&self, after: &[&Event]) -> Result<&Arc<TrackedStream>> {
-        let ends = after
-            .iter()
-            .filter_map(|event| event.place())
-            .filter(|(tracked, index)| tracked.last_index() == *index);
-        if let Some(chain) =
-            ends.filter_map(|(end, _)| self.streams_in_use().find(|own| Arc::ptr_eq(own, end))).next()
-        {
-            return Ok(chain);
+    /// The queue stays locked throughout, so that of two barriers the later one covers the earlier.
+    fn submit_barrier(
+        &self,
+        many: &mut OutOfOrder,
+        after: &[&Event],
+        report: Report,
+    ) -> Result<Option<Event>> {
+        let ends = fences(&many.busy())?;
+        let after = after.iter().copied().chain(&ends);
+        let exported = many.exported.clone();
+        let claim;
+        let stream = match &exported {
+            Some(exported) => exported,
+            None => {
+                claim = self.claim(many, Purpose::Kernels, after.clone())?;
+                &claim
+            }
+        };
+        let is_wanted = !matches!(report, Report::Nothing);
+        many.barrier = stream.submit_marker(after, if is_wanted { report } else { Report::Completion })?;
+        Ok(many.barrier.clone().filter(|_| is_wanted))
+    }
+
+    fn report(&self, wants_event: bool, is_timed: bool, takes_time: bool) -> Report {
+        match (wants_event, is_timed || self.options.profiling) {
+            (false, _) => Report::Nothing,
+            (true, false) => Report::Completion,
+            (true, true) if takes_time => Report::Span(self.device.clock),
+            (true, true) => Report::Instant(self.device.clock),
         }
-        let idle = self
-            .streams
-            .iter()
-            .position(|tracked| tracked.get().is_none_or(|tracked| !tracked.may_be_busy()));
-        self.tracked(idle.unwrap_or_else(|| self.next.fetch_add(1, Relaxed) % STREAMS))
     }
 
     #[inline(never)]
     fn submit_any<V: Vendor>(
         &self,
         command: &Command<Engine<V>>,
-        order: Order<Engine<V>>,
+        Order { after, wants_event, .. }: Order<Engine<V>>,
     ) -> Result<Option<Event>> {
-        let after = order.after;
-        let is_marker = matches!(command, Command::Marker | Command::Barrier | Command::Timestamp);
-        let report =
-            match (order.wants_event, self.options.profiling || matches!(command, Command::Timestamp)) {
-                (false, _) => Report::Nothing,
-                (true, false) => Report::Completion,
-                (true, true) if is_marker => Report::Instant,
-                (true, true) => Report::Span,
-            };
-        match command {
-            Command::Barrier if self.spreads => self.raise_barrier(after, report),
-            _ if is_marker && (after.is_empty() || !self.spreads) => self.join(after, report),
-            _ => self.route(after, report, |stream| command::issue(self.device, command, stream)),
+        use Command::{Barrier, Copy, CopyImage, CopyRect, Marker, Nothing, Prefetch, Timestamp};
+        let is_marker = matches!(command, Nothing | Marker | Barrier | Timestamp);
+        let report = self.report(wants_event, matches!(command, Timestamp), !is_marker);
+        // SAFETY: the kit's caller keeps what the command uses.
+        let issue = |stream: &StreamGuard| unsafe { command::issue(self.device, command, stream) };
+        match (command, &self.streams) {
+            (Barrier, Streams::Many(many)) => self.submit_barrier(&mut many.lock(), after, report),
+            (Marker | Timestamp, Streams::Many(_)) if after.is_empty() => {
+                let ends = fences(&self.busy_streams())?;
+                self.submit_marker(&Vec::from_iter(&ends), report)
+            }
+            _ if is_marker => self.submit_marker(after, report),
+            (Copy { .. } | CopyRect { .. } | CopyImage { .. } | Prefetch { .. }, _) => {
+                self.submit_work(Purpose::Copies, after, report, issue)
+            }
+            _ => self.submit_work(Purpose::Kernels, after, report, issue),
         }
-    }
-
-    /// Submits to the stream that suits the command, behind the last barrier.
-    #[inline(never)]
-    fn route(
-        &self,
-        after: &[&Event],
-        report: Report,
-        issue: impl FnOnce(Stream) -> Result<Issued>,
-    ) -> Result<Option<Event>> {
-        let (tracked, barrier) = if self.spreads {
-            let mut barrier = self.barrier.lock();
-            barrier.take_if(|barrier| barrier.is_known_complete());
-            (self.choose_stream(after)?, barrier.clone())
-        } else {
-            (self.tracked(0)?, None)
-        };
-        tracked.submit(after.iter().copied().chain(&barrier), report, issue)
-    }
-
-    /// An event on the first stream, after `after` and all earlier work of the queue.
-    fn join(&self, after: &[&Event], report: Report) -> Result<Option<Event>> {
-        let first = self.tracked(0)?;
-        let others = self.streams_in_use().skip(1).filter(|tracked| tracked.may_be_busy());
-        let ends: SmallVec<[Event; STREAMS]> = others.map(TrackedStream::fence).collect::<Result<_>>()?;
-        let after = after.iter().copied().chain(&ends);
-        match (report, after.clone().all(|event| event.precedes(first))) {
-            (Report::Nothing, true) => Ok(None),
-            (Report::Completion, true) => first.fence().map(Some),
-            _ => first.submit(after, report, |_| Ok(Issued::Pending)),
-        }
-    }
-
-    fn raise_barrier(&self, after: &[&Event], report: Report) -> Result<Option<Event>> {
-        let mut barrier = self.barrier.lock();
-        *barrier = self.join(after, if report == Report::Nothing { Report::Completion } else { report })?;
-        Ok(barrier.clone().filter(|_| report != Report::Nothing))
     }
 }
 
 impl kit::Object for Queue {
     fn native(&self) -> Result<usize> {
-        Ok(self.tracked(0)?.expose()?.0)
+        let many = match &self.streams {
+            Streams::One(stream) => return Ok(stream.export()?.0),
+            Streams::Many(many) => &mut *many.lock(),
+        };
+        if let Some(exported) = &many.exported {
+            return Ok(exported.export()?.0);
+        }
+        let stream = self.device.take_stream(self.options)?;
+        stream.submit_marker(many.pending_barrier().iter(), Report::Nothing)?;
+        let raw = stream.export()?;
+        many.exported = Some(stream);
+        Ok(raw.0)
     }
 }
 
 impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
     #[inline(always)]
     unsafe fn submit(&self, command: &Command<Engine<V>>, order: Order<Engine<V>>) -> Result<Option<Event>> {
-        // The driver's launch leaves little of our code in the cache, so the usual one runs through little.
-        let (Command::Launch(launch), false) = (command, self.options.profiling) else {
-            return self.submit_any(command, order);
-        };
-        let report = if order.wants_event { Report::Completion } else { Report::Nothing };
-        let issue = |stream| kernel::launch(self.device, launch, stream).map(|()| Issued::Pending);
-        if self.spreads || !order.after.is_empty() {
-            return self.route(order.after, report, issue);
-        }
-        self.tracked(0)?.submit([], report, issue)
+        // The driver's launch leaves little of our code in the cache, so a launch runs through little.
+        let Command::Launch(launch) = command else { return self.submit_any(command, order) };
+        let report = self.report(order.wants_event, false, true);
+        kernel::prepare(self.device, launch, |launch| {
+            let issue = |stream: &StreamGuard| {
+                stream.note_device_code();
+                // SAFETY: a prepared launch has all its parameters.
+                unsafe { stream.launch(launch) }.map(|()| Issued::Pending)
+            };
+            match &self.streams {
+                Streams::One(stream) if order.after.is_empty() => stream.submit(empty(), report, issue),
+                _ => self.submit_work(Purpose::Kernels, order.after, report, issue),
+            }
+        })
     }
 
-    fn try_mark(&self) -> Result<Option<Event>> {
-        let first = self.tracked(0)?;
-        let mut ends = SmallVec::<[Event; STREAMS]>::new();
-        for tracked in
-            self.streams_in_use().filter(|tracked| Arc::ptr_eq(tracked, first) || tracked.may_be_busy())
-        {
-            let Some(end) = tracked.try_fence()? else { return Ok(None) };
-            ends.push(end);
-        }
-        if ends.len() == 1 {
-            return Ok(ends.pop());
-        }
-        // Joining them on one of the queue's own streams would hold up its later work.
-        let tracked = self.spare.get_or_try_init(|| self.device.take_stream(self.options.priority))?;
-        tracked.submit(&ends, Report::Completion, |_| Ok(Issued::Pending))
+    fn run_native(
+        &self,
+        order: Order<Engine<V>>,
+        wants_start: bool,
+        command: &mut dyn FnMut(usize),
+    ) -> Result<NativeEvents<Engine<V>>> {
+        let after = order.after.iter().copied();
+        let mut run = |stream: &Arc<TrackedStream>, barrier: Option<&Event>| {
+            let start =
+                stream.submit_marker(after.clone().chain(barrier), self.report(wants_start, true, false))?;
+            // The stream is not locked meanwhile, as the command may take long and may call the runtime.
+            stream.lend().map(|loan| command(loan.raw.0))?;
+            let end = stream.submit(empty(), self.report(order.wants_event, false, false), |stream| {
+                stream.note_device_code();
+                Ok(Issued::Pending)
+            })?;
+            Ok(NativeEvents { start, end })
+        };
+        // A library that has been given a queue's stream may go on using it without asking again.
+        let kept = match &self.streams {
+            Streams::One(stream) => Some(stream.clone()),
+            Streams::Many(many) => many.lock().exported.clone(),
+        };
+        let Some(stream) = kept else { return self.route(Purpose::Kernels, after.clone(), run) };
+        stream.share();
+        run(&stream, None)
+    }
+
+    fn try_mark(&self) -> Result<Option<Vec<Event>>> {
+        self.busy_streams().iter().map(TrackedStream::try_fence).collect()
     }
 
     fn finish(&self) -> Result {
-        // Every stream is waited for, even after one has failed.
-        self.streams_in_use().map(|tracked| tracked.finish()).fold(Ok(()), Result::and)
+        let outcome = match &self.streams {
+            Streams::One(stream) => stream.finish(),
+            // Every stream is waited for, even after one has failed.
+            Streams::Many(_) => {
+                self.busy_streams().iter().map(|stream| stream.finish()).fold(Ok(()), Result::and)
+            }
+        };
+        or_after_shutdown(outcome, ())
     }
 
     fn is_idle(&self) -> Result<bool> {
-        self.streams_in_use().try_fold(true, |idle, tracked| Ok(idle && tracked.is_idle()?))
+        let is_idle = self.busy_streams().iter().try_fold(true, |idle, stream| Ok(idle && stream.is_idle()?));
+        or_after_shutdown(is_idle, true)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        for tracked in self.streams.iter_mut().chain([&mut self.spare]).filter_map(OnceCell::take) {
-            self.device.keep_stream(self.options.priority, tracked);
+        let keep = |stream: &Arc<TrackedStream>| self.device.keep_stream(self.options.priority, stream);
+        match &mut self.streams {
+            Streams::One(stream) => keep(stream),
+            Streams::Many(many) => many.get_mut().set.all().for_each(keep),
         }
     }
 }

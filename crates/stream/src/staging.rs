@@ -13,8 +13,8 @@ use ferrule_kit::backend::Address;
 use ferrule_kit::support::sync::{Mutex, rank};
 
 use crate::api::{EVENT_DISABLE_TIMING, HOST_ALLOC_PORTABLE, output};
-use crate::event::LazyEvent;
 use crate::gpu::Gpu;
+use crate::lazy_event::{LazyEvent, finish};
 use crate::stream::Stream;
 
 const CHUNK: usize = 1 << 20;
@@ -59,14 +59,13 @@ impl StagingBuffer {
     /// Queues a copy that uses one half.
     fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
         // SAFETY: the staging buffer is kept until the stream has finished, and so is the caller's memory.
-        unsafe { job.gpu.driver.copy(dst, src, size, *job.stream.lock()) }?;
+        unsafe { job.stream.gpu.driver.copy(dst, src, size, *job.stream.handle()) }?;
         self.events[half].renew();
-        self.events[half].record(job.stream).map(drop)
+        self.events[half].record(job.stream)
     }
 
-    fn await_half(&self, job: &Job, half: usize) -> Result {
-        // SAFETY: the lazy event keeps its driver event, which `send` has made.
-        Ok(unsafe { job.gpu.api.event_synchronize(self.events[half].raw()) }?)
+    fn await_half(&self, half: usize) -> Result {
+        self.events[half].wait()
     }
 }
 
@@ -94,16 +93,16 @@ impl StagingPool {
 }
 
 /// One large copy. Its threads each take the next chunk until none is left.
-struct Job {
-    gpu: &'static Gpu,
-    stream: Stream,
+struct Job<'a> {
+    pool: &'a StagingPool,
+    stream: &'a Stream,
     dst: Address,
     src: Address,
     size: usize,
     next: AtomicUsize,
 }
 
-impl Job {
+impl Job<'_> {
     /// This thread's chunks: the half to use, the offset and the size.
     fn chunks(&self) -> impl Iterator<Item = (usize, usize, usize)> {
         (0..2).cycle().map_while(|half| {
@@ -115,7 +114,7 @@ impl Job {
     fn upload(&self, buffer: &mut StagingBuffer) -> Result {
         for (round, (half, offset, size)) in self.chunks().enumerate() {
             if round >= 2 {
-                buffer.await_half(self, half)?;
+                buffer.await_half(half)?;
             }
             // SAFETY: the device has finished with this half, and the source is the caller's.
             unsafe { host_copy(buffer.chunk(half), self.src + offset, size) };
@@ -131,7 +130,7 @@ impl Job {
                 buffer.send(self, half, buffer.chunk(half), self.src + offset, size)?;
             }
             if let Some((half, offset, size)) = std::mem::replace(&mut previous, next) {
-                buffer.await_half(self, half)?;
+                buffer.await_half(half)?;
                 // SAFETY: the device has filled this half, and the destination is the caller's.
                 unsafe { host_copy(self.dst + offset, buffer.chunk(half), size) };
             }
@@ -141,8 +140,8 @@ impl Job {
 
     /// Runs `work` on this thread and on others. With `false` there was no staging buffer, and nothing was done.
     fn run(&self, work: fn(&Self, &mut StagingBuffer) -> Result) -> Result<bool> {
-        let gpu = self.gpu;
-        let mut staging: Vec<_> = (0..threads_for(self.size)).map_while(|_| gpu.staging.take(gpu)).collect();
+        let gpu = self.stream.gpu;
+        let mut staging: Vec<_> = (0..threads_for(self.size)).map_while(|_| self.pool.take(gpu)).collect();
         let Some((own, others)) = staging.split_first_mut() else { return Ok(false) };
         let outcome = thread::scope(|scope| {
             // A thread that cannot be started leaves its chunks to the others.
@@ -156,37 +155,36 @@ impl Job {
             };
             helpers.into_iter().map(joined).fold(work(self, own), Result::and)
         });
-        let finished = self.stream.finish(gpu);
-        gpu.staging.give_back(staging);
+        let finished = finish(self.stream);
+        self.pool.give_back(staging);
         outcome?;
         finished.map(|()| true)
     }
 }
 
-/// Copies from pageable memory to device memory. With `false`, that is left to the driver.
-pub fn upload(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<bool> {
-    // Where kernels can reach pageable memory, an earlier one may still be writing the source.
-    stream.finish(gpu)?;
-    Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::upload)
-}
-
-/// Copies from device memory to pageable memory. With `false`, that is left to the driver.
-pub fn download(gpu: &'static Gpu, dst: Address, src: Address, size: usize, stream: Stream) -> Result<bool> {
-    if size > CHUNK {
-        return Job { gpu, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::download);
+/// With `false` these leave the copy to the driver.
+impl StagingPool {
+    /// # Safety
+    /// `src` must be pageable memory and `dst` device memory, each of `size` bytes.
+    pub unsafe fn upload(&self, dst: Address, src: Address, size: usize, stream: &Stream) -> Result<bool> {
+        Job { pool: self, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::upload)
     }
-    let Some(buffer) = gpu.staging.take(gpu) else { return Ok(false) };
-    // SAFETY: the staging buffer is ours until the stream has finished, and the other ranges are the caller's.
-    let outcome = unsafe {
-        let queued = gpu.driver.copy(buffer.memory, src, size, *stream.lock());
-        queued.and_then(|()| {
-            stream.finish(gpu)?;
-            host_copy(dst, buffer.memory, size);
-            Ok(true)
-        })
-    };
-    gpu.staging.give_back([buffer]);
-    outcome
+
+    /// # Safety
+    /// `src` must be device memory and `dst` pageable memory, each of `size` bytes.
+    pub unsafe fn download(&self, dst: Address, src: Address, size: usize, stream: &Stream) -> Result<bool> {
+        if size > CHUNK {
+            return Job { pool: self, stream, dst, src, size, next: AtomicUsize::new(0) }.run(Job::download);
+        }
+        let Some(buffer) = self.take(stream.gpu) else { return Ok(false) };
+        // SAFETY: the buffer is ours until the stream has finished, and the other ranges are the caller's.
+        let outcome = unsafe {
+            let queued = stream.gpu.driver.copy(buffer.memory, src, size, *stream.handle());
+            queued.and_then(|()| finish(stream)).map(|()| host_copy(dst, buffer.memory, size))
+        };
+        self.give_back([buffer]);
+        outcome.map(|()| true)
+    }
 }
 
 /// # Safety

@@ -1,59 +1,91 @@
-//! A driver's stream, with the rule that one thread at a time may call on a sub-device.
+//! A driver's stream. A queue's streams lie behind locks, so only a `StreamGuard` lends one out.
 
 use std::ops::Deref;
 
 use ferrule_kit::Result;
 use ferrule_kit::support::sync::{Mutex, MutexGuard};
 
-use crate::ComputePartition;
-use crate::api::{EVENT_DISABLE_TIMING, RawStream};
-use crate::event::LazyEvent;
-use crate::gpu::Gpu;
+use crate::api::{RawStream, code, output};
+use crate::gpu::{Gpu, is_ready};
+use crate::vendor::{ComputePartition, RawLaunch};
 
 /// The driver has no lock of its own around a partition.
 pub type LockedPartition = Mutex<Box<dyn ComputePartition>>;
 
-#[derive(Clone, Copy, Default)]
+/// Its methods need its device to be current.
 pub struct Stream {
+    pub gpu: &'static Gpu,
     raw: RawStream,
     partition: Option<&'static LockedPartition>,
+    owned: bool,
 }
 
 /// A stream's handle, for one driver call. Nothing else is locked under it, so it cannot deadlock.
-pub struct StreamGuard {
-    raw: RawStream,
+pub struct StreamHandle<'a> {
+    raw: &'a RawStream,
     _partition: Option<MutexGuard<'static, Box<dyn ComputePartition>>>,
 }
 
-impl Deref for StreamGuard {
+impl Deref for StreamHandle<'_> {
     type Target = RawStream;
 
     #[inline(always)]
     fn deref(&self) -> &RawStream {
-        &self.raw
+        self.raw
     }
 }
 
 impl Stream {
-    pub fn new(raw: RawStream, partition: Option<&'static LockedPartition>) -> Self {
-        Self { raw, partition }
+    /// # Safety
+    /// `raw` must be a stream of that GPU and partition that outlives this value. With `owned`, nothing else
+    /// may destroy it.
+    pub unsafe fn new(
+        gpu: &'static Gpu,
+        raw: RawStream,
+        partition: Option<&'static LockedPartition>,
+        owned: bool,
+    ) -> Self {
+        Self { gpu, raw, partition, owned }
     }
 
     #[inline(always)]
-    pub fn lock(self) -> StreamGuard {
-        StreamGuard { raw: self.raw, _partition: self.partition.map(Mutex::lock) }
+    pub fn handle(&self) -> StreamHandle<'_> {
+        StreamHandle { raw: &self.raw, _partition: self.partition.map(Mutex::lock) }
     }
 
-    /// Waits for the stream's work. Its device must be current.
-    pub fn finish(self, gpu: &'static Gpu) -> Result {
-        if self.partition.is_none() {
-            // SAFETY: the caller holds the stream.
-            return Ok(unsafe { gpu.api.stream_synchronize(self.raw) }?);
+    pub fn is_of_partition(&self) -> bool {
+        self.partition.is_some()
+    }
+
+    /// # Safety
+    /// Each of the kernel's parameters must have a value that is long enough.
+    #[inline(always)]
+    pub unsafe fn launch(&self, launch: &RawLaunch) -> Result {
+        // SAFETY: the caller vouches for the parameters, which the driver copies during the call.
+        Ok(unsafe { self.gpu.driver.launch(launch, *self.handle()) }?)
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        is_ready(unsafe { self.gpu.api.stream_query(*self.handle()) })
+    }
+
+    /// Whether somebody is capturing the stream into a graph, which a query or a wait would spoil.
+    pub fn is_being_captured(&self) -> Result<bool> {
+        // SAFETY: the stream is alive, and the call writes one integer.
+        match output(|status| unsafe { self.gpu.api.capture_status(*self.handle(), status) }) {
+            Err(failure) if failure.code == code::MISSING => Ok(false),
+            Err(failure) if code::CAPTURE.contains(&failure.code) => Ok(true),
+            status => Ok(status? != 0),
         }
-        // An event belongs to the whole device, so a wait for one keeps no other thread from the partition.
-        let end = LazyEvent::new(gpu, EVENT_DISABLE_TIMING);
-        end.record(self)?;
-        // SAFETY: the lazy event keeps its driver event.
-        Ok(unsafe { gpu.api.event_synchronize(end.raw()) }?)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: the stream is ours, and the driver lets its work finish.
+            self.gpu.release(|api| unsafe { api.stream_destroy(*self.handle()) });
+        }
     }
 }

@@ -1,114 +1,78 @@
-//! A stream, with a count of its commands and of how many are known to be complete.
+//! A stream behind a lock, with a count of its commands and of how many are known to be complete.
 //!
-//! The counts answer most questions without the driver: a command is done once its submission index has been
-//! reached, and it precedes every later command of the same stream.
+//! The counts answer most questions without the driver. A command is done once its submission index has been
+//! reached, and it precedes every later command of the same stream. For anything else a thread needs a
+//! [`StreamGuard`], which is the only way to the driver's stream.
 //!
 //! The event of the last command is not recorded until somebody needs it, or until more work is about to
 //! follow while it is still held. An event that is dropped before then costs no driver call.
 
-use std::collections::VecDeque;
+use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
 
 use ferrule_kit::Result;
 use ferrule_kit::support::sync::rank;
 
-use crate::api::{EVENT_DISABLE_TIMING, RawStream, code};
-use crate::event::{Event, LazyEvent, Timing};
-use crate::gpu::{Gpu, is_ready};
+use crate::api::{EVENT_DISABLE_TIMING, RawEvent, RawStream};
+use crate::gpu::Gpu;
+use crate::lazy_event::{self, EventPool, LazyEvent, StreamEnd};
 use crate::stream::Stream;
-use crate::sync::{AtomicBool, AtomicU64, Mutex};
-
-/// Driver events that a stream keeps for reuse.
-const KEPT_EVENTS: usize = 256;
+use crate::sync::{AtomicBool, AtomicU64, Mutex, StreamMutexGuard, thread};
 
 pub struct TrackedStream {
     pub gpu: &'static Gpu,
-    pub stream: Stream,
-    owned: bool,
-    id: u64,
+    id: usize,
+    /// The submission index of the newest command, which may still be on its way to the driver.
     submitted: AtomicU64,
     completed: AtomicU64,
-    /// Others can submit to the stream, so the counts do not cover all of its work.
-    exposed: AtomicBool,
+    /// The index of the last command that may write pageable memory after its submission has returned, or
+    /// that waits for such a command.
+    host_writer: AtomicU64,
+    /// How many callers may put their own work on the stream at any moment. An export counts for good.
+    borrowers: AtomicU64,
+    /// A caller may have kept the handle, so the counts never again cover all of the stream's work.
+    is_shared: AtomicBool,
+    /// The thread that holds the guard is submitting a command, which can block for a long time.
+    is_submitting: AtomicBool,
     state: Mutex<State, rank::Stream>,
 }
 
-#[derive(Default)]
 struct State {
-    /// The lazy event for the end of the stream, which may not have been recorded yet.
+    stream: Stream,
+    /// The event for the end of the stream, which may not have been recorded yet.
     tail: Option<Arc<LazyEvent>>,
     plain: EventPool,
     timed: EventPool,
-    /// The stream and submission index that this one last waited for.
-    awaited: (u64, u64),
-}
-
-/// Lazy events that were handed out, oldest first. One is free once no event holds it.
-#[derive(Default)]
-struct EventPool(VecDeque<Arc<LazyEvent>>);
-
-impl EventPool {
-    #[inline(never)]
-    fn take(&mut self, gpu: &'static Gpu, flags: u32) -> Arc<LazyEvent> {
-        if let Some(mut oldest) = self.0.pop_front() {
-            if let Some(free) = Arc::get_mut(&mut oldest) {
-                free.renew();
-                return oldest;
-            }
-            self.0.push_back(oldest);
-        }
-        Arc::new(LazyEvent::new(gpu, flags))
-    }
-
-    fn keep(&mut self, lazy: Arc<LazyEvent>) {
-        self.0.truncate(KEPT_EVENTS);
-        self.0.push_back(lazy);
-    }
-}
-
-/// What the caller wants to know about a command.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Report {
-    Nothing,
-    Completion,
-    /// When it started and ended.
-    Span,
-    /// When the stream got to it.
-    Instant,
-}
-
-/// How far a command is when its driver calls return.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Issued {
-    Pending,
-    /// It is complete, and so is all earlier work of the stream.
-    Complete,
+    /// The stream and the submission index that this one last waited for.
+    awaited: (usize, u64),
 }
 
 impl TrackedStream {
-    pub fn new(gpu: &'static Gpu, stream: Stream) -> Arc<Self> {
-        Arc::new(Self::with(gpu, stream, true, false))
+    pub fn new(stream: Stream) -> Arc<Self> {
+        Self::with(stream, false)
     }
 
-    /// A stream over a stream that also gets work from elsewhere.
-    pub fn exposed(gpu: &'static Gpu, stream: Stream, owned: bool) -> Arc<Self> {
-        Arc::new(Self::with(gpu, stream, owned, true))
+    /// For a stream that also gets work from elsewhere.
+    pub fn shared(stream: Stream) -> Arc<Self> {
+        Self::with(stream, true)
     }
 
-    fn with(gpu: &'static Gpu, stream: Stream, owned: bool, exposed: bool) -> Self {
+    fn with(stream: Stream, is_shared: bool) -> Arc<Self> {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
-        Self {
-            gpu,
-            stream,
-            owned,
-            id: NEXT_ID.fetch_add(1, Relaxed) as u64,
+        let (plain, timed) = Default::default();
+        Arc::new(Self {
+            gpu: stream.gpu,
+            id: NEXT_ID.fetch_add(1, Relaxed),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
-            exposed: AtomicBool::new(exposed),
-            state: Mutex::default(),
-        }
+            host_writer: AtomicU64::new(0),
+            borrowers: AtomicU64::new(is_shared.into()),
+            is_shared: AtomicBool::new(is_shared),
+            is_submitting: AtomicBool::new(false),
+            state: Mutex::new(State { stream, tail: None, plain, timed, awaited: (0, 0) }),
+        })
     }
 
     pub fn last_index(&self) -> u64 {
@@ -124,183 +88,248 @@ impl TrackedStream {
     }
 
     pub fn may_be_busy(&self) -> bool {
-        self.exposed.load(Acquire) || !self.has_reached(self.last_index())
+        self.has_foreign_work() || !self.has_reached(self.last_index())
     }
 
-    /// Runs `issue`, which puts a command on the stream, ordered behind the events `after`.
+    /// Whether there may be work that the counts do not cover.
+    fn has_foreign_work(&self) -> bool {
+        self.is_shared.load(Acquire) || self.borrowers.load(Acquire) > 0
+    }
+
+    fn has_host_writers(&self) -> bool {
+        !self.has_reached(self.host_writer.load(Acquire))
+            || (self.gpu.reaches_pageable_memory && self.has_foreign_work())
+    }
+
+    /// Takes the stream, and makes its device current.
     #[inline(always)]
-    pub fn submit<'a>(
-        self: &Arc<Self>,
-        after: impl IntoIterator<Item = &'a Event>,
-        report: Report,
-        issue: impl FnOnce(Stream) -> Result<Issued>,
-    ) -> Result<Option<Event>> {
+    pub fn lock(&self) -> Result<StreamGuard<'_>> {
         self.gpu.enter()?;
-        let state = &mut *self.state.lock();
-        self.settle_tail(state)?;
-
-        let outcome =
-            after.into_iter().try_for_each(|event| self.wait_for(state, event)).and_then(|()| match report {
-                Report::Nothing | Report::Completion => Ok((issue(self.stream)?, None)),
-                Report::Span | Report::Instant => {
-                    Ok((Issued::Pending, Some(self.time(state, report, issue)?)))
-                }
-            });
-        // A command that failed may have left some of its work, so it takes a submission index too.
-        let index = self.submitted.load(Relaxed) + 1;
-        self.submitted.store(index, Release);
-        let (issued, timed) = outcome?;
-        if issued == Issued::Complete {
-            self.reach(index);
-        }
-
-        Ok(match timed {
-            Some((timing, end)) => Some(Event::new(self, index, end, Some(timing))),
-            None if report == Report::Nothing => None,
-            None => Some(self.event_at_tail(state)?),
-        })
+        StreamGuard::new(self, self.state.lock())
     }
 
-    /// An event for all of the work so far.
-    pub fn fence(self: &Arc<Self>) -> Result<Event> {
-        self.fence_in(&mut self.state.lock())
-    }
-
-    /// A fence, unless that would wait for another thread's submission or become part of a capture.
-    pub fn try_fence(self: &Arc<Self>) -> Result<Option<Event>> {
-        match self.state.try_lock() {
-            Some(mut state) if !self.is_being_captured()? => self.fence_in(&mut state).map(Some),
-            _ => Ok(None),
-        }
-    }
-
-    /// Whether the caller is capturing the stream into a graph, which a query would spoil.
-    fn is_being_captured(&self) -> Result<bool> {
-        if !self.exposed.load(Acquire) || self.gpu.api.capture_info.is_none() {
-            return Ok(false);
-        }
-        let api = self.gpu.enter()?;
-        let (mut status, mut id, mut graph, mut nodes, mut count) = Default::default();
-        // SAFETY: the stream lives as long as the stream, and the call fills each place.
-        match unsafe {
-            api.capture_info(*self.stream.lock(), &mut status, &mut id, &mut graph, &mut nodes, &mut count)
-        } {
-            Err(failure) if code::CAPTURE.contains(&failure.code) => Ok(true),
-            outcome => Ok(outcome.map(|()| status != 0)?),
-        }
-    }
-
-    fn fence_in(self: &Arc<Self>, state: &mut State) -> Result<Event> {
-        if self.exposed.load(Relaxed) {
-            self.gpu.enter()?;
-            self.settle_tail(state)?;
-            self.submitted.fetch_add(1, Release);
-        }
-        self.event_at_tail(state)
-    }
-
-    /// The stream, for the caller's own use from now on.
-    pub fn expose(&self) -> Result<RawStream> {
+    /// As [`Self::lock`], unless another thread has the stream.
+    fn try_lock(&self) -> Result<Option<StreamGuard<'_>>> {
         self.gpu.enter()?;
-        if !self.exposed.load(Acquire) {
-            let state = &mut *self.state.lock();
-            self.settle_tail(state)?;
-            self.exposed.store(true, Release);
+        self.state.try_lock().map(|state| StreamGuard::new(self, state)).transpose()
+    }
+
+    /// Takes the stream to ask about its work. That is no use during a submission, and would spoil a capture.
+    pub fn lock_for_query(&self) -> Result<Option<StreamGuard<'_>>> {
+        while !self.is_submitting.load(Acquire) {
+            match self.try_lock()? {
+                Some(guard) => return Ok((!guard.is_in_capture()?).then_some(guard)),
+                None => thread::yield_now(),
+            }
         }
-        Ok(*self.stream.lock())
+        Ok(None)
+    }
+
+    /// Sees to it that an event of this stream is recorded.
+    ///
+    /// It does not queue for the lock. Another thread may be blocked in a copy while it holds the stream, but
+    /// it has recorded the event before that.
+    pub fn record(&self, event: &LazyEvent) -> Result {
+        while event.is_due() {
+            match self.try_lock()? {
+                Some(guard) => event.record(&guard)?,
+                None => thread::yield_now(),
+            }
+        }
+        Ok(())
     }
 
     pub fn finish(&self) -> Result {
-        let index = self.last_index();
         if self.may_be_busy() {
-            self.gpu.enter()?;
-            self.stream.finish(self.gpu)?;
+            let (index, end) = self.lock().and_then(|guard| Ok((guard.index(), StreamEnd::of(&guard)?)))?;
+            // SAFETY: the stream lives as long as `self`.
+            unsafe { end.wait() }?;
             self.reach(index);
         }
         Ok(())
     }
 
     pub fn is_idle(&self) -> Result<bool> {
-        if self.is_being_captured()? {
-            return Ok(false);
+        if !self.may_be_busy() {
+            return Ok(true);
         }
-        let index = self.last_index();
-        // SAFETY: the stream lives as long as the stream.
-        let is_idle =
-            !self.may_be_busy() || is_ready(unsafe { self.gpu.enter()?.stream_query(*self.stream.lock()) })?;
+        let Some(guard) = self.lock_for_query()? else { return Ok(false) };
+        let is_idle = guard.is_idle()?;
         if is_idle {
-            self.reach(index);
+            self.reach(guard.index());
         }
         Ok(is_idle)
     }
 
+    /// Lets the caller put its own work on the stream until the loan is dropped.
+    pub fn lend(&self) -> Result<Loan<'_>> {
+        let mut guard = self.lock()?;
+        guard.settle_tail()?;
+        self.borrowers.fetch_add(1, AcqRel);
+        Ok(Loan { tracked: self, raw: *guard.handle() })
+    }
+
+    /// Lets the caller put its own work on the stream from now on.
+    pub fn export(&self) -> Result<RawStream> {
+        let loan = self.lend()?;
+        self.share();
+        let raw = loan.raw;
+        std::mem::forget(loan);
+        Ok(raw)
+    }
+
+    /// From now on, waits and markers also cover work that a caller has submitted by itself.
+    pub fn share(&self) {
+        self.is_shared.store(true, Release);
+    }
+}
+
+pub struct Loan<'a> {
+    tracked: &'a TrackedStream,
+    pub raw: RawStream,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.tracked.borrowers.fetch_sub(1, AcqRel);
+    }
+}
+
+/// Access to a stream, whose device is current.
+pub struct StreamGuard<'a> {
+    tracked: &'a TrackedStream,
+    state: StreamMutexGuard<'a, State>,
+}
+
+impl Deref for StreamGuard<'_> {
+    type Target = Stream;
+
     #[inline(always)]
-    fn event_at_tail(self: &Arc<Self>, state: &mut State) -> Result<Event> {
-        let lazy = state.tail.get_or_insert_with(|| state.plain.take(self.gpu, EVENT_DISABLE_TIMING)).clone();
-        // The caller's own work could come next, unannounced.
-        if self.exposed.load(Relaxed) {
-            lazy.record(self.stream)?;
+    fn deref(&self) -> &Stream {
+        &self.state.stream
+    }
+}
+
+impl<'a> StreamGuard<'a> {
+    /// Every use of the driver's stream passes through here.
+    #[inline(always)]
+    fn new(tracked: &'a TrackedStream, state: StreamMutexGuard<'a, State>) -> Result<Self> {
+        Ok(Self { tracked, state })
+    }
+
+    /// The submission index of the newest command.
+    #[inline(always)]
+    pub fn index(&self) -> u64 {
+        self.tracked.submitted.load(Relaxed)
+    }
+
+    /// Starts a command. It keeps its submission index even if it fails, as some of its work may remain.
+    #[inline(always)]
+    pub fn begin_command(&mut self) -> Result {
+        self.settle_tail()?;
+        self.tracked.is_submitting.store(true, Release);
+        self.tracked.submitted.store(self.index() + 1, Release);
+        Ok(())
+    }
+
+    /// Gives the work that callers have put on the stream a submission index.
+    pub fn count_foreign_work(&mut self) -> Result {
+        if self.tracked.has_foreign_work() {
+            self.settle_tail()?;
+            self.tracked.submitted.store(self.index() + 1, Release);
         }
-        Ok(Event::new(self, self.submitted.load(Relaxed), lazy, None))
+        Ok(())
+    }
+
+    /// The event for the end of the stream.
+    #[inline(always)]
+    pub fn tail(&mut self) -> Result<Arc<LazyEvent>> {
+        let State { stream, tail, plain, .. } = &mut *self.state;
+        let tail = tail.get_or_insert_with(|| plain.take(stream.gpu, EVENT_DISABLE_TIMING)).clone();
+        // A borrower's work could come next, unannounced.
+        if self.tracked.borrowers.load(Relaxed) > 0 {
+            tail.record(stream)?;
+        }
+        Ok(tail)
+    }
+
+    /// Records an event that has a time.
+    pub fn stamp(&mut self) -> Result<Arc<LazyEvent>> {
+        let stamp = self.state.timed.take(self.tracked.gpu, 0);
+        self.state.timed.keep(stamp.clone());
+        stamp.record(self).map(|()| stamp)
+    }
+
+    /// Makes the current command wait for a recorded event, which lies at `place` unless it was imported.
+    pub fn wait_for(&mut self, event: RawEvent, place: Option<(&TrackedStream, u64)>) -> Result {
+        if place.is_none_or(|(other, _)| other.has_host_writers()) {
+            self.note_host_writer();
+        }
+        let (place, awaited) = (place.map(|(other, index)| (other.id, index)), self.state.awaited);
+        if place.is_none_or(|(id, index)| awaited.0 != id || awaited.1 < index) {
+            // SAFETY: the stream is alive, and the driver looks the event up.
+            unsafe { self.gpu.api.stream_wait_event(*self.handle(), event, 0) }?;
+            self.state.awaited = place.unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Notes that the current command runs host code, which may write pageable memory.
+    #[inline(always)]
+    pub fn note_host_writer(&self) {
+        self.tracked.host_writer.store(self.index(), Release);
+    }
+
+    /// Notes that the current command runs device code, which on some systems may write pageable memory.
+    #[inline(always)]
+    pub fn note_device_code(&self) {
+        if self.tracked.gpu.reaches_pageable_memory {
+            self.note_host_writer();
+        }
+    }
+
+    /// The driver reads a pageable source during the call, so earlier work that may write it must end first.
+    pub fn await_host_writers(&self) -> Result {
+        if self.tracked.has_host_writers() && !self.is_in_capture()? {
+            lazy_event::finish(self)?;
+            self.tracked.host_writer.store(0, Release);
+        }
+        Ok(())
+    }
+
+    fn is_in_capture(&self) -> Result<bool> {
+        Ok(self.tracked.has_foreign_work() && self.is_being_captured()?)
     }
 
     /// Pins the last command's event to its place, before other work gets in front of it.
     #[inline(always)]
-    fn settle_tail(&self, state: &mut State) -> Result {
-        match &state.tail {
+    fn settle_tail(&mut self) -> Result {
+        match &self.state.tail {
             None => Ok(()),
             // Its event was dropped unused, so it can stand for the next end just as well.
             Some(tail) if is_unshared(tail) && tail.is_due() => Ok(()),
-            Some(_) => self.retire_tail(state),
+            Some(_) => self.retire_tail(),
         }
     }
 
     #[inline(never)]
-    fn retire_tail(&self, state: &mut State) -> Result {
-        match &state.tail {
-            Some(tail) if self.has_reached(self.submitted.load(Relaxed)) => tail.forgo(),
-            Some(tail) => _ = tail.record(self.stream)?,
+    fn retire_tail(&mut self) -> Result {
+        let is_complete = self.tracked.has_reached(self.index());
+        let State { stream, tail, plain, .. } = &mut *self.state;
+        match tail {
+            Some(tail) if is_complete => tail.forgo(),
+            Some(tail) => tail.record(stream)?,
             None => {}
         }
-        state.tail.take().into_iter().for_each(|tail| state.plain.keep(tail));
+        tail.take().into_iter().for_each(|tail| plain.keep(tail));
         Ok(())
     }
+}
 
-    #[inline(never)]
-    fn wait_for(&self, state: &mut State, event: &Event) -> Result {
-        let place = event.place().map(|(tracked, index)| (tracked.id, index));
-        if event.precedes(self)
-            || place.is_some_and(|(id, index)| state.awaited.0 == id && state.awaited.1 >= index)
-        {
-            return Ok(());
-        }
-        // Recording makes the event's device current, whatever comes of it.
-        let (raw, api) = (event.recorded()?, self.gpu.enter()?);
-        let Some(raw) = raw else { return Ok(()) };
-        // SAFETY: the caller holds the event, and the stream lives as long as the stream.
-        unsafe { api.stream_wait_event(*self.stream.lock(), raw, 0) }?;
-        state.awaited = place.unwrap_or_default();
-        Ok(())
-    }
-
-    /// Issues a command between two timed lazy events, and gives the second.
-    #[inline(never)]
-    fn time(
-        &self,
-        state: &mut State,
-        report: Report,
-        issue: impl FnOnce(Stream) -> Result<Issued>,
-    ) -> Result<(Timing, Arc<LazyEvent>)> {
-        let (anchor, queued) = self.gpu.clock.now(self.gpu)?;
-        let mut stamp = || {
-            let lazy = state.timed.take(self.gpu, 0);
-            state.timed.keep(lazy.clone());
-            lazy.record(self.stream).map(|_| lazy)
-        };
-        let start = stamp()?;
-        issue(self.stream)?;
-        let end = if report == Report::Instant { start.clone() } else { stamp()? };
-        Ok((Timing { anchor, queued, start }, end))
+impl Drop for StreamGuard<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.tracked.is_submitting.store(false, Release);
     }
 }
 
@@ -310,13 +339,4 @@ fn is_unshared(lazy: &Arc<LazyEvent>) -> bool {
     let is_unshared = Arc::strong_count(lazy) == 1;
     fence(Acquire);
     is_unshared
-}
-
-impl Drop for TrackedStream {
-    fn drop(&mut self) {
-        if self.owned {
-            // SAFETY: the stream is ours, and the driver lets its work finish.
-            self.gpu.release(|api| unsafe { api.stream_destroy(*self.stream.lock()) });
-        }
-    }
 }

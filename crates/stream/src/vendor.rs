@@ -95,7 +95,6 @@ pub struct RawLaunch {
     pub cooperative: bool,
     /// Groups in each cluster. It is set only on a device with `CLUSTERS`.
     pub cluster: Option<[u32; 3]>,
-    pub stream: RawStream,
     pub parameters: *mut *mut c_void,
 }
 
@@ -104,10 +103,8 @@ impl RawLaunch {
     ///
     /// # Safety
     /// As for [`Api::launch`].
-    pub unsafe fn without_clusters(&self, api: &'static Api) -> DriverResult {
-        let Self {
-            function, groups: [gx, gy, gz], local: [x, y, z], local_bytes, stream, parameters, ..
-        } = *self;
+    pub unsafe fn without_clusters(&self, api: &'static Api, stream: RawStream) -> DriverResult {
+        let Self { function, groups: [gx, gy, gz], local: [x, y, z], local_bytes, parameters, .. } = *self;
         // SAFETY: as the caller promises.
         unsafe {
             if self.cooperative {
@@ -158,6 +155,11 @@ pub trait Driver: Sync {
 
     /// Starts using a device, for good. It is called on first need, and again only after a failure.
     fn open(&self, device: i32) -> Result<RawContext>;
+
+    /// Whether another library of this process uses the device, so that opening it costs nothing.
+    fn is_in_use(&self, _device: i32) -> bool {
+        false
+    }
 
     /// This thread's current device, if it has one.
     fn current(&self) -> Option<RawContext> {
@@ -218,6 +220,11 @@ pub trait Driver: Sync {
         false
     }
 
+    /// Whether a graph can hold a copy of rows and slices.
+    fn has_box_nodes(&self) -> bool {
+        true
+    }
+
     /// How many groups may rely on each other, of the `resident` that run together.
     fn cooperative_groups(&self, resident: u32) -> u32 {
         resident
@@ -225,9 +232,9 @@ pub trait Driver: Sync {
 
     /// # Safety
     /// As for [`Api::launch`].
-    unsafe fn launch(&self, launch: &RawLaunch) -> DriverResult {
+    unsafe fn launch(&self, launch: &RawLaunch, stream: RawStream) -> DriverResult {
         // SAFETY: as the caller promises.
-        unsafe { launch.without_clusters(self.api()) }
+        unsafe { launch.without_clusters(self.api(), stream) }
     }
 
     /// The fewest compute units that a sub-device can have, if the device can be split.

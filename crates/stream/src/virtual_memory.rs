@@ -45,7 +45,7 @@ impl Context {
         grants.sort_by_key(|grant| grant.location.device);
         grants.dedup_by_key(|grant| grant.location.device);
         // SAFETY: the driver checks the range, and reads as many grants as it is told.
-        Ok(unsafe { self.first().enter()?.set_access(start, size, grants.as_ptr(), grants.len()) }?)
+        Ok(unsafe { self.any_gpu().enter()?.set_access(start, size, grants.as_ptr(), grants.len()) }?)
     }
 }
 
@@ -58,14 +58,14 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
     }
 
     fn reserve(&self, wanted: Address, size: usize) -> Result<Address> {
-        let api = self.first().enter()?;
+        let api = self.any_gpu().enter()?;
         // SAFETY: the call writes one address.
         Ok(output(|start| unsafe { api.address_reserve(start, size, 0, wanted, 0) })?)
     }
 
     fn release(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
-        Ok(unsafe { self.first().enter_to_release().address_free(start, size) }?)
+        Ok(unsafe { self.any_gpu().enter_to_release().address_free(start, size) }?)
     }
 
     fn create_physical(&self, device: &'static Device, size: usize) -> Result<PhysicalMemory> {
@@ -95,7 +95,7 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
 
     fn unmap(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
-        Ok(unsafe { self.first().enter_to_release().unmap(start, size) }?)
+        Ok(unsafe { self.any_gpu().enter_to_release().unmap(start, size) }?)
     }
 
     fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
@@ -103,9 +103,9 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
     }
 
     fn access(&self, start: Address, _size: usize) -> Result<Option<Access>> {
-        let api = self.first().enter()?;
+        let api = self.any_gpu().enter()?;
         // SAFETY: the driver checks the address, and the call writes one number.
-        Ok(match output(|flags| unsafe { api.get_access(flags, &location(self.first()), start) })? as u32 {
+        Ok(match output(|flags| unsafe { api.get_access(flags, &location(self.any_gpu()), start) })? as u32 {
             ACCESS_NONE => None,
             ACCESS_READ => Some(Access::Read),
             _ => Some(Access::ReadWrite),

@@ -2,6 +2,7 @@
 
 pub mod adapter_search;
 pub mod backend;
+pub mod checker;
 pub mod choice;
 pub mod env;
 pub mod fork;

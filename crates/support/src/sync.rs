@@ -68,13 +68,15 @@ ranks! {
     SubDevices,
     /// Driver objects that are made on first use, one for each device.
     PerDevice,
+    /// Held while a context's surplus memory goes back to the driver.
+    Release,
     /// A context's USM allocations.
     Heap,
     /// Objects that wait for earlier work before they are destroyed.
     Retired,
     /// The marker that tells how far a queue has come.
     QueueProbe,
-    /// A context's list of queues.
+    /// A context's list of the queues that may have work.
     Queues,
     /// The driver's events behind an event of several commands.
     EventRange,

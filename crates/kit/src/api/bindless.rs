@@ -80,7 +80,7 @@ fn create_handle<B: Backend>(
     let memory = context.bindless.find(key);
     let source = match &memory {
         Some(memory) => ImageMemory::Image(&*memory.raw),
-        None if context.heap.find(context, Address(key))?.is_some() => {
+        None if context.find_allocation(Address(key))?.is_some() => {
             let layout = Layout { origin: [0; 3], row_pitch: desc.row_pitch, slice_pitch: desc.slice_pitch };
             context.heap.check_range(Address(key), desc.linear(Address(key), layout, desc.extent)?.1)?;
             ImageMemory::Linear(Address(key))

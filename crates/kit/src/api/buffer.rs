@@ -8,8 +8,8 @@ use ferrule_abi::*;
 use crate::backend::{Access, Address, Backend, Command, Context as _, Object as _};
 use crate::boundary::{Owned, Reply};
 use crate::model::{
-    Adapter, Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue,
-    UsmBuffer,
+    Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue, UsmBuffer,
+    retry_after_trim,
 };
 use crate::{Result, bail, ensure};
 
@@ -30,9 +30,7 @@ pub fn urMemBufferCreate<B: Backend>(
     );
     let host = flags.host_data(host)?;
     let buffer = if B::OBJECTS_SPAN_DEVICES {
-        Buffer::Driver(Arc::new(Adapter::<B>::retry_after_trim(|| {
-            context.raw.create_buffer(size, flags.access(), host)
-        })?))
+        Buffer::Driver(Arc::new(retry_after_trim(|| context.raw.create_buffer(size, flags.access(), host))?))
     } else {
         Buffer::Usm(Arc::new(UsmBuffer::new(context, size, host)?), 0)
     };

@@ -1,5 +1,7 @@
 //! Contexts.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use ferrule_abi::*;
 use ferrule_support::library::has_libsycl;
 
@@ -62,11 +64,10 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
             .map(|device| adapter.device_by_native(device))
             .collect::<Result<_>>()?;
     }
-    out.set(
-        Adapter::<B>::get()
-            .create_context(&devices, |devices| B::import_context(owned.of(native), devices))?
-            .into_raw(),
-    )
+    let import = |devices: &[_]| B::import_context(owned.of(native), devices);
+    let context = Adapter::<B>::get().create_context(&devices, import)?;
+    context.heap.is_imported.store(true, Relaxed);
+    out.set(context.into_raw())
 }
 
 pub fn urContextSetExtendedDeleter<B: Backend>(context: &Handle<Context<B>>, deleter: HostTask) -> Result {

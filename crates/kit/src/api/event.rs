@@ -25,6 +25,7 @@ pub fn urEventWait<B: Backend>(Awaited(events): Awaited<B>) -> Result {
     for event in events {
         outcome = outcome.and(event.work.wait());
         event.context().callbacks.deliver();
+        event.context().heap.after_wait();
     }
     outcome
 }

@@ -118,6 +118,6 @@ pub fn urUSMPoolTrimToExp<B: Backend>(
     keep: usize,
 ) -> Result {
     context.check_device(device)?;
-    context.heap.trim(context, pool.account_in(context)?, keep);
+    context.heap.trim(pool.account_in(context)?, keep);
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::backend::{
     QueueOptions,
 };
 use crate::boundary::{ImmediateFlag, NativeCommand, QueueImport, QueueProperties, Reply, null_pointer};
-use crate::model::{Adapter, Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref};
+use crate::model::{Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref, retry_after_trim};
 use crate::{Result, ensure};
 
 counted!(Queue: urQueueRetain, urQueueRelease);
@@ -69,7 +69,7 @@ pub fn urQueueCreate<B: Backend>(
     let raw = if flags.has(UR_QUEUE_FLAG_ON_DEVICE) || is_default {
         context.raw.create_queue_on_device(&device.raw, options, is_default)?
     } else {
-        Adapter::<B>::retry_after_trim(|| context.raw.create_queue(&device.raw, options))?
+        retry_after_trim(|| context.raw.create_queue(&device.raw, options))?
     };
     warn_of_missing_target::<B>();
     out.set(Queue::new(context, device, raw, options, flags).into_raw())
@@ -191,7 +191,6 @@ pub fn ferruleEnqueueHostTask<B: Backend>(
     enqueue.submit(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, &Command::HostTask(task))
 }
 
-/// The caller's driver calls go to the native queue between two barriers.
 pub fn urEnqueueNativeCommandExp<B: Backend>(
     queue: &Handle<Queue<B>>,
     command: NativeCommand,
@@ -200,13 +199,10 @@ pub fn urEnqueueNativeCommandExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     queue.device().require(Features::NATIVE_COMMANDS, "native commands")?;
-    queue.tracked.export()?;
     let (mut submission, completion) = enqueue.on(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false)?;
     for buffer in buffers {
         queue.check_context(&buffer.context, "buffer")?;
         buffer.acquire(&mut submission, Access::ReadWrite)?;
     }
-    submission.step(&Command::Barrier)?;
-    command.call(queue);
-    submission.finish(&Command::Barrier, completion)
+    submission.finish_with_native(completion, || command.call(queue))
 }

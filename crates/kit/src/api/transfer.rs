@@ -49,7 +49,7 @@ pub(super) fn hint<B: Backend>(
     }
     context.heap.check_range(address, size)?;
     let is_shared =
-        context.heap.find(context, address)?.is_some_and(|allocation| allocation.kind == MemoryKind::Shared);
+        context.find_allocation(address)?.is_some_and(|allocation| allocation.kind == MemoryKind::Shared);
     if is_shared
         && matches!(hint, Operation::Advise { advice, .. } if advice > UR_USM_ADVICE_FLAG_DEFAULT as u32)
     {
@@ -86,7 +86,7 @@ pub fn urUSMContextMemcpyExp<B: Backend>(
     size: usize,
 ) -> Result {
     let copy = usm_copy(context, dst, src, size)?;
-    let owner = |address| context.heap.find(context, address).map(|allocation| allocation?.device);
+    let owner = |address| context.find_allocation(address).map(|allocation| allocation?.device);
     let device = owner(dst)?.or(owner(src)?).unwrap_or(context.devices[0]);
     context.run_now(device, |submission| copy.step(submission))
 }

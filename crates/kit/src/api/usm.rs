@@ -1,7 +1,6 @@
 //! Allocating and freeing USM, at once and in queue order.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use ferrule_abi::*;
 
@@ -17,7 +16,7 @@ use crate::{Result, ensure};
 fn allocate<B: Backend>(
     context: &Handle<Context<B>>,
     request: Request<B>,
-    ordered_on: Option<&Arc<TrackedQueue<B>>>,
+    ordered_on: Option<&TrackedQueue<B>>,
 ) -> Result<*mut c_void> {
     let (feature, what) = match request.kind {
         MemoryKind::Host => (Features::HOST_MEMORY, "host USM"),
@@ -28,7 +27,7 @@ fn allocate<B: Backend>(
         Some(device) => context.check_device(device).and_then(|()| device.require(feature, what))?,
         None => _ = context.device_with(feature, what)?,
     }
-    context.heap.allocate(context, &request, ordered_on).map(Address::as_ptr)
+    context.allocate(&request, ordered_on).map(Address::as_ptr)
 }
 
 fn allocate_now<B: Backend>(
@@ -106,7 +105,7 @@ pub fn urUSMPitchedAllocExp<B: Backend>(
 }
 
 pub fn urUSMFree<B: Backend>(context: &Handle<Context<B>>, address: Address) -> Result {
-    context.heap.free(context, address)
+    context.heap.free(address)
 }
 
 /// Memory that is free now is free in queue order too, so only the event waits.
@@ -132,8 +131,8 @@ fn allocate_in_order<B: Backend>(
         Request { kind, device, size, align: Alignment::ANY, pool: pool.as_ref() },
         Some(&queue.tracked),
     )?;
-    let submitted = enqueue.submit(queue, command, false, &Command::Marker);
-    submitted.inspect_err(|_| _ = context.heap.free_later(context, Address::of(memory)))?;
+    let submitted = enqueue.submit(queue, command, false, &Command::Nothing);
+    submitted.inspect_err(|_| _ = context.heap.free_later(Address::of(memory)))?;
     out.set(memory)
 }
 
@@ -159,7 +158,7 @@ allocations_in_order! {
     urEnqueueUSMHostAllocExp: Host, UR_COMMAND_ENQUEUE_USM_HOST_ALLOC_EXP;
 }
 
-/// The block stays parked until the marker, and so the wait list, is over.
+/// The block stays parked until the queue's work, and so the wait list, is over.
 pub fn urEnqueueUSMFreeExp<B: Backend>(
     queue: &Handle<Queue<B>>,
     _: Option<&Handle<Pool<B>>>,
@@ -167,11 +166,11 @@ pub fn urEnqueueUSMFreeExp<B: Backend>(
     enqueue: Enqueue<B>,
 ) -> Result {
     let context = &queue.context;
-    if context.heap.find(context, address)?.is_none_or(|allocation| allocation.base != address) {
+    if context.heap.find(address).flatten().is_none_or(|allocation| allocation.base != address) {
         return Err(not_allocated(address));
     }
-    enqueue.submit(queue, UR_COMMAND_ENQUEUE_USM_FREE_EXP, false, &Command::Marker)?;
-    context.heap.free_later(context, address)
+    enqueue.submit(queue, UR_COMMAND_ENQUEUE_USM_FREE_EXP, false, &Command::Nothing)?;
+    context.heap.free_in_order(address, &queue.tracked)
 }
 
 pub fn urUSMGetMemAllocInfo<B: Backend>(
@@ -180,7 +179,7 @@ pub fn urUSMGetMemAllocInfo<B: Backend>(
     query: ur_usm_alloc_info_t,
     reply: Reply,
 ) -> Result {
-    let Some(allocation) = context.heap.find(context, address)? else {
+    let Some(allocation) = context.find_own_allocation(address)? else {
         ensure!(
             query == UR_USM_ALLOC_INFO_TYPE,
             UR_RESULT_ERROR_INVALID_VALUE,

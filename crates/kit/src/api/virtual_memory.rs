@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use crate::backend::{Access, Address, Backend, Context as _, Features, VirtualMemory};
 use crate::boundary::Reply;
-use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, PhysicalMemory};
+use crate::model::{Context, DeviceRef, Flags, Handle, Out, PhysicalMemory, retry_after_trim};
 use crate::{Result, ensure};
 
 type AccessFlags = Flags<UR_VIRTUAL_MEM_ACCESS_FLAGS_MASK>;
@@ -123,7 +123,7 @@ pub fn urPhysicalMemCreate<B: Backend>(
         UR_RESULT_ERROR_INVALID_SIZE,
         "{size} bytes are not a multiple of {least}"
     );
-    let raw = Adapter::<B>::retry_after_trim(|| driver.create_physical(&device.raw, size))?;
+    let raw = retry_after_trim(|| driver.create_physical(&device.raw, size))?;
     out.set(Handle::new(PhysicalMemory { raw, size, flags, device, context: context.share() }).into_raw())
 }
 

@@ -50,6 +50,8 @@ pub enum Command<'a, B: Backend> {
         buffer: &'a B::Buffer,
         address: Address,
     },
+    /// Completes after its wait list. A backend may treat it as a marker.
+    Nothing,
     /// Completes after its wait list or, with none, after all earlier work of the queue.
     Marker,
     /// Completes after its wait list and all earlier work of the queue. Later work waits for it.

@@ -1,5 +1,6 @@
 //! Contexts, which make every other object.
 
+use super::command::Command;
 use super::{
     Access, Address, Backend, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule,
     MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
@@ -119,6 +120,11 @@ pub trait Context<B: Backend>: Object {
         _pixel_bytes: usize,
     ) -> Result<Option<usize>> {
         Ok(None)
+    }
+
+    /// Whether a graph can hold this command. The kit submits any other by itself, between two graphs.
+    fn can_record(&self, _device: &'static B::Device, _command: &Command<B>) -> Result<bool> {
+        Ok(true)
     }
 
     /// Records commands in the driver's own form. With `None` the kit replays them one by one.

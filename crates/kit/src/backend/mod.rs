@@ -44,7 +44,8 @@ pub use program::{
     Metadata, Module, SpecializationConstant, SpirvCode, Stage,
 };
 pub use queue::{
-    DefaultStream, Event, Graph, Node, Order, Priority, Progress, Queue, QueueOptions, Timestamps,
+    DefaultStream, Event, Graph, LateError, NativeEvents, Node, Order, Priority, Progress, Queue,
+    QueueOptions, Timestamps,
 };
 pub use unsupported::Unsupported;
 

@@ -1,6 +1,9 @@
 //! Queues, events and graphs.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use ferrule_support::sync::Mutex;
 
 use super::command::Command;
 use super::{Access, Address, Backend, Object};
@@ -43,7 +46,28 @@ pub struct Order<'a, B: Backend> {
     pub blocking: bool,
 }
 
-/// Its native handle is always the same one. From the first time that it is asked for, what the caller
+/// The events on either side of a native command, as far as they were asked for.
+pub struct NativeEvents<B: Backend> {
+    pub start: Option<B::Event>,
+    pub end: Option<B::Event>,
+}
+
+/// A queue's first failure that showed only after its call had returned. The caller's next wait for the
+/// whole queue reports it.
+#[derive(Clone, Default)]
+pub struct LateError(Arc<Mutex<Option<Error>>>);
+
+impl LateError {
+    pub fn note(&self, error: Error) {
+        self.0.lock().get_or_insert(error);
+    }
+
+    pub(crate) fn take(&self) -> Option<Error> {
+        self.0.lock().take()
+    }
+}
+
+/// Outside a native command, its native handle is always the same one. From the first time that it is asked for, what the caller
 /// submits to it runs after the queue's earlier barriers, and markers, barriers and `finish` cover it.
 pub trait Queue<B: Backend>: Object {
     /// Hands a command to the driver, which starts it without a flush. After an error the queue is
@@ -60,11 +84,34 @@ pub trait Queue<B: Backend>: Object {
     /// Whether everything submitted so far is complete. It does not block.
     fn is_idle(&self) -> Result<bool>;
 
-    /// An event for everything submitted so far, which the kit wants for its own housekeeping. It gives
+    /// Takes the place for failures that it finds too late to return. This comes before any other call.
+    fn report_late_errors_to(&mut self, _holder: LateError) {}
+
+    /// Calls `command` with a native handle. The work that it submits there takes its place like a command.
+    /// With `wants_start`, an event with timestamps marks where that work begins.
+    fn run_native(
+        &self,
+        order: Order<B>,
+        wants_start: bool,
+        command: &mut dyn FnMut(usize),
+    ) -> Result<NativeEvents<B>> {
+        let handle = self.native()?;
+        let (before, after) = (Order { wants_event: wants_start, ..order }, Order { after: &[], ..order });
+        // SAFETY: barriers and markers touch no memory.
+        unsafe {
+            let must_wait = wants_start || !before.after.is_empty();
+            let start = if must_wait { self.submit(&Command::Barrier, before)? } else { None };
+            command(handle);
+            Ok(NativeEvents { start, end: self.submit(&Command::Marker, after)? })
+        }
+    }
+
+    /// Events that together stand for everything submitted so far, for the kit's own housekeeping. It gives
     /// `None` rather than wait for another thread's submission, or disturb a capture of the native queue.
-    fn try_mark(&self) -> Result<Option<B::Event>> {
+    fn try_mark(&self) -> Result<Option<Vec<B::Event>>> {
+        let order = Order { after: &[], wants_event: true, blocking: false };
         // SAFETY: a marker touches no memory.
-        unsafe { self.submit(&Command::Marker, Order { after: &[], wants_event: true, blocking: false }) }
+        Ok(unsafe { self.submit(&Command::Marker, order) }?.map(|event| vec![event]))
     }
 
     fn flush(&self) -> Result {
@@ -139,9 +186,9 @@ pub struct Node<'a, B: Backend> {
 
 /// The kit never lets two runs of one graph overlap, and does not update and submit it at once.
 pub trait Graph<B: Backend>: Object {
-    /// Takes over the launches `changed` of `nodes`, without touching runs that are already submitted.
-    /// With `false` the kit makes a new graph instead.
-    fn update(&self, _nodes: &[Node<B>], _changed: &[usize]) -> Result<bool> {
+    /// Makes the node `index` this launch, without touching runs that are already submitted. With `false` the
+    /// kit makes a new graph instead.
+    fn update(&self, _index: usize, _launch: &Command<B>) -> Result<bool> {
         Ok(false)
     }
 }

@@ -50,7 +50,7 @@ impl FromRaw<(ur_exp_enqueue_native_command_function_t, *mut c_void)> for Native
 }
 
 impl NativeCommand {
-    pub fn call<B: Backend>(self, queue: &Handle<Queue<B>>) {
+    pub fn call<B: Backend>(&self, queue: &Handle<Queue<B>>) {
         // SAFETY: the caller gave this function to be called once with the queue and this data.
         unsafe { (self.0)(queue.as_raw(), self.1.as_ptr()) }
     }

@@ -73,22 +73,6 @@ impl<B: Backend> Adapter<B> {
     pub fn contexts(&self) -> Vec<Ref<Context<B>>> {
         self.contexts.lock().iter().filter_map(Weak::upgrade).collect()
     }
-
-    /// Gives all that the contexts cache back to the driver, and says whether there was any.
-    pub fn empty_caches(&self) -> bool {
-        self.contexts().iter().filter(|context| context.release_cached_memory()).count() > 0
-    }
-
-    /// Calls `attempt`, and once more if it ran out of memory, after every context has emptied its caches.
-    pub fn retry_after_trim<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        match attempt() {
-            Err(error) if error.is_out_of_memory() => {
-                Self::get().empty_caches();
-                attempt()
-            }
-            outcome => outcome,
-        }
-    }
 }
 
 fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {

@@ -1,11 +1,13 @@
-//! Command buffers: the driver's own graph where it has one, and otherwise a replay of the commands.
+//! Command buffers. Each stretch of commands that the driver can hold in a graph becomes one, and the commands
+//! between those are replayed.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, MutexGuard, rank};
 
-use super::adapter::Adapter;
 use super::context::Context;
 use super::device::DeviceRef;
 use super::enqueue::{Completion, Enqueue, WaitList};
@@ -16,6 +18,7 @@ use super::queue::{Event, Origin};
 use super::recorded_launch::{LaunchUpdate, RecordedLaunch};
 use super::submission::Submission;
 use super::timeline::Retiring;
+use super::upkeep::retry_after_trim;
 use super::work::{EventRange, Work};
 use crate::backend::{Backend, Command, Context as _, Graph as _, Node};
 use crate::{Result, bail, ensure};
@@ -32,12 +35,20 @@ pub struct CommandBuffer<B: Backend> {
 }
 
 struct Recording<B: Backend> {
-    graph: Option<Retiring<B, B::Graph>>,
+    /// They cover the steps in order, once the buffer is final.
+    segments: Vec<Segment<B>>,
     steps: Vec<Step<B>>,
     handles: Vec<Ref<RecordedCommand<B>>>,
     is_final: bool,
     /// Runs of one command buffer never overlap.
     last_run: Option<Arc<B::Event>>,
+}
+
+/// Consecutive steps. A step waits only for earlier ones, so running the segments in turn keeps every dependency.
+struct Segment<B: Backend> {
+    steps: Range<usize>,
+    /// Without one, the steps are replayed.
+    graph: Option<Retiring<B, B::Graph>>,
 }
 
 /// The earlier commands of a command buffer that a command waits for.
@@ -79,7 +90,7 @@ impl<B: Backend> CommandBuffer<B> {
         desc: ur_exp_command_buffer_desc_t,
     ) -> Ref<Self> {
         let recording = Recording {
-            graph: None,
+            segments: Vec::new(),
             steps: Vec::new(),
             handles: Vec::new(),
             is_final: false,
@@ -118,27 +129,39 @@ impl<B: Backend> CommandBuffer<B> {
             UR_RESULT_ERROR_INVALID_OPERATION,
             "the command buffer is already final"
         );
-        recording.graph = self.make_graph(&recording.steps)?;
+        recording.segments = self.make_segments(&recording.steps)?;
         recording.is_final = true;
         Ok(())
     }
 
-    /// Drivers' graphs cannot wait for and signal events that change, so replay serves those.
-    fn make_graph(&self, steps: &[Step<B>]) -> Result<Option<Retiring<B, B::Graph>>> {
-        if steps.is_empty() || steps.iter().any(|step| step.signal.is_some() || !step.waits.is_empty()) {
-            return Ok(None);
-        }
-        let nodes = self.nodes(steps)?;
-        let graph =
-            Adapter::<B>::retry_after_trim(|| self.context.raw.create_graph(&self.device.raw, &nodes))?;
-        Ok(graph.map(|graph| Retiring::new(graph, &self.context.timeline)))
+    fn make_segments(&self, steps: &[Step<B>]) -> Result<Vec<Segment<B>>> {
+        let can_record = |step: &Step<B>| {
+            // Drivers' graphs cannot wait for and signal events that change.
+            let has_events = step.signal.is_some() || !step.waits.is_empty();
+            Ok(!has_events && self.context.raw.can_record(&self.device.raw, &step.command(self.device)?)?)
+        };
+        let recordable: Vec<bool> = steps.iter().map(can_record).collect::<Result<_>>()?;
+        let mut end = 0;
+        let segment = |stretch: &[bool]| {
+            let range = end..end + stretch.len();
+            end = range.end;
+            let graph = if stretch[0] { self.make_graph(steps, range.clone())? } else { None };
+            Ok(Segment { steps: range, graph })
+        };
+        recordable.chunk_by(bool::eq).map(segment).collect()
     }
 
-    fn nodes<'a>(&self, steps: &'a [Step<B>]) -> Result<Vec<Node<'a, B>>> {
-        steps
-            .iter()
-            .map(|step| Ok(Node { command: step.operation.command(self.device)?, after: &step.after }))
-            .collect()
+    fn make_graph(&self, steps: &[Step<B>], range: Range<usize>) -> Result<Option<Retiring<B, B::Graph>>> {
+        let (steps, start) = (&steps[range.clone()], range.start);
+        let inside =
+            |step: &Step<B>| step.after.iter().filter_map(|index| index.checked_sub(start)).collect();
+        let after: Vec<Vec<usize>> = steps.iter().map(inside).collect();
+        let node = |(step, after)| {
+            Ok(Node { command: Step::command(step, self.device)?, after: Vec::as_slice(after) })
+        };
+        let nodes: Vec<_> = steps.iter().zip(&after).map(node).collect::<Result<_>>()?;
+        let graph = retry_after_trim(|| self.context.raw.create_graph(&self.device.raw, &nodes))?;
+        Ok(graph.map(|graph| Retiring::new(graph, &self.context.timeline)))
     }
 
     pub fn run(&self, mut submission: Submission<B>, completion: Completion<B>) -> Result {
@@ -154,15 +177,20 @@ impl<B: Backend> CommandBuffer<B> {
             "the command buffer is for another device"
         );
         recording.last_run.iter().for_each(|run| submission.also_after(run.clone()));
-        let end = if let Some(graph) = &recording.graph {
+        let mut end = None;
+        for segment in &recording.segments {
+            let steps = &recording.steps[segment.steps.clone()];
+            let Some(graph) = &segment.graph else {
+                steps.iter().try_for_each(|step| step.replay(&mut submission))?;
+                end = None;
+                continue;
+            };
             if !self.context.has_one_memory {
-                recording.steps.iter().try_for_each(|step| step.operation.acquire(&mut submission))?;
+                steps.iter().try_for_each(|step| step.operation.acquire(&mut submission))?;
             }
-            submission.step_with_event(&Command::Graph(&**graph))?
-        } else {
-            recording.steps.iter().try_for_each(|step| step.replay(&mut submission))?;
-            submission.step_with_event(&Command::Marker)?
-        };
+            end = Some(submission.step_with_event(&Command::Graph(&**graph))?);
+        }
+        let end = end.map_or_else(|| submission.step_with_event(&Command::Nothing), Ok)?;
         recording.last_run = Some(end.clone());
         submission.finish_at(end, completion)
     }
@@ -251,7 +279,7 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
     /// Applies all of `updates` or, if one is wrong, none.
     pub fn update(&self, updates: Vec<CommandUpdate<B>>) -> Result {
         let mut recording = self.updatable()?;
-        let mut launches = std::collections::BTreeMap::<usize, RecordedLaunch<B>>::new();
+        let mut launches = BTreeMap::<usize, RecordedLaunch<B>>::new();
         let mut same_shape = true;
         for update in updates {
             let index = update.command.first;
@@ -268,7 +296,7 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
             launches.insert(index, new);
         }
         let changed: Vec<_> = launches.keys().copied().collect();
-        let Recording { graph, steps, .. } = &mut *recording;
+        let Recording { segments, steps, .. } = &mut *recording;
         // The driver's graph may refer to what the old launches hold, so they go last.
         let _old: Vec<_> = launches
             .into_iter()
@@ -276,16 +304,29 @@ impl<B: Backend> Handle<CommandBuffer<B>> {
                 std::mem::replace(&mut steps[index].operation, Operation::Launch(Box::new(launch)))
             })
             .collect();
-        if let Some(old) = graph.take() {
-            let is_current = same_shape
-                && self.nodes(steps).and_then(|nodes| old.update(&nodes, &changed)).unwrap_or(false);
-            *graph = if is_current { Some(old) } else { self.make_graph(steps)? };
+        let mut stale = BTreeSet::new();
+        for index in changed {
+            let place = segments.partition_point(|segment| segment.steps.end <= index);
+            let Segment { steps: range, graph: Some(graph) } = &segments[place] else { continue };
+            let update = |launch| graph.update(index - range.start, &launch);
+            if !(same_shape && steps[index].command(self.device).and_then(update).unwrap_or(false)) {
+                stale.insert(place);
+            }
+        }
+        // Until a segment has its new graph it is replayed, so a failure here loses nothing.
+        stale.iter().for_each(|&place| segments[place].graph = None);
+        for place in stale {
+            segments[place].graph = self.make_graph(steps, segments[place].steps.clone())?;
         }
         Ok(())
     }
 }
 
 impl<B: Backend> Step<B> {
+    fn command(&self, device: DeviceRef<B>) -> Result<Command<'_, B>> {
+        self.operation.command(device)
+    }
+
     fn replay(&self, submission: &mut Submission<B>) -> Result {
         if !self.waits.is_empty() {
             submission.wait_for(&self.waits)?;

@@ -20,14 +20,14 @@ pub struct Context<B: Backend> {
     /// Whether all its devices are parts of one root, so that nothing ever has to migrate.
     pub has_one_memory: bool,
     pub timeline: Arc<Timeline<B>>,
-    pub heap: Heap<B>,
+    pub heap: Arc<Heap<B>>,
     pub device_pools: Mutex<Vec<DevicePools<B>>, rank::DevicePools>,
     pub callbacks: Arc<Callbacks>,
     pub bindless: Bindless<B>,
     pub deleters: Mutex<Vec<HostTask>>,
     /// Queues for the kit's own blocking work.
     service: PerDevice<B, Arc<TrackedQueue<B>>>,
-    pub raw: B::Context,
+    pub raw: Arc<B::Context>,
 }
 
 impl<B: Backend> Context<B> {
@@ -49,12 +49,13 @@ impl<B: Backend> Context<B> {
             UR_RESULT_ERROR_INVALID_DEVICE,
             "the devices of a context must be of one platform"
         );
+        let (raw, timeline) = (Arc::new(make(&raw_devices(&distinct))?), Arc::<Timeline<B>>::default());
         Ok(Handle::new(Self {
-            raw: make(&raw_devices(&distinct))?,
+            heap: Heap::new(raw.clone(), timeline.clone()),
+            raw,
             has_one_memory: distinct.iter().all(|device| device.same_root(first)),
             devices: distinct,
-            timeline: Arc::default(),
-            heap: Heap::new(),
+            timeline,
             device_pools: Mutex::default(),
             callbacks: Arc::default(),
             bindless: Bindless::default(),
@@ -109,16 +110,7 @@ impl<B: Backend> Context<B> {
     /// Releases, without blocking, what was waiting for work that is now over.
     pub fn collect_garbage(&self) {
         self.timeline.collect();
-        self.heap.reclaim(self);
-    }
-
-    /// Waits for pending work, and returns what is cached or retired to the driver. Says whether the
-    /// pools had anything.
-    pub fn release_cached_memory(&self) -> bool {
-        // What a failed wait leaves in doubt stays parked.
-        _ = self.timeline.now().wait();
-        self.timeline.collect();
-        self.heap.trim_all(self)
+        self.heap.after_finish();
     }
 }
 
@@ -127,7 +119,7 @@ impl<B: Backend> Drop for Context<B> {
         self.deleters.get_mut().drain(..).for_each(HostTask::call);
         self.bindless = Bindless::default();
         self.timeline.close_all();
-        self.heap.free_everything(self);
+        self.heap.free_everything();
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
+use super::budget::Budget;
 use super::handle::Handle;
-use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition};
+use crate::backend::{Backend, Description, Device as _, Features, Info, Object as _, Partition};
 use crate::{Error, Result, bail, ensure, error};
 
 /// Devices never go away: libsycl releases roots more often than it retains them, and sub-devices less.
@@ -38,6 +39,7 @@ pub struct Device<B: Backend> {
     pub composite: OnceLock<DeviceRef<B>>,
     /// Counted for sub-devices only, and only to be reported.
     pub references: AtomicU32,
+    cache_budget: OnceLock<Arc<Budget>>,
     children: Mutex<Vec<Split<B>>, rank::SubDevices>,
 }
 
@@ -62,6 +64,7 @@ impl<B: Backend> Device<B> {
             components: Vec::new(),
             composite: OnceLock::new(),
             references: AtomicU32::new(0),
+            cache_budget: OnceLock::new(),
             children: Mutex::default(),
         }
     }
@@ -107,6 +110,23 @@ impl<B: Backend> Handle<Device<B>> {
     /// Whether the two are parts of one root device, and so have one memory and run the same modules.
     pub fn same_root(&'static self, other: DeviceRef<B>) -> bool {
         self.lineage().last() == other.lineage().last()
+    }
+
+    /// How much of its root's memory the contexts may cache together.
+    pub fn cache_budget(&'static self) -> &'static Arc<Budget> {
+        let root = self.lineage().last().unwrap_or(self);
+        let memory =
+            || root.bytes(UR_DEVICE_INFO_GLOBAL_MEM_SIZE).unwrap_or(root.description().max_allocation);
+        root.cache_budget.get_or_init(|| Arc::new(Budget::part_of(memory())))
+    }
+
+    pub fn free_memory(&self) -> Option<usize> {
+        self.bytes(UR_DEVICE_INFO_GLOBAL_MEM_FREE)
+    }
+
+    fn bytes(&self, query: ur_device_info_t) -> Option<usize> {
+        let Ok(Some(Info::Number(bytes))) = self.raw.info(query) else { return None };
+        Some(bytes as usize)
     }
 
     pub fn partition(&'static self, how: Partition) -> Result<Vec<DeviceRef<B>>> {

@@ -12,7 +12,7 @@ use super::submission::Submission;
 use super::timeline::missing_event;
 use super::work::{EventRange, Work};
 use crate::Result;
-use crate::backend::{Access, Address, Backend, Command, Event as _, Order, Queue as _};
+use crate::backend::{Access, Address, Backend, Command, Event as _, NativeEvents, Order, Queue as _};
 
 /// Events that a command waits for.
 pub struct WaitList<'a, B: Backend>(pub &'a [&'a Handle<Event<B>>]);
@@ -80,7 +80,7 @@ impl<'a, B: Backend> Submission<'a, B> {
 
     /// Makes the next command wait for `events` too.
     pub fn wait_for(&mut self, events: &[Ref<Event<B>>]) -> Result {
-        self.step(&Command::Marker)?;
+        self.step(&Command::Nothing)?;
         let mut waiting = Submission::on(self.tracked);
         waiting.after = std::mem::take(&mut self.after);
         events.iter().try_for_each(|event| waiting.follow(event))?;
@@ -110,6 +110,17 @@ impl<'a, B: Backend> Submission<'a, B> {
         tracked.note_submission();
         let (address, event) = mapped?;
         self.conclude(event, completion).map(|()| address)
+    }
+
+    /// Ends with `command`, which puts the caller's own work on the native queue.
+    pub fn finish_with_native(mut self, completion: Completion<B>, command: impl Fn()) -> Result {
+        let (tracked, wants_event) = (self.tracked, completion.wants_event());
+        let wants_start = wants_event && tracked.options.profiling && self.first.is_none();
+        let NativeEvents { start, end } = self.with_waits(|after| {
+            tracked.run_native(Order { after, wants_event, blocking: false }, wants_start, &command)
+        })?;
+        self.first = self.first.take().or(start.map(Arc::new));
+        self.conclude(end, completion)
     }
 
     /// Ends with an event from [`step_with_event`](Self::step_with_event).

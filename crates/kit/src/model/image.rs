@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use ferrule_support::sync::{Mutex, rank};
 
-use super::adapter::Adapter;
 use super::context::Context;
 use super::device::{DeviceRef, PerDevice};
 use super::handle::{Handle, Ref};
 use super::timeline::Retiring;
+use super::upkeep::retry_after_trim;
 use crate::Result;
 use crate::backend::{
     Address, Backend, Command, Context as _, Features, HostData, ImageDesc, ImagePlace, Object as _, Pitched,
@@ -75,7 +75,7 @@ pub fn make_image<B: Backend>(
     host: HostData,
 ) -> Result<B::Image> {
     let for_driver = if B::OBJECTS_SPAN_DEVICES { host } else { HostData::default() };
-    let image = Adapter::<B>::retry_after_trim(|| context.raw.create_image(&device.raw, desc, for_driver))?;
+    let image = retry_after_trim(|| context.raw.create_image(&device.raw, desc, for_driver))?;
     if let (Some(address), false) = (host.address, B::OBJECTS_SPAN_DEVICES) {
         let dst = ImagePlace::Image { image: &image, origin: [0; 3] };
         context.run_now(device, |submission| {

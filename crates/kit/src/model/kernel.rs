@@ -6,7 +6,6 @@ use std::sync::Arc;
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
-use super::adapter::Adapter;
 use super::arguments::{Arguments, Signature};
 use super::device::DeviceRef;
 use super::enqueue::Enqueue;
@@ -15,6 +14,7 @@ use super::handle::{Handle, Ref};
 use super::program::{Program, SharedModule, for_device, not_built};
 use super::queue::Queue;
 use super::timeline::Retiring;
+use super::upkeep::retry_after_trim;
 use crate::backend::{Backend, Command, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _};
 use crate::{Result, ensure};
 
@@ -61,8 +61,7 @@ impl<B: Backend> Kernel<B> {
         for (device, module) in program.executables()? {
             let shared =
                 made.iter().find(|(other, _)| Arc::ptr_eq(other, &module)).map(|(_, raw)| raw.clone());
-            let raw = shared
-                .map_or_else(|| Adapter::<B>::retry_after_trim(|| module.kernel(name)).map(Arc::new), Ok)?;
+            let raw = shared.map_or_else(|| retry_after_trim(|| module.kernel(name)).map(Arc::new), Ok)?;
             made.push((module, raw.clone()));
             on_devices.push((device, raw));
         }

@@ -227,7 +227,7 @@ impl<B: Backend> Operation<B> {
             &Self::Advise { address, size, advice } => Command::Advise { address, size, advice },
             Self::Launch(launch) => launch.command(device)?,
             Self::Foreign(graph) => Command::Graph(&***graph),
-            Self::Nothing => Command::Marker,
+            Self::Nothing => Command::Nothing,
         })
     }
 

@@ -1,92 +1,15 @@
 //! The caller's own USM pools, and physical memory.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use ferrule_abi::*;
-use ferrule_support::sync::{Mutex, MutexGuard};
 
 use super::context::Context;
 use super::device::DeviceRef;
 use super::handle::{Handle, Ref};
-use crate::backend::{Address, Backend};
+use super::pool_account::{PoolAccount, PoolSettings};
+use crate::backend::Backend;
 use crate::{Result, ensure};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct PoolSettings {
-    /// New memory from the driver is set to zero.
-    pub zeroed: bool,
-    /// Larger allocations are not cached.
-    pub max_poolable: Option<usize>,
-    pub min_slab: usize,
-    pub max_size: Option<usize>,
-    /// Up to this many bytes stay cached, whatever the context's limit.
-    pub release_threshold: usize,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub used: usize,
-    pub used_high: usize,
-    pub reserved: usize,
-    pub reserved_high: usize,
-    pub release_threshold: usize,
-}
-
-/// A pool's share of its context's heap. It lives on while allocations do.
-pub struct PoolAccount {
-    pub settings: PoolSettings,
-    usage: Mutex<Usage>,
-    /// The pool's C handle, or zero once that is released.
-    handle: AtomicUsize,
-}
-
-impl PoolAccount {
-    pub fn usage(&self) -> MutexGuard<'_, Usage> {
-        self.usage.lock()
-    }
-
-    pub fn handle(&self) -> ur_usm_pool_handle_t {
-        Address(self.handle.load(Relaxed)).as_ptr()
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.handle().is_null()
-    }
-
-    pub fn is_under_threshold(&self) -> bool {
-        let usage = self.usage();
-        usage.reserved <= usage.release_threshold
-    }
-
-    pub fn charge(&self, bytes: usize) -> Result {
-        let mut usage = self.usage();
-        let (used, max) = (usage.used, self.settings.max_size.unwrap_or(usize::MAX));
-        ensure!(
-            bytes <= max - used,
-            UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-            "the pool has {used} of its {max} bytes in use, so no room for {bytes} more"
-        );
-        usage.used += bytes;
-        usage.used_high = usage.used_high.max(usage.used);
-        Ok(())
-    }
-
-    pub fn refund(&self, bytes: usize) {
-        self.usage().used -= bytes;
-    }
-
-    pub fn reserve(&self, bytes: usize) {
-        let mut usage = self.usage();
-        usage.reserved += bytes;
-        usage.reserved_high = usage.reserved_high.max(usage.reserved);
-    }
-
-    pub fn unreserve(&self, bytes: usize) {
-        self.usage().reserved -= bytes;
-    }
-}
 
 pub struct Pool<B: Backend> {
     pub account: Arc<PoolAccount>,
@@ -96,10 +19,9 @@ pub struct Pool<B: Backend> {
 
 impl<B: Backend> Pool<B> {
     pub fn new(context: &Handle<Context<B>>, settings: PoolSettings) -> Ref<Self> {
-        let usage = Mutex::new(Usage { release_threshold: settings.release_threshold, ..Usage::default() });
-        let account = Arc::new(PoolAccount { settings, usage, handle: AtomicUsize::new(0) });
+        let account = Arc::new(PoolAccount::new(settings));
         let pool = Handle::new(Self { account, context: context.downgrade() });
-        pool.account.handle.store(Address::of(pool.as_raw()).0, Relaxed);
+        pool.account.set_handle(pool.as_raw());
         pool
     }
 
@@ -115,9 +37,9 @@ impl<B: Backend> Pool<B> {
 
 impl<B: Backend> Drop for Pool<B> {
     fn drop(&mut self) {
-        self.account.handle.store(0, Relaxed);
+        self.account.set_handle(std::ptr::null_mut());
         if let Some(context) = self.context.upgrade() {
-            context.heap.trim(&context, &self.account, 0);
+            context.heap.trim(&self.account, 0);
         }
     }
 }

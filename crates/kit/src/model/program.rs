@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
-use super::adapter::Adapter;
 use super::context::{Context, raw_devices};
 use super::device::DeviceRef;
 use super::handle::{Handle, Ref};
 use super::spirv::scan_spirv;
 use super::timeline::Retiring;
+use super::upkeep::retry_after_trim;
 use crate::backend::{
     Address, Backend, Build, Context as _, Features, ImportedModule, Input, Metadata, Module as _, Native,
     Object as _, SpecializationConstant, SpirvCode, Stage,
@@ -255,7 +255,7 @@ impl<B: Backend> Program<B> {
             metadata: &self.metadata,
             constants: &constants,
         };
-        let module = Adapter::<B>::retry_after_trim(|| self.context.raw.build(&build, log));
+        let module = retry_after_trim(|| self.context.raw.build(&build, log));
         // libsycl shows the user the log and nothing else.
         if let (Err(error), true) = (&module, log.trim().is_empty()) {
             *log = error.to_string();

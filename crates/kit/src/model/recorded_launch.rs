@@ -104,6 +104,6 @@ impl<B: Backend> RecordedLaunch<B> {
 
     pub fn command(&self, device: DeviceRef<B>) -> Result<Command<'_, B>> {
         let instance = self.kernel.on(device)?;
-        Ok(self.plan.as_ref().map_or(Command::Marker, |plan| instance.command(plan, &self.arguments)))
+        Ok(self.plan.as_ref().map_or(Command::Nothing, |plan| instance.command(plan, &self.arguments)))
     }
 }

@@ -6,13 +6,21 @@ use std::collections::{BTreeMap, BTreeSet};
 const MIN_BLOCK: usize = 256;
 const MIN_SLAB: usize = 64 << 10;
 /// What drivers round an allocation up to anyway.
-const MAX_SLAB: usize = 2 << 20;
+pub const MAX_SLAB: usize = 2 << 20;
 
 /// The block size that serves `size`. There are four to each doubling until they are 2 MiB apart, so a
 /// large allocation takes no more than the driver's own would.
 pub fn size_class(size: usize, align: usize) -> usize {
-    let step = (size.next_power_of_two() / 8).clamp(MIN_BLOCK, MAX_SLAB).max(align);
-    size.next_multiple_of(step)
+    round_up(size, align, MAX_SLAB)
+}
+
+/// As [`size_class`], but there are four to each doubling until they are 256 MiB apart.
+pub fn coarse_size_class(size: usize, align: usize) -> usize {
+    round_up(size, align, 256 << 20)
+}
+
+fn round_up(size: usize, align: usize, max_step: usize) -> usize {
+    size.next_multiple_of((size.next_power_of_two() / 8).clamp(MIN_BLOCK, max_step).max(align))
 }
 
 /// Blocks with one class are interchangeable.
@@ -45,7 +53,6 @@ struct Slab<T> {
     free_count: usize,
     /// When it last became wholly free, while it still is.
     idle_since: Option<u64>,
-    is_withdrawn: bool,
     tag: T,
 }
 
@@ -83,7 +90,7 @@ pub struct Slabs<T> {
     /// Wholly free slabs, oldest first.
     idle: BTreeMap<u64, usize>,
     idle_bytes: usize,
-    clock: u64,
+    idle_count: u64,
 }
 
 impl<T> Default for Slabs<T> {
@@ -93,7 +100,7 @@ impl<T> Default for Slabs<T> {
             with_room: BTreeSet::new(),
             idle: BTreeMap::new(),
             idle_bytes: 0,
-            clock: 0,
+            idle_count: 0,
         }
     }
 }
@@ -109,15 +116,7 @@ impl<T> Slabs<T> {
     /// Adds a slab of `count` blocks, and allocates its first one.
     pub fn add(&mut self, start: usize, class: Class, count: usize, tag: T, size: usize) {
         let blocks = (1..=count as u32).map(Block::Free).collect();
-        let mut slab = Slab {
-            class,
-            blocks,
-            first_free: 1,
-            free_count: count - 1,
-            idle_since: None,
-            is_withdrawn: false,
-            tag,
-        };
+        let mut slab = Slab { class, blocks, first_free: 1, free_count: count - 1, idle_since: None, tag };
         slab.set_live(0, size);
         if count > 1 {
             self.with_room.insert((class, start));
@@ -169,53 +168,53 @@ impl<T> Slabs<T> {
         }
     }
 
-    /// Makes a parked block free. If that leaves its slab idle, gives the slab's start and tag.
-    pub fn unpark(&mut self, address: usize) -> Option<(usize, &T)> {
+    /// Makes a parked block free. If that leaves its slab idle, gives the slab's start, bytes and tag.
+    pub fn unpark(&mut self, address: usize) -> Option<(usize, usize, &T)> {
         let (start, slab, index) = block_at(&mut self.slabs, address)?;
         slab.blocks[index] = Block::Free(slab.first_free as u32);
-        if slab.free_count == 0 && !slab.is_withdrawn {
+        if slab.free_count == 0 {
             self.with_room.insert((slab.class, start));
         }
         (slab.first_free, slab.free_count) = (index, slab.free_count + 1);
         if slab.free_count < slab.blocks.len() {
             return None;
         }
-        self.clock += 1;
-        slab.idle_since = Some(self.clock);
-        self.idle.insert(self.clock, start);
+        self.idle_count += 1;
+        slab.idle_since = Some(self.idle_count);
+        self.idle.insert(self.idle_count, start);
         self.idle_bytes += slab.bytes();
-        Some((start, &slab.tag))
+        Some((start, slab.bytes(), &slab.tag))
     }
 
-    /// Stops handing out the blocks of the slab that holds `address`.
-    pub fn withdraw(&mut self, address: usize) -> Option<&mut T> {
-        let (&start, slab) = self
-            .slabs
-            .range_mut(..=address)
-            .next_back()
-            .filter(|(start, slab)| address - **start < slab.bytes())?;
-        self.with_room.remove(&(slab.class, start));
-        slab.is_withdrawn = true;
-        Some(&mut slab.tag)
+    /// The tag of the slab that holds `address`.
+    pub fn tag_mut(&mut self, address: usize) -> Option<&mut T> {
+        let (&start, slab) = self.slabs.range_mut(..=address).next_back()?;
+        (address - start < slab.bytes()).then_some(&mut slab.tag)
     }
 
     pub fn idle_bytes(&self) -> usize {
         self.idle_bytes
     }
 
-    /// The start and tag of each idle slab, oldest first.
-    pub fn idle(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.idle.values().map(|start| (*start, &self.slabs[start].tag))
+    /// How often a slab has become idle so far.
+    pub fn idle_count(&self) -> u64 {
+        self.idle_count
     }
 
-    pub fn remove(&mut self, start: usize) -> Option<T> {
+    /// Each slab that became idle at the count `from` or later, oldest first: that count, its start and its tag.
+    pub fn idle_from(&self, from: u64) -> impl Iterator<Item = (u64, usize, &T)> {
+        self.idle.range(from..).map(|(since, start)| (*since, *start, &self.slabs[start].tag))
+    }
+
+    /// Gives the slab's bytes and its tag.
+    pub fn remove(&mut self, start: usize) -> Option<(usize, T)> {
         let slab = self.slabs.remove(&start)?;
         self.with_room.remove(&(slab.class, start));
         if let Some(since) = slab.idle_since {
             self.idle.remove(&since);
             self.idle_bytes -= slab.bytes();
         }
-        Some(slab.tag)
+        Some((slab.bytes(), slab.tag))
     }
 
     pub fn into_tags(self) -> impl Iterator<Item = T> {

@@ -1,43 +1,55 @@
 //! Knowing when earlier work is over, so that what it may touch can be reused or destroyed.
 //!
 //! Any kernel may reach any USM, so the question is about all of a context's queues. A submission costs
-//! one store. The driver is asked only when something is waiting to be reused.
+//! one store, and an idle queue costs nothing. The driver is asked only when something is waiting to be reused.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Arc, Weak};
 
 use ferrule_abi::*;
 use ferrule_support::sync::rank;
 use smallvec::SmallVec;
 
-use super::adapter::Adapter;
 use super::device::DeviceRef;
+use super::upkeep;
 use crate::backend::{
-    Backend, Command, Event as _, HostTask, Object as _, Order, Progress, Queue as _, QueueOptions,
+    Backend, Command, Event as _, HostTask, LateError, NativeEvents, Object as _, Order, Progress,
+    Queue as _, QueueOptions,
 };
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::{Error, Result, ensure, error};
 
+thread_local! {
+    /// While this thread runs a native command: the id of its queue, and the native handle that it has been lent.
+    static LENT: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// An epoch, and the markers in flight that end it.
+type Probe<B> = (u64, Vec<Arc<<B as Backend>::Event>>);
+
 /// A driver's queue, and how far its work has come.
 pub struct TrackedQueue<B: Backend> {
-    /// A marker in flight, and the epoch that ends with it.
-    probe: Mutex<Option<(u64, B::Event)>, rank::QueueProbe>,
+    probe: Mutex<Option<Probe<B>>, rank::QueueProbe>,
     pub raw: B::Queue,
     pub device: DeviceRef<B>,
     pub options: QueueOptions,
     timeline: Weak<Timeline<B>>,
+    this: Weak<Self>,
+    /// Whether it is among the timeline's active queues. It changes only under that list's lock.
+    is_active: AtomicBool,
     /// Set after each submission. This store is all that a launch pays for the tracking.
     dirty: AtomicBool,
     /// Incremented when a reader clears `dirty`. All work submitted before then belongs to this epoch.
     epoch: Mutex<u64>,
     /// The work up to this epoch is known to be complete.
     completed: AtomicU64,
-    /// The caller has the native queue, and may submit work that is never seen here.
-    exported: AtomicBool,
-    /// A failure that the driver told to one of the kit's own waits, and may not tell again.
-    unreported: Mutex<Option<Error>>,
+    /// How many callers have the native queue, and may submit work that is never seen here. An export counts
+    /// for good.
+    borrowers: AtomicU64,
+    late_error: LateError,
 }
 
 impl<B: Backend> TrackedQueue<B> {
@@ -61,10 +73,7 @@ impl<B: Backend> TrackedQueue<B> {
     #[cold]
     #[inline(never)]
     fn submit_again(&self, error: Error, command: &Command<B>, order: Order<B>) -> Result<Option<B::Event>> {
-        if !error.is_out_of_memory()
-            || !matches!(command, Command::Launch(_))
-            || !Adapter::<B>::get().empty_caches()
-        {
+        if !error.is_out_of_memory() || !matches!(command, Command::Launch(_)) || !upkeep::empty_caches() {
             return Err(error);
         }
         self.submit_once(command, order)
@@ -72,13 +81,55 @@ impl<B: Backend> TrackedQueue<B> {
 
     #[inline(always)]
     pub fn note_submission(&self) {
-        self.dirty.store(true, Release);
+        // The timeline clears `is_active` and then reads `dirty`, so one of the two sees the other.
+        self.dirty.store(true, SeqCst);
+        if !self.is_active.load(SeqCst) {
+            self.activate();
+        }
+    }
+
+    #[cold]
+    fn activate(&self) {
+        let Some(timeline) = self.timeline.upgrade() else { return };
+        let mut active = timeline.active.lock();
+        if !self.is_active.swap(true, SeqCst) {
+            active.extend(self.this.upgrade());
+        }
+    }
+
+    #[cfg(test)]
+    pub fn is_active(&self) -> bool {
+        self.is_active.load(SeqCst)
+    }
+
+    /// Tells it from every other queue that exists.
+    pub fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// Runs `command`, in which [`Self::export`] gives the native handle that its work belongs on.
+    pub fn run_native(
+        &self,
+        order: Order<B>,
+        wants_start: bool,
+        command: &dyn Fn(),
+    ) -> Result<NativeEvents<B>> {
+        self.borrowers.fetch_add(1, Relaxed);
+        self.note_submission();
+        let events = self.raw.run_native(order, wants_start, &mut |handle| {
+            let outer = LENT.replace((self.id(), handle));
+            command();
+            LENT.set(outer);
+        });
+        self.note_submission();
+        self.borrowers.fetch_sub(1, Release);
+        events
     }
 
     /// The epoch that covers all work so far.
     fn current_epoch(&self) -> u64 {
         let mut epoch = self.epoch.lock();
-        *epoch += u64::from(self.dirty.swap(false, Acquire));
+        *epoch += u64::from(self.dirty.swap(false, SeqCst));
         *epoch
     }
 
@@ -92,7 +143,7 @@ impl<B: Backend> TrackedQueue<B> {
 
     pub fn finish(&self) -> Result {
         let outcome = self.drain();
-        self.unreported.lock().take().map_or(outcome, Err)
+        self.late_error.take().map_or(outcome, Err)
     }
 
     fn drain(&self) -> Result {
@@ -108,13 +159,20 @@ impl<B: Backend> TrackedQueue<B> {
 
     /// The native handle.
     pub fn export(&self) -> Result<usize> {
-        self.raw.native().inspect(|_| self.exported.store(true, Relaxed))
+        let (borrower, lent) = LENT.get();
+        if borrower == self.id() {
+            return Ok(lent);
+        }
+        let handle = self.raw.native()?;
+        self.borrowers.fetch_add(1, Relaxed);
+        self.note_submission();
+        Ok(handle)
     }
 
     /// The current epoch, unless all work so far is known to be complete.
     fn pending_epoch(&self) -> Option<u64> {
-        if self.exported.load(Relaxed) {
-            self.note_submission();
+        if self.borrowers.load(Acquire) > 0 {
+            self.dirty.store(true, SeqCst);
         }
         Some(self.current_epoch()).filter(|&epoch| epoch > self.completed.load(Acquire))
     }
@@ -126,13 +184,18 @@ impl<B: Backend> TrackedQueue<B> {
     }
 
     fn poll(&self, epoch: u64) -> bool {
-        // Whoever holds the lock is already asking, or waiting.
-        let Some(mut probe) = self.probe.try_lock() else { return false };
-        if let Some((marked, marker)) = &*probe {
-            match marker.progress() {
-                Ok(Progress::Complete) => _ = self.completed.fetch_max(*marked, Release),
-                Ok(_) => return false,
-                Err(_) => {}
+        let mut probe = self.probe.lock();
+        if let Some((marked, markers)) = &mut *probe {
+            loop {
+                match markers.last().map(|marker| marker.progress()) {
+                    Some(Ok(Progress::Complete)) => _ = markers.pop(),
+                    Some(Ok(_)) => return false,
+                    Some(Err(_)) => break,
+                    None => {
+                        self.completed.fetch_max(*marked, Release);
+                        break;
+                    }
+                }
             }
             *probe = None;
         }
@@ -141,7 +204,8 @@ impl<B: Backend> TrackedQueue<B> {
             if self.raw.is_idle().unwrap_or(false) {
                 self.completed.fetch_max(now, Release);
             } else {
-                *probe = self.raw.try_mark().ok().flatten().map(|marker| (now, marker));
+                let markers = self.raw.try_mark().ok().flatten();
+                *probe = markers.map(|markers| (now, markers.into_iter().map(Arc::new).collect()));
             }
         }
         self.completed.load(Acquire) >= epoch
@@ -151,16 +215,15 @@ impl<B: Backend> TrackedQueue<B> {
         if self.has_passed(epoch) {
             return Ok(());
         }
-        let probe = self.probe.lock();
-        let marker = probe.as_ref().filter(|(marked, _)| *marked >= epoch);
-        if marker.is_none_or(|(_, marker)| marker.wait().is_err())
+        let probe = self.probe.lock().clone().filter(|(marked, _)| *marked >= epoch);
+        if probe.is_none_or(|(_, markers)| markers.iter().any(|marker| marker.wait().is_err()))
             && let Err(error) = self.drain()
         {
             // The work itself may have failed, and is then over. If only the wait did, it still runs.
             if error.code() != UR_RESULT_ERROR_DEVICE_LOST && !self.raw.is_idle().unwrap_or(false) {
                 return Err(error);
             }
-            *self.unreported.lock() = Some(error);
+            self.late_error.note(error);
         }
         self.completed.fetch_max(epoch, Release);
         Ok(())
@@ -171,10 +234,15 @@ pub fn missing_event() -> Error {
     error!(UR_RESULT_ERROR_UNKNOWN, "the backend made no event for a command that needs one")
 }
 
-/// A moment in the work of all of a context's queues.
+/// A moment in the work of some queues.
 pub struct Fence<B: Backend>(SmallVec<[(Weak<TrackedQueue<B>>, u64); 2]>);
 
 impl<B: Backend> Fence<B> {
+    /// The present moment of one queue.
+    pub fn of(tracked: &Arc<TrackedQueue<B>>) -> Self {
+        Self(tracked.pending_epoch().map(|epoch| (Arc::downgrade(tracked), epoch)).into_iter().collect())
+    }
+
     /// Whether no work at all was pending.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -195,8 +263,10 @@ impl<B: Backend> Fence<B> {
     }
 
     /// Whether all the pending work is that of `tracked`.
-    pub fn is_only_on(&self, tracked: &Arc<TrackedQueue<B>>) -> bool {
-        self.queues().all(|(pending, _)| Arc::ptr_eq(&pending, tracked))
+    pub fn is_only_on(&self, tracked: &TrackedQueue<B>) -> bool {
+        self.0
+            .iter()
+            .all(|(pending, _)| pending.strong_count() == 0 || std::ptr::eq(pending.as_ptr(), tracked))
     }
 
     /// A queue that is gone has finished.
@@ -207,7 +277,8 @@ impl<B: Backend> Fence<B> {
 
 /// A context's queues, and the driver objects that wait for them before they are destroyed.
 pub struct Timeline<B: Backend> {
-    queues: Mutex<Vec<Arc<TrackedQueue<B>>>, rank::Queues>,
+    /// The queues that may have work. One that is found idle leaves the list until its next submission.
+    active: Mutex<Vec<Arc<TrackedQueue<B>>>, rank::Queues>,
     retired: Mutex<VecDeque<Retired<B>>, rank::Retired>,
     collecting: Mutex<(), rank::Collection>,
 }
@@ -216,18 +287,22 @@ type Retired<B> = (Fence<B>, Box<dyn Send>);
 
 impl<B: Backend> Default for Timeline<B> {
     fn default() -> Self {
-        Self { queues: Mutex::default(), retired: Mutex::default(), collecting: Mutex::default() }
+        Self { active: Mutex::default(), retired: Mutex::default(), collecting: Mutex::default() }
     }
 }
 
 impl<B: Backend> Timeline<B> {
     pub fn open(
         self: &Arc<Self>,
-        raw: B::Queue,
+        mut raw: B::Queue,
         device: DeviceRef<B>,
         options: QueueOptions,
     ) -> Arc<TrackedQueue<B>> {
-        let tracked = Arc::new(TrackedQueue {
+        let late_error = LateError::default();
+        raw.report_late_errors_to(late_error.clone());
+        Arc::new_cyclic(|this| TrackedQueue {
+            this: this.clone(),
+            is_active: AtomicBool::new(false),
             probe: Mutex::new(None),
             raw,
             device,
@@ -236,11 +311,9 @@ impl<B: Backend> Timeline<B> {
             dirty: AtomicBool::new(false),
             epoch: Mutex::new(0),
             completed: AtomicU64::new(0),
-            exported: AtomicBool::new(false),
-            unreported: Mutex::new(None),
-        });
-        self.queues.lock().push(tracked.clone());
-        tracked
+            borrowers: AtomicU64::new(0),
+            late_error,
+        })
     }
 
     /// Waits for the queue's work, and forgets it.
@@ -249,25 +322,30 @@ impl<B: Backend> Timeline<B> {
         if tracked.pending_epoch().is_some() && tracked.drain().is_err() {
             _ = tracked.drain();
         }
-        self.queues.lock().retain(|open| !Arc::ptr_eq(open, tracked));
+        let mut active = self.active.lock();
+        if let Some(index) = active.iter().rposition(|open| Arc::ptr_eq(open, tracked)) {
+            active.swap_remove(index);
+        }
     }
 
     /// Closes every queue and destroys everything that was retired.
     pub fn close_all(&self) {
-        let queues = self.queues.lock().clone();
+        let queues = self.active.lock().clone();
         queues.iter().for_each(|tracked| self.close(tracked));
         self.retired.lock().clear();
     }
 
     pub fn now(&self) -> Fence<B> {
-        let queues = self.queues.lock();
-        Fence(
-            queues
-                .iter()
-                .filter_map(|tracked| Some((tracked.pending_epoch()?, tracked)))
-                .map(|(epoch, tracked)| (Arc::downgrade(tracked), epoch))
-                .collect(),
-        )
+        let mut pending = SmallVec::new();
+        self.active.lock().retain(|tracked| {
+            let epoch = tracked.pending_epoch().or_else(|| {
+                tracked.is_active.store(false, SeqCst);
+                tracked.pending_epoch().inspect(|_| tracked.is_active.store(true, SeqCst))
+            });
+            pending.extend(epoch.map(|epoch| (Arc::downgrade(tracked), epoch)));
+            epoch.is_some()
+        });
+        Fence(pending)
     }
 
     /// Destroys the retired objects whose work is over. They go in order, so parents outlive children.

@@ -9,7 +9,8 @@ use ferrule_support::sync::{Mutex, rank};
 use super::context::Context;
 use super::device::DeviceRef;
 use super::handle::{Handle, Ref};
-use super::heap::{Allocation, Request};
+use super::heap::Request;
+use super::heap_state::Allocation;
 use super::submission::Submission;
 use super::timeline::TrackedQueue;
 use crate::backend::{
@@ -110,7 +111,7 @@ impl<B: Backend> UsmBuffer<B> {
     /// A buffer over the caller's USM, from `native` to the end of its allocation.
     pub fn import(context: &Handle<Context<B>>, native: Native) -> Result<Self> {
         let address = Address(native.handle);
-        let Some(allocation) = context.heap.find(context, address)? else {
+        let Some(allocation) = context.find_allocation(address)? else {
             bail!(UR_RESULT_ERROR_INVALID_VALUE, "{address} is not USM of this context");
         };
         let residency = match allocation.device.filter(|_| allocation.kind == MemoryKind::Device) {
@@ -143,7 +144,7 @@ impl<B: Backend> UsmBuffer<B> {
     }
 
     fn allocate(&self, device: Option<DeviceRef<B>>, size: usize) -> Result<Address> {
-        let address = self.context.heap.allocate(&self.context, &Request::plain(device, size), None)?;
+        let address = self.context.allocate(&Request::plain(device, size), None)?;
         self.owned.lock().push(Ownership::Heap(address));
         Ok(address)
     }
@@ -252,7 +253,7 @@ impl<B: Backend> UsmBuffer<B> {
         finish(submission, &command)?;
         if *is_staged {
             self.owned.lock().retain(|owned| !matches!(owned, Ownership::Heap(own) if *own == address));
-            self.context.heap.free_later(&self.context, address)?;
+            self.context.heap.free_later(address)?;
         }
         mappings.remove(index);
         Ok(())
@@ -264,8 +265,8 @@ impl<B: Backend> Drop for UsmBuffer<B> {
         let context = &self.context;
         for owned in self.owned.get_mut().drain(..) {
             match owned {
-                Ownership::Heap(address) => _ = context.heap.free(context, address),
-                Ownership::Imported(allocation) if context.heap.free(context, allocation.base).is_ok() => {}
+                Ownership::Heap(address) => _ = context.heap.free(address),
+                Ownership::Imported(allocation) if context.heap.free(allocation.base).is_ok() => {}
                 Ownership::Imported(Allocation { kind, base, device, .. }) => {
                     let is_unused = context.timeline.now().wait();
                     _ = is_unused

@@ -14,7 +14,7 @@ pub mod code {
     /// A capture met a call that it cannot hold, perhaps on another thread.
     pub const CAPTURE: std::ops::RangeInclusive<i32> = 900..=908;
 
-    crate::constants! {
+    constants! {
         INVALID_VALUE: i32 = 1, CUDA_ERROR_INVALID_VALUE;
         OUT_OF_MEMORY: i32 = 2, CUDA_ERROR_OUT_OF_MEMORY;
         NOT_INITIALIZED: i32 = 3, CUDA_ERROR_NOT_INITIALIZED;

@@ -1,7 +1,9 @@
 //! The functions that the CUDA driver and the HIP runtime both have, with the same parameters.
 
-mod conv;
+#[macro_use]
 mod types;
+
+mod conv;
 
 use std::ffi::{c_char, c_void};
 
@@ -13,11 +15,11 @@ pub use types::{
     ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED, ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY,
     ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY, ALLOCATION_PINNED, ARRAY_CUBE_MAP, ARRAY_GATHER,
     ARRAY_LAYERED, ARRAY_SURFACE, ATTACH_GLOBAL, AccessDesc, ArrayDesc, BoxCopy, BoxSide, CAPTURE_RELAXED,
-    CAPTURE_SET_DEPENDENCIES, CONSTANTS, DEVICE_CPU, EVENT_DISABLE_TIMING, FILTER_LINEAR, FILTER_POINT,
-    FORMAT_FLOAT, FORMAT_HALF, FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32,
-    FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
-    FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE,
-    HostFunction, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST, POINTER_DEVICE, POINTER_IS_MANAGED,
+    CONSTANTS, DEVICE_CPU, EVENT_DISABLE_TIMING, FILTER_LINEAR, FILTER_POINT, FORMAT_FLOAT, FORMAT_HALF,
+    FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32, FUNCTION_MAX_DYNAMIC_SHARED,
+    FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS, FUNCTION_SHARED_BYTES,
+    FUNCTION_SHARED_CARVEOUT, FillNode, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, HostFunction,
+    KernelNode, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST, POINTER_DEVICE, POINTER_IS_MANAGED,
     POINTER_MEMORY_TYPE, POINTER_RANGE_SIZE, POINTER_RANGE_START, PhysicalProperties, RESOURCE_ARRAY,
     RESOURCE_LINEAR, RESOURCE_MIPMAP, RESOURCE_PITCHED, RawArray, RawContext, RawEvent, RawExecutable,
     RawFunction, RawGraph, RawModule, RawNode, RawStream, ResourceDesc, STREAM_NON_BLOCKING,
@@ -32,8 +34,10 @@ pub enum Dialect {
 }
 
 /// Declares each function once, with its CUDA and its HIP symbol. An empty symbol means that there is none.
+///
+/// `relaxed` marks a call that would spoil another library's stream capture, even one on another thread.
 macro_rules! shared_functions {
-    ($($need:ident { $(fn $name:ident($($arg:ident: $type:ty),*) = $cuda:literal | $hip:literal;)* })*) => {
+    ($($need:ident { $(fn $name:ident($($arg:ident: $type:ty),*) = $cuda:literal | $hip:literal $(, $mode:ident)?;)* })*) => {
         /// One driver's functions. A call to an optional one that it lacks fails as unsupported.
         pub struct Api {
             dialect: Dialect,
@@ -76,6 +80,7 @@ macro_rules! shared_functions {
                 #[doc = concat!("`", $cuda, "`.\n\n# Safety\nAs the driver documents it.")]
                 #[inline]
                 pub unsafe fn $name(&'static self, $($arg: $type),*) -> DriverResult {
+                    $(let _mode = self.$mode();)?
                     // SAFETY: the caller vouches for the arguments.
                     let code = self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
                     self.check(code, if self.dialect == Dialect::Cuda { $cuda } else { $hip })
@@ -104,29 +109,29 @@ shared_functions! {
         fn stream_priorities(least: *mut i32, greatest: *mut i32)
             = "cuCtxGetStreamPriorityRange" | "hipDeviceGetStreamPriorityRange";
         fn stream_create(stream: *mut RawStream, flags: u32, priority: i32)
-            = "cuStreamCreateWithPriority" | "hipStreamCreateWithPriority";
-        fn stream_destroy(stream: RawStream) = "cuStreamDestroy_v2" | "hipStreamDestroy";
+            = "cuStreamCreateWithPriority" | "hipStreamCreateWithPriority", relaxed;
+        fn stream_destroy(stream: RawStream) = "cuStreamDestroy_v2" | "hipStreamDestroy", relaxed;
         fn stream_flags(stream: RawStream, flags: *mut u32) = "cuStreamGetFlags" | "hipStreamGetFlags";
-        fn stream_query(stream: RawStream) = "cuStreamQuery" | "hipStreamQuery";
-        fn stream_synchronize(stream: RawStream) = "cuStreamSynchronize" | "hipStreamSynchronize";
+        fn stream_query(stream: RawStream) = "cuStreamQuery" | "hipStreamQuery", relaxed;
+        fn stream_synchronize(stream: RawStream) = "cuStreamSynchronize" | "hipStreamSynchronize", relaxed;
         fn stream_wait_event(stream: RawStream, event: RawEvent, flags: u32)
             = "cuStreamWaitEvent" | "hipStreamWaitEvent";
 
         fn event_create(event: *mut RawEvent, flags: u32) = "cuEventCreate" | "hipEventCreateWithFlags";
         fn event_destroy(event: RawEvent) = "cuEventDestroy_v2" | "hipEventDestroy";
         fn event_record(event: RawEvent, stream: RawStream) = "cuEventRecord" | "hipEventRecord";
-        fn event_query(event: RawEvent) = "cuEventQuery" | "hipEventQuery";
-        fn event_synchronize(event: RawEvent) = "cuEventSynchronize" | "hipEventSynchronize";
+        fn event_query(event: RawEvent) = "cuEventQuery" | "hipEventQuery", relaxed;
+        fn event_synchronize(event: RawEvent) = "cuEventSynchronize" | "hipEventSynchronize", relaxed;
         fn event_elapsed(milliseconds: *mut f32, start: RawEvent, end: RawEvent)
-            = "cuEventElapsedTime" | "hipEventElapsedTime";
+            = "cuEventElapsedTime" | "hipEventElapsedTime", relaxed;
 
-        fn memory_info(free: *mut usize, total: *mut usize) = "cuMemGetInfo_v2" | "hipMemGetInfo";
-        fn allocate_device(address: *mut Address, size: usize) = "cuMemAlloc_v2" | "hipMalloc";
+        fn memory_info(free: *mut usize, total: *mut usize) = "cuMemGetInfo_v2" | "hipMemGetInfo", relaxed;
+        fn allocate_device(address: *mut Address, size: usize) = "cuMemAlloc_v2" | "hipMalloc", relaxed;
         fn allocate_managed(address: *mut Address, size: usize, flags: u32)
-            = "cuMemAllocManaged" | "hipMallocManaged";
-        fn allocate_host(address: *mut Address, size: usize, flags: u32) = "cuMemHostAlloc" | "hipHostMalloc";
-        fn free(address: Address) = "cuMemFree_v2" | "hipFree";
-        fn free_host(address: Address) = "cuMemFreeHost" | "hipHostFree";
+            = "cuMemAllocManaged" | "hipMallocManaged", relaxed;
+        fn allocate_host(address: *mut Address, size: usize, flags: u32) = "cuMemHostAlloc" | "hipHostMalloc", relaxed;
+        fn free(address: Address) = "cuMemFree_v2" | "hipFree", relaxed;
+        fn free_host(address: Address) = "cuMemFreeHost" | "hipHostFree", relaxed;
         fn pointer_attributes(count: u32, attributes: *mut i32, values: *mut *mut c_void, address: Address)
             = "cuPointerGetAttributes" | "hipDrvPointerGetAttributes";
         fn copy_box(copy: *const BoxCopy, stream: RawStream) = "cuMemcpy3DAsync_v2" | "hipDrvMemcpy3DAsync";
@@ -138,10 +143,10 @@ shared_functions! {
             = "cuMemsetD32Async" | "hipMemsetD32Async";
 
         fn module_load(module: *mut RawModule, image: *const c_void, count: u32, options: *mut i32,
-            values: *mut usize) = "cuModuleLoadDataEx" | "hipModuleLoadDataEx";
-        fn module_unload(module: RawModule) = "cuModuleUnload" | "hipModuleUnload";
+            values: *mut usize) = "cuModuleLoadDataEx" | "hipModuleLoadDataEx", relaxed;
+        fn module_unload(module: RawModule) = "cuModuleUnload" | "hipModuleUnload", relaxed;
         fn module_function(function: *mut RawFunction, module: RawModule, name: *const c_char)
-            = "cuModuleGetFunction" | "hipModuleGetFunction";
+            = "cuModuleGetFunction" | "hipModuleGetFunction", relaxed;
         fn module_global(address: *mut Address, size: *mut usize, module: RawModule, name: *const c_char)
             = "cuModuleGetGlobal_v2" | "hipModuleGetGlobal";
         fn function_attribute(value: *mut i32, attribute: i32, function: RawFunction)
@@ -166,45 +171,47 @@ shared_functions! {
         fn launch_host(stream: RawStream, function: HostFunction, data: *mut c_void)
             = "cuLaunchHostFunc" | "hipLaunchHostFunc";
 
-        fn host_register(address: Address, size: usize, flags: u32) = "cuMemHostRegister_v2" | "hipHostRegister";
-        fn host_unregister(address: Address) = "cuMemHostUnregister" | "hipHostUnregister";
+        fn host_register(address: Address, size: usize, flags: u32) = "cuMemHostRegister_v2" | "hipHostRegister", relaxed;
+        fn host_unregister(address: Address) = "cuMemHostUnregister" | "hipHostUnregister", relaxed;
         fn prefetch(address: Address, size: usize, device: i32, stream: RawStream)
             = "cuMemPrefetchAsync" | "hipMemPrefetchAsync";
-        fn advise(address: Address, size: usize, advice: i32, device: i32) = "cuMemAdvise" | "hipMemAdvise";
+        fn advise(address: Address, size: usize, advice: i32, device: i32) = "cuMemAdvise" | "hipMemAdvise", relaxed;
 
-        fn capture_begin(stream: RawStream, mode: i32) = "cuStreamBeginCapture_v2" | "hipStreamBeginCapture";
-        fn capture_end(stream: RawStream, graph: *mut RawGraph) = "cuStreamEndCapture" | "hipStreamEndCapture";
-        fn capture_info(stream: RawStream, status: *mut i32, id: *mut u64, graph: *mut RawGraph,
-            nodes: *mut *const RawNode, count: *mut usize)
-            = "cuStreamGetCaptureInfo_v2" | "hipStreamGetCaptureInfo_v2";
-        fn capture_after(stream: RawStream, nodes: *mut RawNode, count: usize, flags: u32)
-            = "cuStreamUpdateCaptureDependencies" | "hipStreamUpdateCaptureDependencies";
+        fn capture_status(stream: RawStream, status: *mut i32) = "cuStreamIsCapturing" | "hipStreamIsCapturing";
+        fn exchange_capture_mode(mode: *mut i32)
+            = "cuThreadExchangeStreamCaptureMode" | "hipThreadExchangeStreamCaptureMode";
         fn graph_create(graph: *mut RawGraph, flags: u32) = "cuGraphCreate" | "hipGraphCreate";
         fn graph_destroy(graph: RawGraph) = "cuGraphDestroy" | "hipGraphDestroy";
         fn graph_add_empty(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize)
             = "cuGraphAddEmptyNode" | "hipGraphAddEmptyNode";
+        fn graph_add_kernel(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
+            kernel: *const KernelNode) = "cuGraphAddKernelNode_v2" | "";
+        fn graph_add_copy(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
+            copy: *const BoxCopy, context: RawContext) = "cuGraphAddMemcpyNode" | "";
+        fn graph_add_fill(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
+            fill: *const FillNode, context: RawContext) = "cuGraphAddMemsetNode" | "";
         fn graph_add_child(node: *mut RawNode, graph: RawGraph, after: *const RawNode, count: usize,
             child: RawGraph) = "cuGraphAddChildGraphNode" | "hipGraphAddChildGraphNode";
         fn graph_instantiate(executable: *mut RawExecutable, graph: RawGraph, flags: u64)
-            = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags";
+            = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags", relaxed;
         fn graph_launch(executable: RawExecutable, stream: RawStream) = "cuGraphLaunch" | "hipGraphLaunch";
-        fn executable_update(executable: RawExecutable, graph: RawGraph, failed: *mut RawNode, why: *mut i32)
-            = "cuGraphExecUpdate" | "hipGraphExecUpdate";
-        fn executable_destroy(executable: RawExecutable) = "cuGraphExecDestroy" | "hipGraphExecDestroy";
+        fn executable_set_kernel(executable: RawExecutable, node: RawNode, kernel: *const KernelNode)
+            = "cuGraphExecKernelNodeSetParams_v2" | "";
+        fn executable_destroy(executable: RawExecutable) = "cuGraphExecDestroy" | "hipGraphExecDestroy", relaxed;
 
-        fn array_create(array: *mut RawArray, desc: *const ArrayDesc) = "cuArray3DCreate_v2" | "hipArray3DCreate";
-        fn array_destroy(array: RawArray) = "cuArrayDestroy" | "hipArrayDestroy";
+        fn array_create(array: *mut RawArray, desc: *const ArrayDesc) = "cuArray3DCreate_v2" | "hipArray3DCreate", relaxed;
+        fn array_destroy(array: RawArray) = "cuArrayDestroy" | "hipArrayDestroy", relaxed;
         fn mipmap_create(mipmap: *mut RawArray, desc: *const ArrayDesc, levels: u32)
-            = "cuMipmappedArrayCreate" | "hipMipmappedArrayCreate";
+            = "cuMipmappedArrayCreate" | "hipMipmappedArrayCreate", relaxed;
         fn mipmap_level(array: *mut RawArray, mipmap: RawArray, level: u32)
             = "cuMipmappedArrayGetLevel" | "hipMipmappedArrayGetLevel";
-        fn mipmap_destroy(mipmap: RawArray) = "cuMipmappedArrayDestroy" | "hipMipmappedArrayDestroy";
+        fn mipmap_destroy(mipmap: RawArray) = "cuMipmappedArrayDestroy" | "hipMipmappedArrayDestroy", relaxed;
         fn surface_create(surface: *mut u64, resource: *const ResourceDesc)
-            = "cuSurfObjectCreate" | "hipCreateSurfaceObject";
-        fn surface_destroy(surface: u64) = "cuSurfObjectDestroy" | "hipDestroySurfaceObject";
+            = "cuSurfObjectCreate" | "hipCreateSurfaceObject", relaxed;
+        fn surface_destroy(surface: u64) = "cuSurfObjectDestroy" | "hipDestroySurfaceObject", relaxed;
         fn texture_create(texture: *mut u64, resource: *const ResourceDesc, sampling: *const TextureDesc,
-            view: *const c_void) = "cuTexObjectCreate" | "hipTexObjectCreate";
-        fn texture_destroy(texture: u64) = "cuTexObjectDestroy" | "hipTexObjectDestroy";
+            view: *const c_void) = "cuTexObjectCreate" | "hipTexObjectCreate", relaxed;
+        fn texture_destroy(texture: u64) = "cuTexObjectDestroy" | "hipTexObjectDestroy", relaxed;
 
         fn granularity(bytes: *mut usize, properties: *const PhysicalProperties, recommended: i32)
             = "cuMemGetAllocationGranularity" | "hipMemGetAllocationGranularity";
@@ -212,12 +219,12 @@ shared_functions! {
             = "cuMemAddressReserve" | "hipMemAddressReserve";
         fn address_free(start: Address, size: usize) = "cuMemAddressFree" | "hipMemAddressFree";
         fn physical_create(memory: *mut u64, size: usize, properties: *const PhysicalProperties, flags: u64)
-            = "cuMemCreate" | "hipMemCreate";
-        fn physical_release(memory: u64) = "cuMemRelease" | "hipMemRelease";
-        fn map(start: Address, size: usize, offset: usize, memory: u64, flags: u64) = "cuMemMap" | "hipMemMap";
-        fn unmap(start: Address, size: usize) = "cuMemUnmap" | "hipMemUnmap";
+            = "cuMemCreate" | "hipMemCreate", relaxed;
+        fn physical_release(memory: u64) = "cuMemRelease" | "hipMemRelease", relaxed;
+        fn map(start: Address, size: usize, offset: usize, memory: u64, flags: u64) = "cuMemMap" | "hipMemMap", relaxed;
+        fn unmap(start: Address, size: usize) = "cuMemUnmap" | "hipMemUnmap", relaxed;
         fn set_access(start: Address, size: usize, access: *const AccessDesc, count: usize)
-            = "cuMemSetAccess" | "hipMemSetAccess";
+            = "cuMemSetAccess" | "hipMemSetAccess", relaxed;
         fn get_access(flags: *mut u64, location: *const Location, start: Address)
             = "cuMemGetAccess" | "hipMemGetAccess";
     }
@@ -226,6 +233,14 @@ shared_functions! {
 impl Api {
     pub fn dialect(&self) -> Dialect {
         self.dialect
+    }
+
+    /// Lets this thread make any call while streams are being captured, until the result is dropped.
+    #[inline]
+    fn relaxed(&self) -> CaptureMode {
+        let mut mode = CaptureMode { exchange: self.exchange_capture_mode, other: CAPTURE_RELAXED };
+        mode.exchange();
+        mode
     }
 
     /// Turns the result code of `function` into a result.
@@ -246,6 +261,27 @@ impl Api {
             // SAFETY: the call has no arguments.
             unsafe { take() };
         }
+    }
+}
+
+/// Gives the thread its capture mode back when it is dropped.
+struct CaptureMode {
+    exchange: Option<unsafe extern "C" fn(*mut i32) -> i32>,
+    other: i32,
+}
+
+impl CaptureMode {
+    #[inline]
+    fn exchange(&mut self) {
+        // SAFETY: the call reads and writes one integer.
+        self.exchange = self.exchange.filter(|exchange| unsafe { exchange(&mut self.other) } == 0);
+    }
+}
+
+impl Drop for CaptureMode {
+    #[inline]
+    fn drop(&mut self) {
+        self.exchange();
     }
 }
 

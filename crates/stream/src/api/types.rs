@@ -65,6 +65,33 @@ pub struct BoxSide {
     pub height: usize,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct KernelNode {
+    pub function: RawFunction,
+    pub groups: [u32; 3],
+    pub local: [u32; 3],
+    pub local_bytes: u32,
+    pub parameters: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+    pub library_kernel: usize,
+    pub context: RawContext,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct FillNode {
+    pub start: Address,
+    pub pitch: usize,
+    pub value: u32,
+    /// The bytes in an element, of which a row has `width`.
+    pub element: u32,
+    pub width: usize,
+    pub height: usize,
+}
+
 /// `CUDA_ARRAY3D_DESCRIPTOR`.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -176,7 +203,6 @@ constants! {
     FUNCTION_SHARED_CARVEOUT: i32 = 9, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
 
     CAPTURE_RELAXED: i32 = 2, CU_STREAM_CAPTURE_MODE_RELAXED;
-    CAPTURE_SET_DEPENDENCIES: u32 = 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES;
 
     FORMAT_U8: u32 = 0x01, CU_AD_FORMAT_UNSIGNED_INT8;
     FORMAT_U16: u32 = 0x02, CU_AD_FORMAT_UNSIGNED_INT16;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use shuttle::rand::Rng;
 use shuttle::scheduler::RandomScheduler;
-use shuttle::sync::MutexGuard;
+pub use shuttle::sync::MutexGuard;
 pub use shuttle::sync::atomic::{AtomicBool, AtomicU64};
 pub use shuttle::thread;
 use shuttle::thread::ThreadId;

@@ -1,0 +1,156 @@
+//! The streams of an out-of-order queue, and which of them a command goes to.
+//!
+//! A command joins the stream that ends with one of its dependencies, so a chain needs no events. Any other
+//! command gets a stream with no pending work, so it waits only for what it depends on.
+
+use std::collections::VecDeque;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use ferrule_kit::Result;
+
+use crate::event::Event;
+use crate::tracked_stream::TrackedStream;
+
+/// Copies have streams of their own, so that even with all streams busy they wait behind no unrelated kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Kernels,
+    Copies,
+}
+
+impl Purpose {
+    fn max_streams(self) -> usize {
+        match self {
+            // As many kernels as a GPU runs at once.
+            Self::Kernels => 128,
+            Self::Copies => 64,
+        }
+    }
+}
+
+/// Up to this many streams, a new one is made without asking the driver whether an old one is idle.
+const FEW_STREAMS: usize = 8;
+
+/// How many busy streams one command asks the driver about.
+const QUERIES: usize = 2;
+
+/// One of the set's streams. While a clone of this exists, the stream is chosen only as a last resort.
+#[derive(Clone)]
+pub struct Claim(Arc<Member>);
+
+/// Events hold the stream too, so its own reference count would not tell the claims.
+struct Member(Arc<TrackedStream>);
+
+impl Deref for Claim {
+    type Target = Arc<TrackedStream>;
+
+    fn deref(&self) -> &Arc<TrackedStream> {
+        &self.0.0
+    }
+}
+
+impl Claim {
+    fn is_unclaimed(&self) -> bool {
+        let is_unclaimed = Arc::strong_count(&self.0) == 1;
+        // What the last claimant has submitted must show in the stream's counts.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        is_unclaimed
+    }
+
+    fn is_known_idle(&self) -> bool {
+        self.is_unclaimed() && !self.may_be_busy()
+    }
+}
+
+#[derive(Default)]
+struct Group {
+    /// Streams that may have work, with the one that was chosen last at the back.
+    busy: VecDeque<Claim>,
+    idle: Vec<Claim>,
+}
+
+impl Group {
+    fn mark_busy(&mut self, claim: Claim) -> Claim {
+        self.busy.push_back(claim.clone());
+        claim
+    }
+
+    fn claim_exactly(&mut self, tracked: &TrackedStream) -> Option<Claim> {
+        let index = self.busy.iter().rposition(|own| std::ptr::eq(&***own, tracked))?;
+        let claim = self.busy[index].is_unclaimed().then(|| self.busy.remove(index))??;
+        Some(self.mark_busy(claim))
+    }
+
+    fn take_idle(&mut self) -> Result<Option<Claim>> {
+        if let Some(idle) = self.busy.pop_back_if(|last| last.is_known_idle()).or_else(|| self.idle.pop()) {
+            return Ok(Some(idle));
+        }
+        if self.busy.len() < FEW_STREAMS {
+            self.sweep();
+            return Ok(self.idle.pop());
+        }
+        for _ in 0..QUERIES {
+            if self.busy[0].is_unclaimed() && self.busy[0].is_idle()? {
+                return Ok(self.busy.pop_front());
+            }
+            self.busy.rotate_left(1);
+        }
+        Ok(None)
+    }
+
+    /// Moves the streams that are known to be idle out of the busy ones.
+    fn sweep(&mut self) {
+        for _ in 0..self.busy.len() {
+            match self.busy.pop_front_if(|oldest| oldest.is_known_idle()) {
+                Some(idle) => self.idle.push(idle),
+                None => self.busy.rotate_left(1),
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct StreamSet {
+    kernels: Group,
+    copies: Group,
+}
+
+impl StreamSet {
+    /// The stream for a command that waits for `after`. `create` provides a new one.
+    pub fn claim<'a>(
+        &mut self,
+        purpose: Purpose,
+        after: impl Iterator<Item = &'a Event>,
+        create: impl FnOnce() -> Result<Arc<TrackedStream>>,
+    ) -> Result<Claim> {
+        let places = after.filter(|event| !event.is_known_complete()).filter_map(Event::place);
+        for (tracked, _) in places.filter(|(tracked, index)| tracked.last_index() == *index) {
+            let among_copies = |copies: &mut Group| copies.claim_exactly(tracked);
+            let copies = (purpose == Purpose::Copies).then_some(&mut self.copies);
+            if let Some(claim) = self.kernels.claim_exactly(tracked).or_else(|| copies.and_then(among_copies))
+            {
+                return Ok(claim);
+            }
+        }
+        let group = if purpose == Purpose::Copies { &mut self.copies } else { &mut self.kernels };
+        let is_full = group.busy.len() == purpose.max_streams();
+        let claim = match group.take_idle()?.or_else(|| group.busy.pop_front_if(|_| is_full)) {
+            Some(claim) => claim,
+            None => Claim(Arc::new(Member(create()?))),
+        };
+        Ok(group.mark_busy(claim))
+    }
+
+    /// The streams that may have work.
+    pub fn busy(&mut self) -> impl Iterator<Item = &Arc<TrackedStream>> {
+        self.kernels.sweep();
+        self.copies.sweep();
+        self.copies.busy.iter().chain(&self.kernels.busy).map(Claim::deref)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<TrackedStream>> {
+        let groups = [&self.kernels, &self.copies].into_iter();
+        groups.flat_map(|group| group.busy.iter().chain(&group.idle)).map(Claim::deref)
+    }
+}
