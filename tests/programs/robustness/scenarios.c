@@ -132,6 +132,46 @@ static void profiling(void) {
   TRY(urDeviceGetGlobalTimestamps(device, &on_device, &on_host));
 }
 
+static void ask_for_the_stream(ur_queue_handle_t queue, void *unused) {
+  ur_native_handle_t stream;
+  (void)unused;
+  TRY(urQueueGetNativeHandle(queue, NULL, &stream));
+}
+
+// Independent commands take more streams than a queue makes without asking whether one is idle.
+static void overlap(void) {
+  ur_queue_handle_t queue = new_queue(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  uint32_t *words = new_words(UR_USM_TYPE_HOST, ITEMS);
+  for (size_t i = 0; i < 10; i++)
+    TRY(urEnqueueUSMFill(queue, words + i, sizeof base, source + i, sizeof base, NO_EVENTS));
+  TRY(urEnqueueNativeCommandExp(queue, ask_for_the_stream, NULL, 0, NULL, NULL, NO_EVENTS));
+  TRY(urQueueFinish(queue));
+  REQUIRE(memcmp(words, source, 10 * sizeof base) == 0);
+}
+
+// A copy to ordinary memory splits the graph, and an update changes its second part.
+static void graph_updates(void) {
+  const ur_exp_command_buffer_desc_t desc = {UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC, .isUpdatable = true, .isInOrder = true};
+  ur_queue_handle_t queue = new_queue(0);
+  uint32_t *out = new_words(UR_USM_TYPE_DEVICE, ITEMS), later = base + 1;
+  ur_exp_command_buffer_handle_t graph;
+  ur_exp_command_buffer_command_handle_t launch;
+  aim_iota(out, 0);
+  MAKE(urCommandBufferReleaseExp, graph, urCommandBufferCreateExp(context, device, &desc, &graph));
+  TRY(urCommandBufferAppendUSMFillExp(graph, out, &base, sizeof base, sizeof base, 0, NULL, 0, NULL, NULL, NULL, NULL));
+  TRY(urCommandBufferAppendUSMMemcpyExp(graph, found, out, sizeof base, 0, NULL, 0, NULL, NULL, NULL, NULL));
+  TRY(urCommandBufferAppendKernelLaunchExp(graph, iota, 1, NULL, &items, &items, 0, NULL, 0, NULL, 0, NULL, NULL, NULL, &launch));
+  TRY(urCommandBufferFinalizeExp(graph));
+  const ur_exp_command_buffer_update_value_arg_desc_t argument = {
+      UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_UPDATE_VALUE_ARG_DESC, .argIndex = 1, .argSize = 4, .pNewValueArg = &later};
+  const ur_exp_command_buffer_update_kernel_launch_desc_t update = {
+      UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_UPDATE_KERNEL_LAUNCH_DESC, .hCommand = launch, .numNewValueArgs = 1,
+      .newWorkDim = 1, .pNewValueArgList = &argument};
+  TRY(urCommandBufferUpdateKernelLaunchExp(graph, 1, &update));
+  TRY(urEnqueueCommandBufferExp(queue, graph, NO_EVENTS));
+  REQUIRE(read_word(queue, out) == later && found[0] == base);
+}
+
 static void graphs(void) {
   ur_queue_handle_t queue = new_queue(0);
   uint32_t *out = new_words(UR_USM_TYPE_DEVICE, ITEMS), *pinned = new_words(UR_USM_TYPE_HOST, ITEMS);
@@ -248,6 +288,8 @@ static const struct scenario {
     {"launches", launches, KERNEL},
     {"queues", queues, KERNEL},
     {"profiling", profiling, KERNEL},
+    {"overlap", overlap, CONTEXT},
+    {"graph_updates", graph_updates, KERNEL},
     {"graphs", graphs, KERNEL},
     {"images", images, CONTEXT},
     {"bindless", bindless, CONTEXT},

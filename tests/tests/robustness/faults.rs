@@ -10,10 +10,12 @@ const EVERYWHERE: [&str; 8] =
 
 fn scenarios(backend: Backend) -> Vec<&'static str> {
     let optional: &[&str] = match backend {
-        Backend::Hip => &["bindless", "two_devices", "virtual_memory"],
+        Backend::Hip => &["overlap", "graph_updates", "bindless", "two_devices", "virtual_memory"],
         Backend::OpenClMock => &["images", "partitions"],
         Backend::LevelZero => &["images", "two_devices", "virtual_memory", "partitions"],
-        _ => &["images", "bindless", "two_devices", "virtual_memory", "partitions"],
+        _ => {
+            &["overlap", "graph_updates", "images", "bindless", "two_devices", "virtual_memory", "partitions"]
+        }
     };
     [&EVERYWHERE, optional].concat()
 }

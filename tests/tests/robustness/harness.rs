@@ -49,7 +49,7 @@ pub fn observe(command: &mut Command) -> (Finished, Report) {
 
 /// What a CUDA or HIP device keeps for its next user until the process ends, and the most of each.
 const KEPT_BY_A_GPU: [(&str, u64); 5] =
-    [("context", 2), ("stream", 5), ("event", 32), ("host", 1), ("module", 1)];
+    [("context", 2), ("stream", 12), ("event", 32), ("host", 1), ("module", 2)];
 
 /// Checks what the driver still holds for a program that has released everything.
 #[track_caller]
