@@ -10,6 +10,7 @@ mod device;
 mod dispatch;
 mod exports;
 mod log;
+mod native_command;
 mod reply;
 mod routing;
 mod search;

@@ -5,6 +5,7 @@ pub mod backend;
 pub mod checker;
 pub mod choice;
 pub mod env;
+pub mod exception;
 pub mod fork;
 pub mod forked_exit;
 pub mod library;

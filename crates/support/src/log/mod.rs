@@ -20,6 +20,7 @@ use ferrule_abi::*;
 pub use self::level::Level;
 use self::settings::{Output, Settings};
 use crate::env;
+use crate::exception::call_catching;
 pub use crate::text::{as_text, quoted};
 
 /// One component's log. Each message is one unbuffered write, so none is lost in a crash.
@@ -123,8 +124,11 @@ impl Log {
         let (callback, user_data) = self.callback.load().as_deref().copied().unwrap_or_default();
         if let (Some(callback), true, Ok(line)) = (callback, self.calls_back(level), CString::new(line)) {
             let user_data = std::ptr::with_exposed_provenance_mut(user_data);
+            let level = std::ptr::without_provenance_mut(level as usize);
             // SAFETY: `set_callback`'s caller vouched for the function and its data.
-            unsafe { callback(Raw::new(level as u32), line.as_ptr(), user_data) };
+            let outcome =
+                unsafe { call_catching(callback as _, [level, line.as_ptr().cast_mut().cast(), user_data]) };
+            outcome.unwrap_or_else(|exception| exception.report("a logger callback"));
         }
     }
 }
