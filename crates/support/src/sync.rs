@@ -12,6 +12,8 @@ use parking_lot::lock_api::{self, GuardNoSend, RawMutex};
 pub type Mutex<T, R = rank::Leaf> = lock_api::Mutex<RankedLock<R>, T>;
 pub type MutexGuard<'a, T, R = rank::Leaf> = lock_api::MutexGuard<'a, RankedLock<R>, T>;
 pub type ReentrantMutex<T, R> = lock_api::ReentrantMutex<RankedLock<R>, parking_lot::RawThreadId, T>;
+pub type ReentrantMutexGuard<'a, T, R> =
+    lock_api::ReentrantMutexGuard<'a, RankedLock<R>, parking_lot::RawThreadId, T>;
 
 /// A place in the lock order.
 pub trait Rank {
@@ -54,6 +56,8 @@ ranks! {
     Arguments,
     /// A buffer's mappings.
     Mappings,
+    /// Held from when a command claims a buffer that has sub-buffers until the command is submitted.
+    SubBufferTurn,
     /// Which devices have the current contents of a buffer or an image.
     Residency,
     /// A context's default pools.

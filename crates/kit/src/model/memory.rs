@@ -152,7 +152,10 @@ impl<B: Backend> Handle<Memory<B>> {
         );
         let contents = Contents::Buffer(match buffer {
             Buffer::Driver(buffer) => Buffer::Driver(Arc::new(buffer.sub_buffer(range, access)?)),
-            Buffer::Usm(usm, _) => Buffer::Usm(usm.clone(), origin),
+            Buffer::Usm(usm, _) => {
+                usm.note_sub_buffer();
+                Buffer::Usm(usm.clone(), origin)
+            }
         });
         Ok(Handle::new(Memory {
             contents,

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use ferrule_support::sync::{ReentrantMutex, ReentrantMutexGuard, rank};
 use smallvec::SmallVec;
 
 use super::context::Context;
@@ -21,12 +22,13 @@ pub struct Submission<'a, B: Backend> {
     pub(super) after: Vec<Arc<B::Event>>,
     /// The first step, if it has timestamps.
     pub(super) first: Option<Arc<B::Event>>,
+    pub(super) sub_buffer_turn: Option<ReentrantMutexGuard<'static, (), rank::SubBufferTurn>>,
 }
 
 impl<'a, B: Backend> Submission<'a, B> {
     #[inline(always)]
     pub fn on(tracked: &'a Arc<TrackedQueue<B>>) -> Self {
-        Self { tracked, borrowed: SmallVec::new(), after: Vec::new(), first: None }
+        Self { tracked, borrowed: SmallVec::new(), after: Vec::new(), first: None, sub_buffer_turn: None }
     }
 
     pub fn device(&self) -> DeviceRef<B> {
@@ -35,6 +37,15 @@ impl<'a, B: Backend> Submission<'a, B> {
 
     pub fn also_after(&mut self, event: Arc<B::Event>) {
         self.after.push(event);
+    }
+
+    /// Keeps other threads from moving any buffer that has sub-buffers until the last command is submitted.
+    ///
+    /// A buffer moves as a whole, after the writes that are on its queues. A write that had claimed it but was
+    /// not submitted yet would be left behind. All buffers share the lock, as a command may use several.
+    pub fn take_sub_buffer_turn(&mut self) {
+        static TURN: ReentrantMutex<(), rank::SubBufferTurn> = ReentrantMutex::new(());
+        self.sub_buffer_turn.get_or_insert_with(|| TURN.lock());
     }
 
     /// Submits a command that the next one follows.

@@ -1,6 +1,8 @@
 //! Buffers over USM: a copy of the bytes on each device that uses them, and mappings into host memory.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use ferrule_abi::*;
@@ -24,6 +26,8 @@ pub struct UsmBuffer<B: Backend> {
     /// The caller's memory that mappings point into.
     kept_host: Option<Address>,
     residency: Residency<B>,
+    /// Only then may two threads write it at once.
+    has_sub_buffers: AtomicBool,
     mappings: Mutex<Vec<Mapping>, rank::Mappings>,
     /// What goes when the buffer does.
     owned: Mutex<Vec<Ownership<B>>>,
@@ -133,10 +137,15 @@ impl<B: Backend> UsmBuffer<B> {
             size,
             kept_host: None,
             residency,
+            has_sub_buffers: AtomicBool::new(false),
             mappings: Mutex::default(),
             owned: Mutex::default(),
             context: context.share(),
         }
+    }
+
+    pub fn note_sub_buffer(&self) {
+        self.has_sub_buffers.store(true, Relaxed);
     }
 
     pub fn size(&self) -> usize {
@@ -177,6 +186,9 @@ impl<B: Backend> UsmBuffer<B> {
     /// Makes the copy on the submission's device current. Even a write needs that, as it may be partial.
     pub fn acquire(&self, submission: &mut Submission<B>, access: Access) -> Result {
         let Residency::Migrating(replicas) = &self.residency else { return Ok(()) };
+        if self.has_sub_buffers.load(Relaxed) {
+            submission.take_sub_buffer_turn();
+        }
         let mut replicas = replicas.lock();
         let here = self.replica_on(&mut replicas, submission.device())?;
         let Replicas { copies, initial, writers } = &mut *replicas;
