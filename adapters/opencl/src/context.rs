@@ -1,10 +1,11 @@
 //! Contexts, and the creation of every object that belongs to one.
 
-use ferrule_kit::Result;
+use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self, Access, Address, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule, MemoryKind, Native,
     Node, Object, QueueOptions, SamplerDesc,
 };
+use ferrule_kit::{Result, ensure};
 use opencl_sys::*;
 
 use crate::buffer::Buffer;
@@ -20,6 +21,20 @@ use crate::queue::Queue;
 use crate::{OpenCl, memory};
 
 pub struct Context(pub ContextState);
+
+impl Context {
+    /// Passes an object that is to be imported only if it is this context's. A refused one stays the caller's.
+    ///
+    /// # Safety
+    /// `object` must be null or a live one of that kind.
+    unsafe fn own(&self, kind: Kind, context_query: cl_uint, object: Native) -> Result<Native> {
+        // SAFETY: as the caller promises.
+        let borrowed = unsafe { Handle::import(kind, Native { owned: false, ..object }) }?;
+        let owner: cl_context = borrowed.get(context_query)?;
+        ensure!(owner == self.0.raw(), UR_RESULT_ERROR_INVALID_CONTEXT, "the {kind:?} is another context's");
+        Ok(object)
+    }
+}
 
 impl Object for Context {
     fn native(&self) -> Result<usize> {
@@ -49,13 +64,14 @@ impl backend::Context<OpenCl> for Context {
         _wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        unsafe { Queue::import(&self.0, queue) }
+        unsafe { Queue::import(&self.0, self.own(Kind::Queue, CL_QUEUE_CONTEXT, queue)?) }
     }
 
     fn import_event(&self, event: Native) -> Result<Event> {
         if event.handle != 0 {
             // SAFETY: the kit passes on a native handle that its caller vouches for.
-            return unsafe { Handle::import(Kind::Event, event) }.map(Event::from);
+            return unsafe { Handle::import(Kind::Event, self.own(Kind::Event, CL_EVENT_CONTEXT, event)?) }
+                .map(Event::from);
         }
         let complete = event::user_event(&self.0)?;
         event::set_status(&complete, CL_COMPLETE)?;
@@ -82,7 +98,7 @@ impl backend::Context<OpenCl> for Context {
 
     fn import_buffer(&self, buffer: Native) -> Result<(Buffer, usize)> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        unsafe { Buffer::import(buffer) }
+        unsafe { Buffer::import(self.own(Kind::Memory, CL_MEM_CONTEXT, buffer)?) }
     }
 
     fn build(&self, build: &Build<OpenCl>, log: &mut String) -> Result<Program> {
@@ -91,12 +107,13 @@ impl backend::Context<OpenCl> for Context {
 
     fn import_module(&self, module: Native) -> Result<ImportedModule<OpenCl>> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        unsafe { Program::import(&self.0, module) }
+        unsafe { Program::import(&self.0, self.own(Kind::Program, CL_PROGRAM_CONTEXT, module)?) }
     }
 
     fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        let handle = unsafe { Handle::import(Kind::Kernel, kernel) }?;
+        let handle =
+            unsafe { Handle::import(Kind::Kernel, self.own(Kind::Kernel, CL_KERNEL_CONTEXT, kernel)?) }?;
         let (name, program) = (handle.text(CL_KERNEL_FUNCTION_NAME)?, handle.get(CL_KERNEL_PROGRAM)?);
         Ok((Kernel::new(&self.0, handle), name, Some(program)))
     }
@@ -109,7 +126,7 @@ impl backend::Context<OpenCl> for Context {
 
     fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        unsafe { Image::import(image, desc) }
+        unsafe { Image::import(self.own(Kind::Memory, CL_MEM_CONTEXT, image)?, desc) }
     }
 
     fn create_sampler(&self, _device: &'static Device, desc: &SamplerDesc) -> Result<Handle> {
@@ -118,7 +135,7 @@ impl backend::Context<OpenCl> for Context {
 
     fn import_sampler(&self, sampler: Native) -> Result<(Handle, SamplerDesc)> {
         // SAFETY: the kit passes on a native handle that its caller vouches for.
-        unsafe { image::import_sampler(sampler) }
+        unsafe { image::import_sampler(self.own(Kind::Sampler, CL_SAMPLER_CONTEXT, sampler)?) }
     }
 
     fn create_graph(&self, device: &'static Device, nodes: &[Node<OpenCl>]) -> Result<Option<Graph>> {
