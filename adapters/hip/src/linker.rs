@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use ferrule_kit::abi::*;
-use ferrule_kit::{Result, ensure, error};
+use ferrule_kit::{Result, ensure, error, host_vector};
 
 use crate::binary::TRIPLE;
 use crate::open_library;
@@ -94,7 +94,7 @@ pub fn link(objects: &[&[u8]], device: &str, log: &mut String) -> Result<Vec<u8>
             let data = Owned::new(manager.release_data, |data| (manager.find)(output.0, kind, 0, data))?;
             let mut size = 0;
             check((manager.get_bytes)(data.0, &mut size, null_mut()))?;
-            let mut bytes = vec![0; size];
+            let mut bytes = host_vector(size)?;
             check((manager.get_bytes)(data.0, &mut size, bytes.as_mut_ptr())).map(|()| bytes)
         };
         log.push_str(&String::from_utf8_lossy(&read(LOG).unwrap_or_default()));

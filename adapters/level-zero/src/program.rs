@@ -249,7 +249,7 @@ impl backend::Module<LevelZero> for Module {
         if let Self::Object(inputs) = self
             && let [input] = &inputs[..]
         {
-            return Ok(input.code.to_vec());
+            return ferrule_kit::host_copy(&input.code);
         }
         let module = self.executable()?.handle();
         // SAFETY: `get_all` supplies the array.

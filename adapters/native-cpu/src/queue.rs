@@ -106,7 +106,7 @@ impl Queue {
                 })
             }
             Command::Fill { dst, fill: Fill { pattern, width, height, pitch } } => {
-                let (dst, pattern) = (dst.address(), pattern.to_vec());
+                let (dst, pattern) = (dst.address(), ferrule_kit::host_copy(pattern)?);
                 // SAFETY: as the caller promises, and a row holds a whole number of patterns.
                 let fill_row = move |row| unsafe { repeat(dst + row * pitch, &pattern, width) };
                 infallible(move || (0..height).for_each(fill_row))

@@ -193,6 +193,8 @@ impl backend::Kernel<OpenCl> for Kernel {
             static_local_bytes: group.get(CL_KERNEL_LOCAL_MEM_SIZE)?,
             private_bytes: group.get(CL_KERNEL_PRIVATE_MEM_SIZE)?,
             registers: None,
+            registers_per_group: None,
+            defect: None,
             spill_bytes: if_known(group.get::<u64>(CL_KERNEL_SPILL_MEM_SIZE_INTEL))?
                 .map(|bytes| bytes as u32),
             declared: KernelMetadata {

@@ -226,7 +226,7 @@ impl backend::Module<OpenCl> for Program {
     fn binary(&self, device: &'static Device) -> Result<Vec<u8>> {
         // The driver gives all the devices' binaries at once, and some drivers skip none.
         let sizes = self.handle.list::<usize>(CL_PROGRAM_BINARY_SIZES)?;
-        let mut binaries: Vec<_> = sizes.into_iter().map(|size| vec![0u8; size]).collect();
+        let mut binaries = sizes.into_iter().map(ferrule_kit::host_vector).collect::<Result<Vec<_>>>()?;
         let mut starts: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
         // SAFETY: each pointer has room for its device's binary.
         unsafe {

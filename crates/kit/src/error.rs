@@ -3,6 +3,7 @@
 use std::fmt;
 
 use ferrule_abi::*;
+use ferrule_support::exception::Exception;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -15,6 +16,20 @@ struct Cause {
     code: ur_result_t,
     message: String,
     driver_code: i32,
+    range_fault: Option<RangeFault>,
+}
+
+/// What is wrong with a launch's range, where the specified code alone would mislead libsycl.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RangeFault {
+    /// The work-group needs more registers than the device has.
+    Registers,
+    /// The work-group has more items than the kernel can have.
+    GroupSize,
+    /// There are more work-groups of the caller's size than these limits.
+    GroupCount([usize; 3]),
+    /// The caller gave no group size, and none fits.
+    NoGroupSize,
 }
 
 impl Error {
@@ -28,7 +43,7 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn driver(code: ur_result_t, driver_code: i32, message: impl fmt::Display) -> Self {
-        Self(Box::new(Cause { code, message: message.to_string(), driver_code }))
+        Self(Box::new(Cause { code, message: message.to_string(), driver_code, range_fault: None }))
     }
 
     /// The device cannot do `what`.
@@ -42,6 +57,23 @@ impl Error {
     pub fn with_code(mut self, code: ur_result_t) -> Self {
         self.0.code = code;
         self
+    }
+
+    /// A native command's exception. Ferrule's loader catches that first, but Intel's would swallow it.
+    pub(crate) fn thrown(exception: Exception) -> Self {
+        Self::new(
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            format_args!("a native command threw: {}", exception.describe()),
+        )
+    }
+
+    pub(crate) fn with_range_fault(mut self, fault: Option<RangeFault>) -> Self {
+        self.0.range_fault = fault;
+        self
+    }
+
+    pub(crate) fn range_fault(&self) -> Option<RangeFault> {
+        self.0.range_fault
     }
 
     pub fn code(&self) -> ur_result_t {

@@ -18,7 +18,6 @@ mod boundary;
 mod error;
 #[doc(hidden)]
 pub mod export;
-mod fork;
 mod host;
 #[cfg(test)]
 mod interleavings;
@@ -30,4 +29,4 @@ pub use error::{Error, Result};
 pub use ferrule_abi as abi;
 pub use ferrule_plugin as plugin;
 pub use ferrule_support as support;
-pub use host::{host_clock, log, no_thread};
+pub use host::{host_clock, host_copy, host_vector, log, no_thread};

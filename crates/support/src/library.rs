@@ -6,6 +6,8 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
@@ -135,7 +137,12 @@ pub fn loaded_objects() -> Vec<CString> {
 
 /// Whether the caller is a SYCL program, whose compiler limits what some devices can run.
 pub fn has_libsycl() -> bool {
-    [c"libsycl.so.8", c"libsycl.so.9"].into_iter().any(is_loaded)
+    // Looking takes the dynamic linker's lock. It also keeps the library loaded, so a yes holds for good.
+    static IS_FOUND: AtomicBool = AtomicBool::new(false);
+    if !IS_FOUND.load(Relaxed) && [c"libsycl.so.8", c"libsycl.so.9"].into_iter().any(is_loaded) {
+        IS_FOUND.store(true, Relaxed);
+    }
+    IS_FOUND.load(Relaxed)
 }
 
 /// Declares a struct of a driver's functions, and its `load`.

@@ -129,7 +129,33 @@ static void too_large_to_keep(const void *zeros) {
     REFUSED(urProgramCreateWithBinary(context, 1, &device, &size, &binary, NULL, &program));
 }
 
-int main(void) {
+// Within their limits, but with no room left for a copy. Each may work or be refused, and the process must go on.
+static void short_of_memory(void) {
+  ur_event_handle_t done = launch_with_event(queue);
+  ur_device_handle_t *devices = malloc(LIST * sizeof *devices);
+  ur_event_handle_t *events = malloc(LIST / 8 * sizeof *events);
+  char *value = calloc(VALUE, 1);
+  ur_program_handle_t program = new_program("features");
+  ur_context_handle_t other;
+  REQUIRE(devices && events && value);
+  for (size_t i = 0; i < LIST; i++)
+    devices[i] = device, events[i / 8] = done;
+  TRY(urQueueFinish(queue));
+
+  cap(3, 60);
+  if (urContextCreate(LIST, devices, NULL, &other) == UR_RESULT_SUCCESS)
+    TRY(urContextRelease(other));
+  else
+    REQUIRE(strstr(last_error(), "no room"));
+  const ur_result_t set = urKernelSetArgValue(iota, 1, VALUE, NULL, value);
+  REQUIRE(set == UR_RESULT_SUCCESS || set == UR_RESULT_ERROR_OUT_OF_HOST_MEMORY);
+  REFUSED(urProgramSetSpecializationConstants(program, 1, &(ur_specialization_constant_info_t){0, VALUE, value}));
+  if (backend() == UR_BACKEND_CUDA)
+    TRY(urEnqueueEventsWait(queue, LIST / 8, events, NULL));
+  _exit(mistakes > 0);
+}
+
+int main(int count, char **words) {
   REQUIRE(find_device());
   open_context();
   build_iota();
@@ -141,6 +167,8 @@ int main(void) {
   const void *zeros = mmap(NULL, IMAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   REQUIRE(unreadable != MAP_FAILED && zeros != MAP_FAILED);
 
+  if (count > 1 && !strcmp(words[1], "short"))
+    short_of_memory();
   cap(256, 5);
   long_lists(LIST + 1), long_lists(UINT32_MAX);
   large_values(IMAGE + 1, VALUE + 1), large_values(SIZE_MAX, SIZE_MAX);

@@ -9,6 +9,11 @@ fn what_is_too_large_is_refused(backend: Backend) {
 }
 on_each!(what_is_too_large_is_refused);
 
+fn a_host_that_is_short_of_memory_gets_errors(backend: Backend) {
+    c_program("limits", backend).arg("short").succeeds();
+}
+on_each!(a_host_that_is_short_of_memory_gets_errors: cuda = Cuda, opencl = OpenClMock);
+
 #[test]
 fn the_layers_do_not_read_what_is_too_large() {
     let trace = tempfile::NamedTempFile::new().unwrap();

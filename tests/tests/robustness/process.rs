@@ -1,8 +1,8 @@
-//! Exit, fork, and a clock that has run for a day.
+//! Exit, fork, threads, and a clock that has run for a day.
 
 use std::process::Command;
 
-use ferrule_tests::Backend;
+use ferrule_tests::{Backend, staged};
 
 use crate::harness::{c_program, is_cuda_or_hip, observe, on_each, sycl_program};
 
@@ -37,6 +37,16 @@ fn a_forked_child_gets_an_error_and_the_parent_goes_on(backend: Backend) {
     quietly(c_program("process", backend).arg("fork"));
 }
 on_each!(a_forked_child_gets_an_error_and_the_parent_goes_on);
+
+fn a_child_forked_during_the_first_listing_gets_an_error(backend: Backend) {
+    quietly(c_program("early_fork", backend).arg(staged(backend.adapter())));
+}
+on_each!(a_child_forked_during_the_first_listing_gets_an_error: cuda = Cuda, hip = Hip, native_cpu = NativeCpu);
+
+fn two_threads_write_two_sub_buffers_on_two_devices(backend: Backend) {
+    quietly(&mut c_program("sub_buffers", backend));
+}
+on_each!(two_threads_write_two_sub_buffers_on_two_devices: level_zero = LevelZero, cuda = Cuda, hip = Hip);
 
 fn sycl_exits_and_forks_quietly(backend: Backend) {
     for mode in ["exit", "fork"] {

@@ -10,7 +10,7 @@ use crate::model::{
     Kernel, Memory, Operation, Out, Queue, RecordedCommand, RecordedLaunch, RectCopy, Ref, SyncPoints,
     WaitList, WorkRange,
 };
-use crate::{Result, ensure, error};
+use crate::{Error, Result, ensure, error};
 
 type Commands<B> = Handle<CommandBuffer<B>>;
 
@@ -281,9 +281,10 @@ pub fn urCommandBufferAppendNativeCommandExp<B: Backend>(
     point: Option<Out<ur_exp_command_buffer_sync_point_t>>,
 ) -> Result {
     let graph = child.unwrap_or(commands).foreign()?;
-    command.call();
+    let called = command.call();
     // The next native command starts from an empty graph.
     child.unwrap_or(commands).forget_foreign();
+    called.map_err(Error::thrown)?;
     let append =
         Append { points, events: Enqueue { after: WaitList(&[]), event: None }, point, command: None };
     commands.append(UR_COMMAND_ENQUEUE_NATIVE_EXP, Operation::Foreign(graph), append)

@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_abi::*;
 use ferrule_support::BackendName;
+use ferrule_support::library::has_libsycl;
 
 use crate::Result;
 use crate::backend::{Backend, Description, Device as _, Features, Info, Partition};
-use crate::boundary::Reply;
+use crate::boundary::{Reply, take_refused_group_limits};
 use crate::model::{Adapter, DeviceRef};
 
 pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t, reply: Reply) -> Result {
@@ -20,7 +21,16 @@ pub fn urDeviceGetInfo<B: Backend>(device: DeviceRef<B>, query: ur_device_info_t
         UR_DEVICE_INFO_COMPOSITE_DEVICE => reply.optional_handle(device.composite.get().copied()),
         UR_DEVICE_INFO_COMPONENT_DEVICES => reply.handles(&device.components),
         UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES => reply.value(description.max_item_sizes),
-        UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => reply.value(description.max_groups),
+        UR_DEVICE_INFO_MAX_WORK_GROUPS_3D => {
+            reply.value(take_refused_group_limits().unwrap_or(description.max_groups))
+        }
+        // libsycl asks just before it runs a host task, and if told yes runs that inside a native command, where
+        // Intel's loader swallows its exception. It sends real native commands whatever the answer.
+        UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP if has_libsycl() => {
+            // The task may call the driver, and expects its device to be current. A lost device fails there.
+            _ = device.raw.make_current();
+            reply.flag(false)
+        }
         UR_DEVICE_INFO_SUPPORTED_PARTITIONS => reply.list(&description.partitioning.kinds),
         UR_DEVICE_INFO_PARTITION_TYPE => {
             reply.list(&device.made_by.as_ref().map_or_else(Vec::new, properties_of))

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, CString};
 
 use ferrule_abi::*;
+use ferrule_support::BackendName;
+use ferrule_support::library::has_libsycl;
 
 use crate::backend::{
     Address, Backend, Context as _, Description, Kernel as _, KernelSetting, Native, Object as _,
@@ -13,7 +15,7 @@ use crate::model::{
     ArgValue, Context, DeviceKernel, DeviceRef, Enqueue, Handle, Kernel, LaunchOptions, Memory, MemoryFlags,
     Out, Program, Queue, Sampler, WorkRange,
 };
-use crate::{Error, Result, bail};
+use crate::{Error, Result, bail, ensure};
 
 counted!(Kernel: urKernelRetain, urKernelRelease);
 
@@ -165,6 +167,13 @@ pub fn urKernelGetGroupInfo<B: Backend>(
         UR_KERNEL_GROUP_INFO_COMPILE_MAX_WORK_GROUP_SIZE => {
             reply.value(limits.declared.max_group_sizes.unwrap_or_default())
         }
+        // libsycl asks only to explain a refused group. On these backends it checks no other limit on the number
+        // of items, and would blame the range.
+        UR_KERNEL_GROUP_INFO_COMPILE_MAX_LINEAR_WORK_GROUP_SIZE
+            if !matches!(B::NAME, BackendName::OpenCl | BackendName::LevelZero) && has_libsycl() =>
+        {
+            reply.value(groups.max_size)
+        }
         UR_KERNEL_GROUP_INFO_COMPILE_MAX_LINEAR_WORK_GROUP_SIZE => {
             reply.value(limits.declared.max_linear_group_size.unwrap_or(0))
         }
@@ -224,6 +233,11 @@ pub fn urKernelCreateWithNativeHandle<B: Backend>(
     owned: Owned,
     out: Out<ur_kernel_handle_t>,
 ) -> Result {
+    ensure!(
+        program.is_none_or(|program| *program.context == *context),
+        UR_RESULT_ERROR_INVALID_CONTEXT,
+        "the kernel's program is another context's"
+    );
     let (raw, name, module) = context.raw.import_kernel(owned.of(native))?;
     let program = match (program, module) {
         (Some(program), _) => program.share(),

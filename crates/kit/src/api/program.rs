@@ -8,6 +8,7 @@ use crate::backend::{
     Backend, Device as _, Features, Metadata, Module as _, SpecializationConstant, SpirvCode, Stage,
 };
 use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
+use crate::host::host_copy;
 use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source};
 use crate::{Result, ensure};
 
@@ -163,7 +164,7 @@ pub fn urProgramGetInfo<B: Backend>(
 ) -> Result {
     let binary = |device: &DeviceRef<B>| match program.module(device, Stage::Object) {
         Some(module) => module.binary(&device.raw),
-        None => Ok(program.given_binary(device).unwrap_or_default().to_vec()),
+        None => host_copy(program.given_binary(device).unwrap_or_default()),
     };
     let binaries = || program.devices.iter().map(binary).collect::<Result<Vec<_>>>();
     let kernel_names = || program.executables()?[0].1.kernel_names();

@@ -2,9 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use ferrule_abi::ur_usm_advice_flags_t;
+use ferrule_support::exception::{Exception, call_catching};
 use smallvec::SmallVec;
 
 use super::{Address, Backend};
@@ -132,14 +134,14 @@ thread_local! {
 impl HostTask {
     pub fn run(self) {
         let was_in_one = IS_IN_HOST_TASK.replace(true);
-        self.call();
+        self.call().unwrap_or_else(|thrown| thrown.report("a host task"));
         IS_IN_HOST_TASK.set(was_in_one);
     }
 
     /// Calls the function outside any queue's order.
-    pub(crate) fn call(self) {
+    pub(crate) fn call(self) -> Result<(), Exception> {
         // SAFETY: only the boundary makes a task, from a function that the caller gave with this data.
-        unsafe { (self.function)(self.data.as_ptr()) };
+        unsafe { call_catching(self.function as _, [self.data.as_ptr(), null_mut(), null_mut()]) }
     }
 
     /// Whether this thread is inside a task. If so, waiting for its queue would never end.

@@ -198,6 +198,11 @@ pub trait Device<B: Backend>: Object {
         false
     }
 
+    /// Makes this the calling thread's device, for a driver that has such a notion.
+    fn make_current(&self) -> Result {
+        Ok(())
+    }
+
     /// Refuses, with `UR_RESULT_ERROR_INVALID_BINARY`, what is plainly no image for this device.
     fn check_binary(&self, _image: &[u8]) -> Result {
         Ok(())

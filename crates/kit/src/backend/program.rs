@@ -135,6 +135,10 @@ pub struct KernelLimits {
     pub static_local_bytes: usize,
     pub private_bytes: usize,
     pub registers: Option<u32>,
+    /// The registers that a work-group can have, where libsycl can explain a shortage of them: on CUDA.
+    pub registers_per_group: Option<usize>,
+    /// Why the kernel must not run, if its compiler is known to have got it wrong.
+    pub defect: Option<String>,
     pub spill_bytes: Option<u32>,
     /// What the image itself declares. Program metadata takes precedence.
     pub declared: KernelMetadata,

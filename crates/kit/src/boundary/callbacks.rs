@@ -1,15 +1,17 @@
 //! The caller's functions, each bound to its user data.
 
 use std::ffi::c_void;
+use std::ptr::{null_mut, without_provenance_mut};
 
 use ferrule_abi::*;
+use ferrule_support::exception::call_catching;
 use ferrule_support::log::{Level, Log};
 
 use super::from_raw::{FromRaw, Names};
 use super::values::null_pointer;
-use crate::Result;
 use crate::backend::{Address, Backend, HostTask};
 use crate::model::{Event, Handle, Queue};
+use crate::{Error, Result};
 
 impl FromRaw<(Option<unsafe extern "C" fn(*mut c_void)>, *mut c_void)> for HostTask {
     unsafe fn from_raw(
@@ -33,8 +35,10 @@ impl FromRaw<(ur_event_callback_t, *mut c_void)> for EventCallback {
 
 impl EventCallback {
     pub fn call<B: Backend>(self, event: &Handle<Event<B>>, state: ur_execution_info_t) {
+        let words = [event.as_raw().cast(), without_provenance_mut(state as usize), self.1.as_ptr()];
         // SAFETY: the caller gave this function to be called once with the event and this data.
-        unsafe { (self.0)(event.as_raw(), state.into(), self.1.as_ptr()) }
+        unsafe { call_catching(self.0 as _, words) }
+            .unwrap_or_else(|thrown| thrown.report("an event callback"))
     }
 }
 
@@ -50,9 +54,10 @@ impl FromRaw<(ur_exp_enqueue_native_command_function_t, *mut c_void)> for Native
 }
 
 impl NativeCommand {
-    pub fn call<B: Backend>(&self, queue: &Handle<Queue<B>>) {
+    pub fn call<B: Backend>(&self, queue: &Handle<Queue<B>>) -> Result {
         // SAFETY: the caller gave this function to be called once with the queue and this data.
-        unsafe { (self.0)(queue.as_raw(), self.1.as_ptr()) }
+        unsafe { call_catching(self.0 as _, [queue.as_raw().cast(), self.1.as_ptr(), null_mut()]) }
+            .map_err(Error::thrown)
     }
 }
 

@@ -9,6 +9,7 @@ use ferrule_abi::*;
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, member, required};
 use crate::backend::{ImageFormat, MipSampling, Native, Partition, SamplerDesc};
+use crate::host::host_list;
 use crate::model::{Alignment, Flags, Out, PoolSettings, QueueFlags};
 use crate::{Error, Result, bail, ensure, limits};
 
@@ -112,7 +113,7 @@ impl FromRaw<*const ur_device_partition_properties_t> for Partition {
         let one_kind = list.iter().all(|property| property.r#type == kind);
         Ok(match (kind, list.len(), value(first)) {
             (UR_DEVICE_PARTITION_BY_COUNTS, ..) if one_kind => {
-                Self::ByCounts(list.iter().map(value).collect())
+                Self::ByCounts(host_list(list.iter().map(value).map(Ok))?)
             }
             (UR_DEVICE_PARTITION_EQUALLY, 1, units) => Self::Equally(units),
             (UR_DEVICE_PARTITION_BY_CSLICE, 1, 0) => Self::ByComputeSlice,
@@ -138,7 +139,7 @@ impl FromRaw<(*const ur_device_binary_t, u32)> for Targets<'_> {
             let target = |binary: &ur_device_binary_t| {
                 FromRaw::from_raw(binary.pDeviceTargetSpec, &["pDeviceTargetSpec"])
             };
-            binaries.iter().map(target).collect::<Result<_>>().map(Self)
+            host_list(binaries.iter().map(target)).map(Self)
         }
     }
 }

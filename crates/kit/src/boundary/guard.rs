@@ -6,26 +6,33 @@ use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ferrule_abi::*;
+use ferrule_support::fork::Call;
 use ferrule_support::log::Level;
 
-use crate::fork::is_forked;
+use super::libsycl;
 use crate::{Error, Result, error};
 
 const MESSAGE_BYTES: usize = 1024;
+const LAST_ERROR: &str = "urAdapterGetLastError";
 
-// Neither has a destructor, because calls still arrive after a thread's destructors have run.
+// None has a destructor, because calls still arrive after a thread's destructors have run.
 thread_local! {
     static MESSAGE: RefCell<[u8; MESSAGE_BYTES]> = const { RefCell::new([0; MESSAGE_BYTES]) };
     static DRIVER_CODE: Cell<i32> = const { Cell::new(0) };
+    /// The specified code of a failure that libsycl was given as `ADAPTER_SPECIFIC`, until it asks for the message.
+    static WITHHELD_CODE: Cell<ur_result_t> = const { Cell::new(UR_RESULT_SUCCESS) };
 }
 
 /// Runs the body of the entry point `name`.
 #[inline(always)]
 pub fn guarded(name: &'static str, body: impl FnOnce() -> Result) -> Status {
-    if is_forked() && name != "urAdapterGetLastError" {
+    let call = Call::begin();
+    if call.is_none() && name != LAST_ERROR {
         return after_fork(name);
     }
     match catch_unwind(AssertUnwindSafe(body)) {
+        // libsycl takes the result of this call for the code of the failure, and would ignore a success.
+        Ok(Ok(())) if name == LAST_ERROR => WITHHELD_CODE.replace(UR_RESULT_SUCCESS).into(),
         Ok(Ok(())) => Status::SUCCESS,
         Ok(Err(error)) => failed(name, error),
         Err(panic) => panicked(name, panic),
@@ -35,7 +42,20 @@ pub fn guarded(name: &'static str, body: impl FnOnce() -> Result) -> Status {
 #[cold]
 #[inline(never)]
 fn failed(name: &str, error: Error) -> Status {
-    // libsycl drops the words of most errors. These codes say too little without them.
+    let (code, level) = conclude(name, &error);
+    crate::log(level, format_args!("{name}: {error}"));
+    note_error(&error);
+    code.into()
+}
+
+/// The code that the caller gets, and the level of the message. libsycl prints warnings and nothing else.
+fn conclude(name: &str, error: &Error) -> (ur_result_t, Level) {
+    if let Some(report) = libsycl::report(name, error) {
+        let is_withheld = report.code == UR_RESULT_ERROR_ADAPTER_SPECIFIC;
+        WITHHELD_CODE.set(if is_withheld { error.code() } else { UR_RESULT_SUCCESS });
+        return (report.code, if report.is_vague { Level::Warning } else { Level::Error });
+    }
+    // These codes say too little without the message.
     let level = match error.code() {
         UR_RESULT_ERROR_OUT_OF_RESOURCES
         | UR_RESULT_ERROR_DEVICE_LOST
@@ -47,9 +67,7 @@ fn failed(name: &str, error: Error) -> Status {
         UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION => Level::Debug,
         _ => Level::Error,
     };
-    crate::log(level, format_args!("{name}: {error}"));
-    note_error(&error);
-    error.code().into()
+    (error.code(), level)
 }
 
 #[cold]
@@ -69,11 +87,11 @@ fn after_fork(name: &str) -> Status {
     }
     let error = error!(
         UR_RESULT_ERROR_UNINITIALIZED,
-        "a device cannot be used in a process that was forked after its parent used one; \
+        "a device cannot be used in a process that was forked while or after its parent used one; \
          fork first, or start a new program"
     );
     note_error(&error);
-    error.code().into()
+    conclude(name, &error).0.into()
 }
 
 /// Makes `error` what `urAdapterGetLastError` tells this thread.

@@ -9,6 +9,7 @@ use super::from_raw::{FromRaw, Names};
 use super::values::parameter_error;
 use crate::Result;
 use crate::backend::Backend;
+use crate::host::host_list;
 use crate::model::{
     Adapter, CommandBuffer, Context, Device, Event, Handle, Handled, Kernel, Memory, PhysicalMemory,
     Platform, Pool, Program, Queue, RecordedCommand, Ref, Sampler, is_own,
@@ -76,7 +77,7 @@ impl<T: Handled> FromRaw<(u32, *const *mut T::Opaque)> for Vec<&Handle<T>> {
     unsafe fn from_raw(raw: (u32, *const *mut T::Opaque), names: Names) -> Result<Self> {
         // SAFETY: as the caller promises, for the array and for each handle in it.
         unsafe {
-            <&[_]>::from_raw(raw, names)?.iter().map(|&item| FromRaw::from_raw(item, &names[1..])).collect()
+            host_list(<&[_]>::from_raw(raw, names)?.iter().map(|&item| FromRaw::from_raw(item, &names[1..])))
         }
     }
 }

@@ -7,6 +7,7 @@ use ferrule_abi::*;
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, member, null_pointer, required};
 use crate::backend::{Address, Backend};
+use crate::host::host_list;
 use crate::model::{
     ArgValue, CommandUpdate, Flags, Handle, Kernel, LaunchOptions, LaunchUpdate, Out, WorkRange,
 };
@@ -214,7 +215,7 @@ impl<B: Backend> FromRaw<(u32, *const ur_exp_command_buffer_update_kernel_launch
         unsafe {
             required(raw.1, &names[1..])?;
             ensure!(raw.0 > 0, UR_RESULT_ERROR_INVALID_SIZE, "numKernelUpdates is zero");
-            <&[_]>::from_raw(raw, names)?.iter().map(|desc| launch_update(desc)).collect()
+            host_list(<&[_]>::from_raw(raw, names)?.iter().map(|desc| launch_update(desc)))
         }
     }
 }

@@ -9,6 +9,7 @@ mod from_raw;
 mod guard;
 mod handle;
 mod launch;
+mod libsycl;
 mod order;
 mod program;
 mod reply;
@@ -19,6 +20,7 @@ pub use descriptors::{ImmediateFlag, Owned, QueueImport, QueueProperties, Target
 pub use from_raw::FromRaw;
 pub use guard::{guarded, last_error, note_error};
 pub use launch::{Alternatives, ExecInfo, GroupSize, LaunchArgs, Suggestion};
+pub use libsycl::take_refused_group_limits;
 pub use order::Awaited;
 pub use program::{Binaries, ImageBytes};
 pub use reply::{Listing, Reply};

@@ -7,6 +7,7 @@ use ferrule_abi::*;
 use super::from_raw::{FromRaw, Names};
 use super::values::{array, null_pointer, required};
 use crate::backend::{Backend, Metadata, SpecializationConstant};
+use crate::host::{host_copy, host_list};
 use crate::model::{DeviceRef, MetadataValue};
 use crate::{Result, ensure, limits};
 
@@ -44,12 +45,7 @@ impl<B: Backend> FromRaw<(u32, *mut ur_device_handle_t, *mut usize, *mut *const 
                 .iter()
                 .zip(lengths)
                 .map(|(image, &length)| ImageBytes::from_raw((image.cast(), length), &names[3..]));
-            devices
-                .into_iter()
-                .zip(images)
-                .map(|(device, image)| Ok((device, image?)))
-                .collect::<Result<_>>()
-                .map(Self)
+            host_list(devices.into_iter().zip(images).map(|(device, image)| Ok((device, image?)))).map(Self)
         }
     }
 }
@@ -95,9 +91,9 @@ impl FromRaw<(u32, *const ur_specialization_constant_info_t)> for Vec<Specializa
             let constant = |info: &ur_specialization_constant_info_t| {
                 let value = array::<u8>(info.pValue.cast(), info.size, limits::VALUE_BYTES, &["pValue"]);
                 let value = value.map_err(|error| error.with_code(UR_RESULT_ERROR_INVALID_VALUE))?;
-                Ok(SpecializationConstant { id: info.id, value: value.to_vec() })
+                Ok(SpecializationConstant { id: info.id, value: host_copy(value)? })
             };
-            <&[_]>::from_raw(raw, names)?.iter().map(constant).collect()
+            host_list(<&[_]>::from_raw(raw, names)?.iter().map(constant))
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Once, OnceLock, Weak};
 
 use ferrule_abi::*;
+use ferrule_support::fork::{is_forked, note_first_use};
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::{Level, Log};
 use ferrule_support::sync::Mutex;
@@ -16,7 +17,6 @@ use super::context::Context;
 use super::device::{Device, DeviceRef, Platform, find_by_native};
 use super::handle::{Handle, Ref};
 use crate::backend::Backend;
-use crate::fork::{is_forked, watch_for_fork};
 use crate::{Error, Result, ensure};
 
 pub struct Adapter<B: Backend> {
@@ -58,7 +58,7 @@ impl<B: Backend> Adapter<B> {
         devices: &[DeviceRef<B>],
         make: impl FnOnce(&[&'static B::Device]) -> Result<B::Context>,
     ) -> Result<Ref<Context<B>>> {
-        watch_for_fork();
+        note_first_use();
         let context = Context::new(devices, make)?;
         if B::WAITS_AT_EXIT {
             static ONCE: Once = Once::new();

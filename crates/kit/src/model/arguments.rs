@@ -13,6 +13,7 @@ use super::image::Sampler;
 use super::memory::{Memory, MemoryFlags};
 use super::submission::Submission;
 use crate::backend::{Access, Address, Argument, Backend};
+use crate::host::small_host_copy;
 use crate::{Result, bail, ensure, error, limits};
 
 /// What the largest type needs, a vector of sixteen 64-bit numbers.
@@ -114,7 +115,7 @@ impl<B: Backend> Arguments<B> {
             (ArgValue::Value(new), Argument::Value(old)) if old.len() == new.len() => {
                 old.copy_from_slice(new)
             }
-            (ArgValue::Value(bytes), slot) => *slot = Argument::Value(SmallVec::from_slice(bytes)),
+            (ArgValue::Value(bytes), slot) => *slot = Argument::Value(small_host_copy(bytes)?),
             (ArgValue::Pointer(address), slot) => *slot = Argument::Pointer(address),
             (ArgValue::Local(size), slot) => {
                 (*slot, self.has_local) = (Argument::Local { size, offset: 0 }, true)

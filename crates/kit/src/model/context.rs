@@ -116,7 +116,9 @@ impl<B: Backend> Context<B> {
 
 impl<B: Backend> Drop for Context<B> {
     fn drop(&mut self) {
-        self.deleters.get_mut().drain(..).for_each(HostTask::call);
+        for deleter in self.deleters.get_mut().drain(..) {
+            deleter.call().unwrap_or_else(|thrown| thrown.report("a context's deleter"));
+        }
         self.bindless = Bindless::default();
         self.timeline.close_all();
         self.heap.free_everything();

@@ -1,5 +1,6 @@
 //! The two ends of an enqueue call: its wait list, and the event that it returns.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use ferrule_abi::*;
@@ -13,6 +14,9 @@ use super::timeline::missing_event;
 use super::work::{EventRange, Work};
 use crate::Result;
 use crate::backend::{Access, Address, Backend, Command, Event as _, NativeEvents, Order, Queue as _};
+
+/// A longer wait list is waited for in parts, so that no record of it, ours or a driver's, grows with its length.
+const LONGEST_WAIT: usize = 4096;
 
 /// Events that a command waits for.
 pub struct WaitList<'a, B: Backend>(pub &'a [&'a Handle<Event<B>>]);
@@ -69,6 +73,9 @@ impl<'a, B: Backend> Submission<'a, B> {
     /// Makes the next command wait for `event`.
     #[inline]
     fn follow(&mut self, event: &'a Event<B>) -> Result {
+        if self.borrowed.len() + self.after.len() >= LONGEST_WAIT {
+            self.step(&Command::Marker)?;
+        }
         match &event.work {
             // Drivers cannot wait across contexts, so the host does.
             work if !self.tracked.is_in(&event.context().timeline) => work.wait()?,
@@ -113,12 +120,16 @@ impl<'a, B: Backend> Submission<'a, B> {
     }
 
     /// Ends with `command`, which puts the caller's own work on the native queue.
-    pub fn finish_with_native(mut self, completion: Completion<B>, command: impl Fn()) -> Result {
+    pub fn finish_with_native(mut self, completion: Completion<B>, command: impl Fn() -> Result) -> Result {
         let (tracked, wants_event) = (self.tracked, completion.wants_event());
         let wants_start = wants_event && tracked.options.profiling && self.first.is_none();
+        // A command that fails may have put some work there, which the queue must track all the same.
+        let outcome = Cell::new(Ok(()));
+        let command = || outcome.set(command());
         let NativeEvents { start, end } = self.with_waits(|after| {
             tracked.run_native(Order { after, wants_event, blocking: false }, wants_start, &command)
         })?;
+        outcome.into_inner()?;
         self.first = self.first.take().or(start.map(Arc::new));
         self.conclude(end, completion)
     }
@@ -129,7 +140,8 @@ impl<'a, B: Backend> Submission<'a, B> {
     }
 
     #[inline(always)]
-    fn conclude(self, event: Option<B::Event>, completion: Completion<B>) -> Result {
+    fn conclude(mut self, event: Option<B::Event>, completion: Completion<B>) -> Result {
+        self.sub_buffer_turn = None;
         if !completion.wants_event() {
             return Ok(());
         }

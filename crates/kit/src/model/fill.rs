@@ -9,7 +9,7 @@ use super::device::DeviceRef;
 use super::operation::{Operand, Operation, Operations};
 use super::timeline::Retiring;
 use crate::backend::{Address, Backend, Device as _, Fill, Pitched, Place};
-use crate::host::host_vector;
+use crate::host::{host_vector, small_host_copy};
 use crate::{Result, ensure};
 
 /// About how much is copied from the host before the doubling starts.
@@ -36,7 +36,7 @@ pub fn fill_operations<B: Backend>(
     if width.is_multiple_of(pattern.len())
         && device.raw.can_fill(start, &Fill { pattern, width, height, pitch })
     {
-        return Ok(Operation::Fill { dst, pattern: pattern.into(), width, height, pitch }.into());
+        return Ok(Operation::Fill { dst, pattern: small_host_copy(pattern)?, width, height, pitch }.into());
     }
 
     // The unit that doubles is a byte in one row, and a row among several.

@@ -4,7 +4,8 @@ use ferrule_abi::*;
 use ferrule_support::sync::Mutex;
 
 use crate::backend::{Description, Features, Geometry, KernelLimits};
-use crate::{Error, Result, ensure, error};
+use crate::error::RangeFault;
+use crate::{Error, Result, bail, ensure, error};
 
 /// The group size to aim for where a backend names none.
 const DEFAULT_GROUP_SIZE: usize = 256;
@@ -43,9 +44,13 @@ impl WorkRange {
 #[derive(Debug)]
 pub struct GroupRules {
     pub max_size: usize,
+    device_max_size: usize,
     max_sizes: [usize; 3],
     max_groups: [usize; 3],
     required: Option<[usize; 3]>,
+    /// The most items whose registers fit in a work-group.
+    most_by_registers: usize,
+    defect: Option<String>,
     best_size: usize,
     multiple: usize,
     driver_picks: bool,
@@ -65,11 +70,16 @@ impl GroupRules {
         let is_free = declared.max_group_sizes.is_none() && declared.max_linear_group_size.is_none();
         Self {
             max_size,
+            device_max_size: device.max_group_size,
             max_sizes: std::array::from_fn(|axis| {
                 device.max_item_sizes[axis].min(declared_sizes[axis]).clamp(1, max_size)
             }),
             max_groups: if kernel.runs_any_range { [usize::MAX; 3] } else { device.max_groups },
             required: declared.required_group_size,
+            most_by_registers: (kernel.registers_per_group.zip(kernel.registers))
+                .and_then(|(all, each)| all.checked_div(each as usize))
+                .unwrap_or(usize::MAX),
+            defect: kernel.defect.clone(),
             best_size: if kernel.best_group_size == 0 { DEFAULT_GROUP_SIZE } else { kernel.best_group_size }
                 .min(max_size),
             multiple: kernel.preferred_multiple.max(1),
@@ -83,42 +93,45 @@ impl GroupRules {
     #[inline(always)]
     pub fn tile(&self, range: &WorkRange, geometry: &mut Geometry) -> Result {
         if range.local.is_none() || self.required.is_some() {
-            self.settle_group_size(range.local.is_some(), geometry)?;
+            self.settle_group_size(range, geometry)?;
         }
         let (mut items, mut group_size) = (1usize, 1);
         for axis in 0..3 {
             let (length, width) = (geometry.global[axis], geometry.local[axis]);
             if width.wrapping_sub(1) >= self.max_sizes[axis] || length % width != 0 {
-                return Err(self.misfit(geometry));
+                return Err(self.misfit(range, geometry));
             }
             geometry.groups[axis] = length / width;
             let has_ids = geometry.offset[axis].checked_add(length).is_some();
             let fits_grid = geometry.groups[axis] <= self.max_groups[axis] || geometry.driver_may_pick;
             match items.checked_mul(length) {
                 Some(total) if has_ids && fits_grid => items = total,
-                _ => return Err(self.oversized(geometry)),
+                _ => return Err(self.oversized(range, geometry)),
             }
             group_size *= width;
             if axis + 1 == range.dimensions as usize {
                 break;
             }
         }
-        if group_size > self.max_size { Err(self.misfit(geometry)) } else { Ok(()) }
+        if group_size > self.max_size { Err(self.misfit(range, geometry)) } else { Ok(()) }
     }
 
-    fn settle_group_size(&self, is_given: bool, geometry: &mut Geometry) -> Result {
+    fn settle_group_size(&self, range: &WorkRange, geometry: &mut Geometry) -> Result {
         match self.required {
             Some(required) => {
+                if let Some(defect) = &self.defect {
+                    bail!(UR_RESULT_ERROR_INVALID_KERNEL, "the kernel cannot run: {defect}");
+                }
                 let local = geometry.local;
                 ensure!(
-                    !is_given || local == required,
+                    range.local.is_none() || local == required,
                     UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
                     "the kernel requires work-groups of {required:?}, not {local:?}"
                 );
                 geometry.local = required;
                 let has_every_dimension =
                     required[geometry.dimensions as usize..].iter().all(|&width| width == 1);
-                return if has_every_dimension { Ok(()) } else { Err(self.misfit(geometry)) };
+                return if has_every_dimension { Ok(()) } else { Err(self.misfit(range, geometry)) };
             }
             None if self.driver_picks => geometry.driver_may_pick = true,
             None => geometry.local = self.choose(geometry.global),
@@ -127,23 +140,43 @@ impl GroupRules {
     }
 
     #[cold]
-    fn misfit(&self, Geometry { global, local, .. }: &Geometry) -> Error {
-        let Self { max_size, max_sizes, .. } = self;
+    fn misfit(&self, range: &WorkRange, Geometry { global, local, .. }: &Geometry) -> Error {
+        let Self { max_size, max_sizes, most_by_registers, .. } = *self;
+        let items = local.iter().fold(1, |items: usize, &width| items.saturating_mul(width));
+        let fault = if range.local.is_none() {
+            Some(RangeFault::NoGroupSize)
+        } else if most_by_registers < items && items <= self.device_max_size {
+            Some(RangeFault::Registers)
+        } else {
+            (items > max_size).then_some(RangeFault::GroupSize)
+        };
         error!(
             UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
             "work-groups of {local:?} do not fit: they must divide the range {global:?}, be at most {max_sizes:?}, \
-             and have at most {max_size} items"
+             and have at most {max_size} items, which is this kernel's limit on this device"
         )
+        .with_range_fault(fault)
     }
 
     #[cold]
-    fn oversized(&self, Geometry { global, offset, local, .. }: &Geometry) -> Error {
-        error!(
-            UR_RESULT_ERROR_INVALID_VALUE,
-            "the range {global:?} at offset {offset:?} is too large: its ids must fit in size_t, and there can be \
-             at most {:?} work-groups of {local:?}",
-            self.max_groups
-        )
+    fn oversized(&self, range: &WorkRange, Geometry { global, offset, local, .. }: &Geometry) -> Error {
+        let (code, most) = (UR_RESULT_ERROR_INVALID_VALUE, self.max_groups);
+        let fits_grid = (0..3).all(|axis| global[axis] / local[axis].max(1) <= most[axis]);
+        if fits_grid {
+            error!(code, "the ids of the range {global:?} at offset {offset:?} do not fit in size_t")
+        } else if range.local.is_some() {
+            error!(
+                code,
+                "the range {global:?} needs more than the device's {most:?} work-groups of {local:?}"
+            )
+            .with_range_fault(Some(RangeFault::GroupCount(most)))
+        } else {
+            error!(
+                code,
+                "no work-group size divides the range {global:?} into at most {most:?} groups, which is the \
+                 device's limit; round the range up to a multiple of 32 in each long dimension"
+            )
+        }
     }
 
     /// Whether a group has few enough items. libsycl gives this query's sizes in SYCL's order, so the
@@ -198,9 +231,12 @@ mod tests {
     fn gpu() -> GroupRules {
         GroupRules {
             max_size: 1024,
+            device_max_size: 1024,
             max_sizes: [1024, 1024, 64],
             max_groups: [i32::MAX as usize, 65535, 65535],
             required: None,
+            most_by_registers: 640,
+            defect: None,
             best_size: 256,
             multiple: 32,
             driver_picks: false,

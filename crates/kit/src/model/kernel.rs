@@ -16,7 +16,8 @@ use super::queue::Queue;
 use super::timeline::Retiring;
 use super::upkeep::retry_after_trim;
 use crate::backend::{Backend, Command, Features, Geometry, Kernel as _, KernelLimits, Launch, Module as _};
-use crate::{Result, ensure};
+use crate::error::RangeFault;
+use crate::{Result, ensure, error};
 
 pub struct Kernel<B: Backend> {
     /// What `urKernelSetArg*` has set.
@@ -166,7 +167,7 @@ impl<B: Backend> DeviceKernel<B> {
             arguments.lay_out(self.limits.argument_count, options.scratch)?;
         if plan.local_bytes > 0 || options.cooperative || options.cluster.is_some() {
             (plan.cooperative, plan.cluster) = (options.cooperative, options.cluster);
-            self.check_extras(device, plan, options.scratch)?;
+            self.check_extras(device, plan, range, options.scratch)?;
         }
         Ok(())
     }
@@ -188,7 +189,13 @@ impl<B: Backend> DeviceKernel<B> {
     }
 
     #[inline(never)]
-    fn check_extras(&self, device: DeviceRef<B>, plan: &mut LaunchPlan, scratch: usize) -> Result {
+    fn check_extras(
+        &self,
+        device: DeviceRef<B>,
+        plan: &mut LaunchPlan,
+        range: &WorkRange,
+        scratch: usize,
+    ) -> Result {
         let Geometry { dimensions, local, groups, .. } = plan.geometry;
         if scratch > 0 {
             device.require(Features::SCRATCH_MEMORY, "work-group scratch memory as a launch property")?;
@@ -216,12 +223,15 @@ impl<B: Backend> DeviceKernel<B> {
                 groups.iter().product::<usize>(),
                 self.max_cooperative_groups(device, local, plan.local_bytes)?,
             );
-            ensure!(
-                asked <= most as usize,
-                UR_RESULT_ERROR_OUT_OF_RESOURCES,
-                "a cooperative launch of {asked} work-groups was refused: at most {most} of that size can run together on {}",
-                device.description().name
-            );
+            if asked > most as usize {
+                let fault = RangeFault::GroupCount(limits_for_total(groups, most as usize));
+                return Err(error!(
+                    UR_RESULT_ERROR_OUT_OF_RESOURCES,
+                    "a cooperative launch of {asked} work-groups was refused: at most {most} of that size can run together on {}",
+                    device.description().name
+                )
+                .with_range_fault(range.local.and(Some(fault))));
+            }
             // One group always runs together with itself. The count holds only for the size that was checked.
             plan.cooperative = device.has(Features::COOPERATIVE_LAUNCH);
             plan.geometry.driver_may_pick = false;
@@ -259,4 +269,12 @@ impl<B: Backend> DeviceKernel<B> {
             cluster: plan.cluster,
         })
     }
+}
+
+/// A limit for each dimension that `groups` breaks in its longest, given that it has more than `total` in all.
+fn limits_for_total(groups: [usize; 3], total: usize) -> [usize; 3] {
+    let longest = (0..3).max_by_key(|&axis| groups[axis]).unwrap_or(0);
+    let mut limits = groups;
+    limits[longest] = total / (groups.iter().product::<usize>() / groups[longest]);
+    limits
 }

@@ -257,8 +257,9 @@ impl<B: Backend> Program<B> {
         };
         let module = retry_after_trim(|| self.context.raw.build(&build, log));
         // libsycl shows the user the log and nothing else.
-        if let (Err(error), true) = (&module, log.trim().is_empty()) {
-            *log = error.to_string();
+        if let Some(cause) = module.as_ref().err().map(Error::to_string).filter(|cause| !log.contains(cause))
+        {
+            *log = format!("{}\n{cause}", log.trim_end()).trim_start().into();
         }
         Ok(Arc::new(Retiring::new(module?, &self.context.timeline)))
     }

@@ -11,12 +11,12 @@ use std::sync::{Arc, Once, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use ferrule_support::fork::is_forked;
 use ferrule_support::on_exit;
 use ferrule_support::sync::Mutex;
 
 use crate::Result;
 use crate::backend::Address;
-use crate::fork::is_forked;
 
 /// How long an exit waits for the thread to come out of the driver. A kernel that never ends keeps it there.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
