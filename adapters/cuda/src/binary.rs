@@ -1,7 +1,7 @@
 //! Tells the three forms of an image apart. The driver takes no length, and reads as far as the headers say.
 
 use ferrule_kit::abi::*;
-use ferrule_kit::{Result, bail, ensure};
+use ferrule_kit::{Result, bail, ensure, host_copy, host_vector};
 use object::LittleEndian;
 use object::elf::{ELFMAG, EM_CUDA, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
@@ -39,13 +39,42 @@ fn is_ptx(image: &[u8]) -> bool {
     text.first().is_some_and(u8::is_ascii) && text.windows(8).any(|word| word == b".version")
 }
 
-/// A fat binary and each of its entries start with the size of their header, then at 8 that of their payload.
-pub fn parts_of_fatbin(image: &[u8]) -> Option<Vec<&[u8]>> {
-    fn split(bytes: &[u8], header: usize) -> Option<(&[u8], &[u8])> {
-        let payload = usize::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
-        bytes.get(header..).filter(|_| header >= 16)?.split_at_checked(payload)
+/// One entry of a fat binary.
+pub struct Part<'a> {
+    header: &'a [u8],
+    pub payload: &'a [u8],
+}
+
+impl Part<'_> {
+    const PTX: usize = 1;
+    const COMPRESSED_WITH_LZ4: usize = 0x2000;
+    /// LZ4 cannot do better than this.
+    const BEST_COMPRESSION: usize = 255;
+
+    /// The little-endian number of `size` bytes at a place in the header.
+    fn field(&self, at: usize, size: usize) -> Option<usize> {
+        Some(self.header.get(at..at + size)?.iter().rfold(0, |number, &byte| number << 8 | usize::from(byte)))
     }
-    let (mut entries, _) = split(image, u16::from_le_bytes(*image.get(6..)?.first_chunk()?).into())?;
+
+    fn ptx(&self) -> Option<Vec<u8>> {
+        let (kind, flags) = (self.field(0, 2)?, self.field(40, 8)?);
+        if kind != Self::PTX || flags & Self::COMPRESSED_WITH_LZ4 == 0 {
+            return is_ptx(self.payload).then(|| host_copy(self.payload).ok())?;
+        }
+        let packed = self.payload.get(..self.field(16, 4)?)?;
+        let mut text = host_vector(self.field(56, 8)?.min(packed.len() * Self::BEST_COMPRESSION)).ok()?;
+        lz4_flex::block::decompress_into(packed, &mut text).ok().map(|_| text)
+    }
+}
+
+/// A fat binary and each of its entries start with the size of their header, then at 8 that of their payload.
+pub fn parts_of_fatbin(image: &[u8]) -> Option<Vec<Part<'_>>> {
+    fn split(bytes: &[u8], header: usize) -> Option<(Part<'_>, &[u8])> {
+        let length = usize::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
+        let (header, rest) = bytes.split_at_checked(header).filter(|_| header >= 16)?;
+        rest.split_at_checked(length).map(|(payload, rest)| (Part { header, payload }, rest))
+    }
+    let mut entries = split(image, u16::from_le_bytes(*image.get(6..)?.first_chunk()?).into())?.0.payload;
     let mut parts = Vec::new();
     while !entries.is_empty() {
         let part;
@@ -53,6 +82,17 @@ pub fn parts_of_fatbin(image: &[u8]) -> Option<Vec<&[u8]>> {
         parts.push(part);
     }
     Some(parts)
+}
+
+/// The image's PTX, if it has any that is plain or compressed as CUDA 12 does it.
+pub fn ptx_of(image: &[u8]) -> Option<String> {
+    let mut text = match check(image).ok()? {
+        Form::Ptx => host_copy(image).ok()?,
+        Form::Fatbin => parts_of_fatbin(image)?.iter().find_map(Part::ptx)?,
+        Form::Cubin => return None,
+    };
+    text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+    String::from_utf8(text).ok()
 }
 
 fn check_cubin(image: &[u8]) -> Option<()> {
@@ -111,6 +151,7 @@ mod tests {
         fn survives_damaged_headers(is_cubin: bool, damage in prop::collection::vec((0..128usize, any::<u8>()), 1..8)) {
             let mut image = if is_cubin { cubin() } else { fatbin().to_vec() };
             damage.into_iter().for_each(|(at, byte)| image[at] = byte);
+            ptx_of(&image);
             if let Err(error) = check(&image) {
                 prop_assert_eq!(error.code(), UR_RESULT_ERROR_INVALID_BINARY);
             }

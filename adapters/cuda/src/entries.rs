@@ -12,7 +12,7 @@ pub struct Entry {
     pub parameter_sizes: Vec<usize>,
 }
 
-/// With `None` the image does not show them: all of a fat binary's parts may be compressed.
+/// With `None` the image does not show them: a fat binary may have only compressed cubins.
 pub fn of(image: &[u8]) -> Option<Vec<Entry>> {
     let read = |part: &[u8]| match binary::check(part) {
         Ok(Form::Cubin) => of_cubin(part),
@@ -21,7 +21,10 @@ pub fn of(image: &[u8]) -> Option<Vec<Entry>> {
     match binary::check(image).ok()? {
         Form::Ptx => of_ptx(&String::from_utf8_lossy(image)),
         Form::Cubin => of_cubin(image),
-        Form::Fatbin => binary::parts_of_fatbin(image)?.into_iter().find_map(read),
+        Form::Fatbin => {
+            let from_cubin = binary::parts_of_fatbin(image)?.iter().find_map(|part| read(part.payload));
+            from_cubin.or_else(|| of_ptx(&binary::ptx_of(image)?))
+        }
     }
 }
 

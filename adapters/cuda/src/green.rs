@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Partition;
+use ferrule_kit::support::library::has_libsycl;
+use ferrule_kit::support::log::Level;
 use ferrule_kit::{Error, Result, bail};
 use ferrule_stream::api::{RawStream, STREAM_NON_BLOCKING, code, output};
 use ferrule_stream::{ComputePartition, Driver};
@@ -25,6 +27,8 @@ struct Green {
     device: i32,
     /// Groups from one split.
     groups: Vec<Resource>,
+    /// How many of their multiprocessors count as its own. Any others are shared with a neighbour.
+    units: u32,
     context: OnceLock<usize>,
 }
 
@@ -47,7 +51,7 @@ impl Green {
 
 impl ComputePartition for Green {
     fn compute_units(&self) -> u32 {
-        self.groups.iter().map(|group| group.units).sum()
+        self.units
     }
 
     fn create_stream(&self, priority: i32) -> Result<RawStream> {
@@ -63,16 +67,17 @@ impl ComputePartition for Green {
         // SAFETY: the context is never destroyed, and the call writes one resource.
         let whole =
             output(|whole| unsafe { call!(cuda, cuGreenCtxGetDevResource?(green, whole, RESOURCE_UNITS)) })?;
-        Splitter { cuda, device: self.device, whole }.split(how)
+        Splitter { cuda, device: self.device, whole, units: self.units }.split(how)
     }
 }
 
-/// The sizes that the driver documents. Asking it would cost every start-up a split.
+/// The sizes that the driver documents, as asking it would cost every start-up a split. SYCL can have any size.
 pub fn smallest_partition(cuda: &Cuda, device: i32) -> Option<u32> {
     cuda.functions.cuGreenCtxStreamCreate.and(cuda.functions.cuDevSmResourceSplitByCount)?;
     match cuda.capability(device).ok()? {
         (..6, _) => None,
         (6, _) => Some(1),
+        _ if has_libsycl() => Some(1),
         _ => Some(2),
     }
 }
@@ -83,19 +88,21 @@ pub fn split_device(cuda: &Cuda, device: i32, how: &Partition) -> Result<Vec<Box
     // SAFETY: the call writes one resource.
     let whole =
         output(|whole| unsafe { call!(cuda, cuDeviceGetDevResource?(device, whole, RESOURCE_UNITS)) })?;
-    Splitter { cuda: *cuda, device, whole }.split(how)
+    Splitter { cuda: *cuda, device, whole, units: whole.units }.split(how)
 }
 
 struct Splitter {
     cuda: Cuda,
     device: i32,
     whole: Resource,
+    /// The multiprocessors that the device to be split reports.
+    units: u32,
 }
 
 impl Splitter {
     fn split(&self, how: &Partition) -> Result<Vec<Box<dyn ComputePartition>>> {
         let counts = match how {
-            &Partition::Equally(units) => vec![units; (self.whole.units / units) as usize],
+            &Partition::Equally(units) => vec![units; (self.units / units) as usize],
             Partition::ByCounts(counts) => counts.clone(),
             _ => return Err(Error::unsupported("this way of partitioning")),
         };
@@ -107,17 +114,23 @@ impl Splitter {
         for flags in SPLIT_FLAGS {
             let groups = self.groups_of(step, flags)?;
             if groups.len() >= needed {
-                let mut groups = groups.into_iter();
-                return Ok(counts
-                    .iter()
-                    .map(|count| self.partition(groups.by_ref().take((count / step) as usize)))
-                    .collect());
+                return Ok(self.deal(&groups, &counts));
             }
         }
         let works = |&size: &u32| {
             self.groups_of(size, SPLIT_IGNORE_COSCHEDULING).is_ok_and(|groups| !groups.is_empty())
         };
         let sizes: Vec<_> = (1..=self.whole.units).filter(works).collect();
+        // SYCL promises every size up to the whole device, and does not promise that sub-devices are disjoint.
+        if let Some(&finest) = sizes.first().filter(|_| has_libsycl()) {
+            let groups = self.groups_of(finest, SPLIT_IGNORE_COSCHEDULING)?;
+            if counts.iter().all(|count| count.div_ceil(finest) as usize <= groups.len()) {
+                let note =
+                    format_args!("the GPU splits in steps of {finest}, so neighbours in {how:?} may overlap");
+                ferrule_kit::log(Level::Info, note);
+                return Ok(self.deal(&groups, &counts));
+            }
+        }
         bail!(
             UR_RESULT_ERROR_INVALID_DEVICE_PARTITION_COUNT,
             "the GPU cannot split {} multiprocessors as {how:?}; the sizes that work are {sizes:?}",
@@ -154,12 +167,16 @@ impl Splitter {
         Ok(groups)
     }
 
-    fn partition(&self, groups: impl Iterator<Item = Resource>) -> Box<dyn ComputePartition> {
-        Box::new(Green {
-            cuda: self.cuda,
-            device: self.device,
-            groups: groups.collect(),
-            context: OnceLock::new(),
-        })
+    /// Lays the counts end to end over groups of one size. Two that meet inside a group both get it.
+    fn deal(&self, groups: &[Resource], counts: &[u32]) -> Vec<Box<dyn ComputePartition>> {
+        let (size, mut start) = (groups[0].units as usize, 0);
+        let partition = |&units: &u32| -> Box<dyn ComputePartition> {
+            let length = (units as usize).div_ceil(size);
+            let first = (start / size).min(groups.len() - length);
+            start += units as usize;
+            let groups = groups[first..first + length].to_vec();
+            Box::new(Green { cuda: self.cuda, device: self.device, groups, units, context: OnceLock::new() })
+        };
+        counts.iter().map(partition).collect()
     }
 }

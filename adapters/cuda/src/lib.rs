@@ -10,6 +10,7 @@ mod header_test;
 mod kernel;
 mod nvml;
 mod program;
+mod required_size;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -22,7 +23,7 @@ use ferrule_kit::{Result, bail, ensure, error};
 use ferrule_stream::api::{
     Api, Dialect, DriverResult, RawContext, RawFunction, RawModule, RawStream, code, output,
 };
-use ferrule_stream::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Vendor};
+use ferrule_stream::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Repair, Vendor};
 
 use crate::driver::{DEVICE_CLUSTER_LAUNCH, Functions};
 
@@ -180,6 +181,10 @@ impl Driver for Cuda {
 
     fn check_image(&self, image: &[u8]) -> Result {
         binary::check(image).map(drop)
+    }
+
+    fn repair(&self, image: &[u8], metadata: &Metadata) -> Repair {
+        required_size::repair(image, metadata)
     }
 
     fn load_module(

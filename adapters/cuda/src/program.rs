@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::support::checker::is_checked;
-use ferrule_kit::{Error, Result, error};
+use ferrule_kit::{Error, Result, error, host_copy};
 use ferrule_stream::api::{DriverResult, RawFunction, RawModule, code, output};
 
 use crate::binary::{self, Form};
@@ -108,7 +108,7 @@ pub fn link(cuda: &Cuda, images: &[&[u8]], options: &str, log: &mut String) -> R
         // SAFETY: the call gives an image of that size, which lives as long as the link.
         unsafe {
             let image = output(|image| call!(cuda, cuLinkComplete?(link, image, &mut size)))?;
-            Ok(std::slice::from_raw_parts(image.cast::<u8>(), size).to_vec())
+            Ok(host_copy(std::slice::from_raw_parts(image.cast::<u8>(), size)))
         }
     });
     // SAFETY: the link is ours, and its image has been copied.
@@ -116,7 +116,7 @@ pub fn link(cuda: &Cuda, images: &[&[u8]], options: &str, log: &mut String) -> R
     let blame = |error: Error| {
         if error.is_out_of_memory() { error } else { error.with_code(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE) }
     };
-    jit.report(linked, log).map_err(blame)
+    jit.report(linked, log).map_err(blame)?
 }
 
 pub fn kernel_names(cuda: &Cuda, module: RawModule, image: &[u8]) -> Result<Vec<String>> {

@@ -217,6 +217,10 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
         self.clock.read(self.gpu)
     }
 
+    fn make_current(&self) -> Result {
+        self.gpu.enter().map(drop)
+    }
+
     fn check_binary(&self, image: &[u8]) -> Result {
         self.gpu.driver.check_image(image)
     }

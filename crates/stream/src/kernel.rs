@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Argument, Geometry, KernelLimits, KernelSetting, Launch};
+use ferrule_kit::support::BackendName;
 use ferrule_kit::support::checker::is_checked;
 use ferrule_kit::{Error, Result, ensure, error};
 use once_cell::sync::OnceCell;
@@ -39,6 +40,8 @@ pub struct Kernel {
     plain: Entry,
     with_offset: OnceCell<Option<Entry>>,
     parameter_sizes: Option<Vec<usize>>,
+    /// Why it must not run, if its compiler got it wrong.
+    pub defect: Option<String>,
 }
 
 struct Entry {
@@ -96,7 +99,15 @@ impl Kernel {
         let parameter_sizes =
             gpu.driver.parameter_sizes(function, &CString::new(name).unwrap_or_default(), image)?;
         let plain = Entry::new(function);
-        Ok(Self { gpu, module, name: name.into(), plain, with_offset: OnceCell::new(), parameter_sizes })
+        Ok(Self {
+            gpu,
+            module,
+            name: name.into(),
+            plain,
+            with_offset: OnceCell::new(),
+            parameter_sizes,
+            defect: None,
+        })
     }
 
     /// Looked up on first need, because the driver may load a function only when it is asked for.
@@ -250,6 +261,10 @@ impl<V: Vendor> kit::Kernel<Engine<V>> for Kernel {
             static_local_bytes: attribute(FUNCTION_SHARED_BYTES)?,
             private_bytes: attribute(FUNCTION_PRIVATE_BYTES)?,
             registers: Some(attribute(FUNCTION_REGISTERS)? as u32),
+            registers_per_group: (V::NAME == BackendName::Cuda)
+                .then(|| self.gpu.attribute(Attribute::RegistersPerGroup))
+                .transpose()?,
+            defect: self.defect.clone(),
             ..KernelLimits::default()
         })
     }

@@ -39,7 +39,8 @@ use ferrule_kit::backend::{Backend, Native, Platform, Unsupported};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::{Result, ensure};
 pub use fill::FILL_KERNEL;
-pub use vendor::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Vendor};
+pub use kernel::OFFSET_SUFFIX;
+pub use vendor::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Repair, Vendor};
 
 use crate::api::{RawContext, output};
 use crate::context::Context;

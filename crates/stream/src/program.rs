@@ -1,11 +1,12 @@
 //! Modules. An object is only its images, since the drivers compile and link in one step.
 
+use std::collections::HashMap;
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{self as kit, Address, Build, Input, Native, Stage};
-use ferrule_kit::{Error, Result, bail, error};
+use ferrule_kit::{Error, Result, bail, error, host_copy};
 
 use crate::api::{RawFunction, RawModule, code, output};
 use crate::device::Device;
@@ -38,37 +39,67 @@ pub struct Module {
     images: Vec<Image>,
     loaded: Option<RawModule>,
     owned: bool,
+    /// Why some of its kernels must not run.
+    defects: HashMap<String, String>,
 }
 
 impl Module {
+    fn new(gpu: &'static Gpu, images: Vec<Image>, loaded: Option<RawModule>, owned: bool) -> Self {
+        Self { gpu, images, loaded, owned, defects: HashMap::new() }
+    }
+
     pub fn build<V: Vendor>(build: &Build<Engine<V>>, log: &mut String) -> Result<Self> {
         let gpu = build.devices[0].gpu;
-        let mut images: Vec<_> = match build.input {
+        let images: Vec<_> = match build.input {
             Input::Binaries(binaries) => {
                 binaries.iter().map(|binary| Image::new(binary)).collect::<Result<_>>()?
             }
             Input::Objects(objects) => objects.iter().flat_map(|object| object.images.clone()).collect(),
             Input::Imported(module) => {
-                return Ok(Self { gpu: module.gpu, images: Vec::new(), loaded: module.loaded, owned: false });
+                return Ok(Self::new(module.gpu, Vec::new(), module.loaded, false));
             }
             Input::Spirv(_) => return Err(Error::unsupported("SPIR-V")),
         };
         if build.output != Stage::Executable {
-            return Ok(Self { gpu, images, loaded: None, owned: true });
+            return Ok(Self::new(gpu, images, None, true));
         }
 
         gpu.enter()?;
+        let (mut mended, mut defects, mut is_mended) = (images.clone(), HashMap::new(), false);
+        for image in &mut mended {
+            let repair = gpu.driver.repair(image.bytes(), build.metadata);
+            defects.extend(repair.defects);
+            if let Some(bytes) = repair.image {
+                (*image, is_mended) = (Image::new(&bytes)?, true);
+            }
+        }
+        let mut module = match Self::load(gpu, mended, build, log) {
+            // A mended image is source, which may be too new for the driver. The other kernels must still run.
+            Err(error) if is_mended && !error.is_out_of_memory() => Self::load(gpu, images, build, log),
+            loaded => loaded,
+        }?;
+        module.defects = defects;
+        Ok(module)
+    }
+
+    /// The GPU must be current.
+    fn load<V: Vendor>(
+        gpu: &'static Gpu,
+        mut images: Vec<Image>,
+        build: &Build<Engine<V>>,
+        log: &mut String,
+    ) -> Result<Self> {
         let options = build.options.to_string_lossy();
         if images.len() != 1 {
             let objects: Vec<_> = images.iter().map(Image::bytes).collect();
             images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)?];
         }
         let loaded = gpu.driver.load_module(images[0].bytes(), &options, build.metadata, log)?;
-        Ok(Self { gpu, images, loaded: Some(loaded), owned: true })
+        Ok(Self::new(gpu, images, Some(loaded), true))
     }
 
     pub fn import(gpu: &'static Gpu, module: Native) -> Self {
-        Self { gpu, images: Vec::new(), loaded: Some(RawModule(module.handle)), owned: module.owned }
+        Self::new(gpu, Vec::new(), Some(RawModule(module.handle)), module.owned)
     }
 
     /// The driver's module, with its device made current.
@@ -105,7 +136,10 @@ impl<V: Vendor> kit::Module<Engine<V>> for Module {
         let Some(function) = find_function(self.gpu, module, name)? else {
             bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}");
         };
-        Kernel::new(self.gpu, module, function, &name.to_string_lossy(), self.image())
+        let name = name.to_string_lossy();
+        let mut kernel = Kernel::new(self.gpu, module, function, &name, self.image())?;
+        kernel.defect = self.defects.get(&*name).cloned();
+        Ok(kernel)
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
@@ -116,7 +150,7 @@ impl<V: Vendor> kit::Module<Engine<V>> for Module {
 
     fn binary(&self, _device: &'static Device) -> Result<Vec<u8>> {
         match &self.images[..] {
-            [image] => Ok(image.bytes().to_vec()),
+            [image] => host_copy(image.bytes()),
             _ => Err(Error::unsupported("the binary of an imported program, or of several objects")),
         }
     }

@@ -1,5 +1,6 @@
 //! What CUDA and HIP do differently, beyond the names in [`Api`].
 
+use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 
@@ -83,6 +84,15 @@ pub enum Attribute {
     LinearImageHeight,
     LinearImagePitch,
     ImagePitchAlignment,
+}
+
+/// What is wrong with an image as its compiler made it.
+#[derive(Debug, Default)]
+pub struct Repair {
+    /// What to load in its place.
+    pub image: Option<Vec<u8>>,
+    /// The kernels that cannot be mended, each with the reason why it must not run.
+    pub defects: HashMap<String, String>,
 }
 
 /// A launch, as the driver takes it.
@@ -181,6 +191,11 @@ pub trait Driver: Sync {
     /// Refuses what is plainly no image for this driver, without using a device.
     fn check_image(&self, _image: &[u8]) -> Result {
         Ok(())
+    }
+
+    /// Looks for the known mistakes of compilers in an image that is about to be loaded.
+    fn repair(&self, _image: &[u8], _metadata: &Metadata) -> Repair {
+        Repair::default()
     }
 
     /// Loads an image, which a NUL follows. The driver takes no length, so check first that the image's

@@ -38,7 +38,7 @@ impl Call {
         Error::INVALID_VALUE.unless(within(grid, Shape::MAX_GRID) && within(block, self.shape.max_block))?;
         Error::INVALID_VALUE.unless(product(block) <= Shape::THREADS_PER_BLOCK.into())?;
         Error::INVALID_VALUE.unless(shared <= function.max_dynamic_shared)?;
-        let fits = product(block) <= function.entry.max_threads().into();
+        let fits = product(block) <= function.entry.max_threads(self.shape).into();
         let as_required = function.entry.required_block.is_none_or(|required| required == block);
         if self.shape.vendor == Vendor::Amd {
             Error::LAUNCH_FAILED.unless(fits)?;

@@ -42,9 +42,11 @@ pub struct Function {
 }
 
 impl Entry {
-    pub fn max_threads(&self) -> u32 {
+    pub fn max_threads(&self, shape: &Shape) -> u32 {
+        let most = (Shape::REGISTERS_PER_BLOCK / shape.registers / shape.warp * shape.warp)
+            .min(Shape::THREADS_PER_BLOCK);
         let declared = self.required_block.map(|block| block.iter().product()).or(self.max_threads);
-        declared.map_or(Shape::THREADS_PER_BLOCK, |threads: u32| threads.min(Shape::THREADS_PER_BLOCK))
+        declared.map_or(most, |threads: u32| threads.min(most))
     }
 }
 
@@ -126,10 +128,10 @@ impl Call {
     pub fn function_attribute(&self, function: Handle, attribute: i32) -> Result<u32> {
         let Function { entry, max_dynamic_shared, .. } = self.function(function)?;
         match attribute {
-            0 => Ok(entry.max_threads()),
+            0 => Ok(entry.max_threads(self.shape)),
             1 => Ok(entry.static_shared),
             2 | 3 | 7 | 9 => Ok(0),
-            4 => Ok(32),
+            4 => Ok(self.shape.registers),
             5 | 6 => Ok(90),
             8 => Ok(*max_dynamic_shared),
             _ => Err(Error::INVALID_VALUE),

@@ -24,6 +24,8 @@ pub struct Shape {
     /// Multiprocessors on each device.
     pub units: u32,
     pub warp: u32,
+    /// What every kernel needs for each thread.
+    pub registers: u32,
     pub blocks_per_unit: u32,
     /// What a block may use without asking, and with.
     pub shared_per_block: u32,
@@ -40,6 +42,7 @@ pub struct Shape {
 
 impl Shape {
     pub const THREADS_PER_BLOCK: u32 = 1024;
+    pub const REGISTERS_PER_BLOCK: u32 = 65536;
     pub const THREADS_PER_UNIT: u32 = 2048;
     pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
     pub const MAX_PITCH: usize = i32::MAX as usize;
@@ -59,6 +62,7 @@ impl Shape {
             is_checked: knobs.flag("CHECKER"),
             units: knobs.get("UNITS").unwrap_or(16),
             warp: 32,
+            registers: knobs.get("REGISTERS").unwrap_or(32),
             blocks_per_unit: 32,
             shared_per_block: 48 << 10,
             shared_opt_in: 227 << 10,
