@@ -1,10 +1,10 @@
 //! Ferrule's adapters under Intel's loader, in each oneAPI release.
 
 mod oneapi;
+mod release;
 mod trace;
 
 use std::collections::BTreeSet;
-use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,21 +15,11 @@ use ferrule_tests::{
     staged,
 };
 use oneapi::LATER_RELEASES;
+use release::{host_program, under};
 use trace::Trace;
-use xtask::program::joined;
-
-/// Puts a release's libraries before those of 2025.3, from which the OpenCL driver comes.
-fn under<'a>(prefix: &Path, command: &'a mut Command) -> &'a mut Command {
-    let others = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "LD_LIBRARY_PATH"));
-    let folders = [prefix.join("lib")].into_iter().chain(split_paths(others.unwrap_or_default()));
-    command.env("LD_LIBRARY_PATH", join_paths(folders).unwrap())
-}
 
 fn memory_program(prefix: &Path) -> PathBuf {
-    let (include, lib) = (prefix.join("include"), prefix.join("lib"));
-    let paths = [joined("-isystem", &include), joined("-L", &lib), joined("-Wl,-rpath-link=", &lib)];
-    let flags = ["-O0", "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING", "-lsycl"];
-    build(Program::cxx("tests/programs/release_memory.cpp").flags(paths).flags(flags))
+    host_program("tests/programs/release_memory.cpp", prefix)
 }
 
 /// The count in a row of the summary.
