@@ -162,17 +162,6 @@ fn adapters_export_every_getter_and_bind_to_none() {
     assert!(!output("objdump", "--dynamic-reloc").contains("ProcAddrTable"));
 }
 
-#[test]
-fn a_program_built_for_spirv_alone_is_told_which_target_it_lacks() {
-    let program = build(Program::sycl("tests/programs/spirv_only.cpp", &[Target::Spir64]));
-    for way in ["loader", "adapters"] {
-        let stderr = ferrule(&[Backend::Cuda]).args(["run", "--as", way]).arg(&program).fails().stderr;
-        assert!(stderr.contains("nvptx64") && stderr.contains("spir64"), "as {way}: {stderr}");
-    }
-    let mut hidden = ferrule_run(&[Backend::Cuda, Backend::OpenCl], &program);
-    assert_eq!(hidden.env("ONEAPI_DEVICE_SELECTOR", "!cuda:*;!hip:*").succeeds().stderr, "");
-}
-
 /// Among these, dpctl builds kernels with the driver, imports them and launches them with arguments.
 #[test]
 fn dpctl_gives_the_same_results_as_on_intels_adapter_in_each_release() {

@@ -50,6 +50,8 @@ impl Part<'_> {
     const COMPRESSED_WITH_LZ4: usize = 0x2000;
     /// LZ4 cannot do better than this.
     const BEST_COMPRESSION: usize = 255;
+    /// The code is for a target such as `sm_90a`, which no later GPU runs.
+    const FOR_ONE_ARCHITECTURE: usize = 0x10_0000;
 
     /// The little-endian number of `size` bytes at a place in the header.
     fn field(&self, at: usize, size: usize) -> Option<usize> {
@@ -65,6 +67,32 @@ impl Part<'_> {
         let mut text = host_vector(self.field(56, 8)?.min(packed.len() * Self::BEST_COMPRESSION)).ok()?;
         lz4_flex::block::decompress_into(packed, &mut text).ok().map(|_| text)
     }
+
+    /// The number in a name such as `sm_90`.
+    fn architecture(&self) -> Option<usize> {
+        self.field(28, 4)
+    }
+
+    /// PTX runs on any later GPU, and a cubin only on those of its own major version.
+    fn runs_on(&self, device: usize) -> Option<bool> {
+        let (own, is_ptx) = (self.architecture()?, self.field(0, 2)? == Self::PTX);
+        let is_portable = self.field(40, 8)? & Self::FOR_ONE_ARCHITECTURE == 0;
+        Some(own == device || is_portable && own < device && (is_ptx || own / 10 == device / 10))
+    }
+}
+
+/// Refuses a fat binary that has nothing for the architecture `device`. The other forms are left to the driver.
+pub fn check_suits(image: &[u8], device: usize) -> Result {
+    let Some(parts) = image.starts_with(&FATBIN_MAGIC).then(|| parts_of_fatbin(image)).flatten() else {
+        return Ok(());
+    };
+    ensure!(
+        parts.iter().any(|part| part.runs_on(device) != Some(false)),
+        UR_RESULT_ERROR_INVALID_BINARY,
+        "it was compiled for sm_{}, and the device is sm_{device}",
+        parts.iter().filter_map(Part::architecture).min().unwrap_or_default()
+    );
+    Ok(())
 }
 
 /// A fat binary and each of its entries start with the size of their header, then at 8 that of their payload.
@@ -137,6 +165,14 @@ mod tests {
             assert_eq!(error.code(), UR_RESULT_ERROR_INVALID_BINARY);
         }
         assert!(check(&cubin()[..1000]).is_err());
+    }
+
+    #[test]
+    fn a_fat_binary_suits_its_own_gpu_and_later_ones() {
+        assert_eq!(
+            [61, 70, 75, 120].map(|device| check_suits(fatbin(), device).is_ok()),
+            [false, true, true, true]
+        );
     }
 
     proptest! {

@@ -187,6 +187,11 @@ impl Driver for Cuda {
         required_size::repair(image, metadata)
     }
 
+    fn check_suits(&self, device: i32, image: &[u8]) -> Result {
+        let (major, minor) = self.capability(device)?;
+        binary::check_suits(image, (major * 10 + minor) as usize)
+    }
+
     fn load_module(
         &self,
         image: &[u8],

@@ -197,6 +197,10 @@ impl Driver for Hip {
         binary::entries(image).map(drop)
     }
 
+    fn check_suits(&self, device: i32, image: &[u8]) -> Result {
+        CodeObject::select(image, &self.architecture(device)?).map(drop)
+    }
+
     /// Nothing is compiled, so there are no options. The code itself says whether it is relocatable.
     fn load_module(&self, image: &[u8], _: &str, _: &Metadata, log: &mut String) -> Result<RawModule> {
         // Given a bundle, the runtime would read only 4096 bytes of its header.

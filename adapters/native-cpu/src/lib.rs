@@ -18,6 +18,7 @@ struct NativeCpu;
 
 impl Backend for NativeCpu {
     const NAME: BackendName = BackendName::NativeCpu;
+    const IS_LAST_RESORT: bool = true;
 
     type Device = device::Device;
     type Context = context::Context;
@@ -36,7 +37,7 @@ impl Backend for NativeCpu {
         let mut platform =
             Platform::new("SYCL_NATIVE_CPU", "Ferrule", env!("CARGO_PKG_VERSION"), vec![device]);
         platform.hidden_from_sycl = (!Choice::from_env().names(Self::NAME)).then(|| {
-            "stock icpx cannot build most kernels for it; name it in SYCL_BE, SYCL_PREFERRED_BE or \
+            "it is kept for programs that have no other device; name it in SYCL_BE, SYCL_PREFERRED_BE or \
              ONEAPI_DEVICE_SELECTOR to use it"
                 .into()
         });

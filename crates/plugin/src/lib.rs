@@ -11,7 +11,6 @@ mod adapter;
 mod device_info;
 #[doc(hidden)]
 pub mod handshake;
-mod images;
 mod session;
 mod step_aside;
 mod table;
@@ -20,7 +19,6 @@ mod translate;
 pub use adapter::Adapter;
 #[doc(hidden)]
 pub use ferrule_layers::summary;
-pub use images::missing_target;
 
 /// Exports the getters that Intel's loader calls, for an expression of type `&'static Adapter`.
 ///

@@ -1,9 +1,11 @@
-//! What differs between oneAPI releases, as data.
+//! What Ferrule knows of Intel's SYCL runtime: how its releases differ, and how it describes a program's kernels.
 //!
 //! Every release calls its ABI 0.12, yet no two lay out their table of functions alike.
 
+pub mod client;
 mod elf;
 mod history;
+pub mod images;
 pub mod other_adapters;
 pub mod types;
 mod version;

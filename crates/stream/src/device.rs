@@ -225,6 +225,10 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
         self.gpu.driver.check_image(image)
     }
 
+    fn check_suits(&self, image: &[u8]) -> Result {
+        self.gpu.driver.check_suits(self.gpu.device, image)
+    }
+
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {
         fill::is_possible(self.gpu, start, fill)
     }

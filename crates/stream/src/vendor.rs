@@ -198,6 +198,9 @@ pub trait Driver: Sync {
         Repair::default()
     }
 
+    /// Says why an image is for another model of GPU, if it is. It must not open the device.
+    fn check_suits(&self, device: i32, image: &[u8]) -> Result;
+
     /// Loads an image, which a NUL follows. The driver takes no length, so check first that the image's
     /// headers stay within it.
     fn load_module(

@@ -7,7 +7,7 @@ use ferrule_abi::*;
 use super::platform::count_down;
 use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Peer};
 use crate::boundary::{Ignored, Listing, Reply, Targets};
-use crate::model::{Adapter, DeviceRef, Handle, Out, Platform};
+use crate::model::{Adapter, DeviceRef, Handle, Out, Platform, wanted_targets};
 use crate::{Result, bail};
 
 pub fn urDeviceGet<B: Backend>(
@@ -15,7 +15,7 @@ pub fn urDeviceGet<B: Backend>(
     kind: ur_device_type_t,
     listing: Listing<ur_device_handle_t_>,
 ) -> Result {
-    let all = platform.devices().iter().copied();
+    let all = platform.shown_devices().iter().copied();
     let devices: Vec<_> = match kind {
         UR_DEVICE_TYPE_ALL => all.collect(),
         UR_DEVICE_TYPE_DEFAULT => all.take(1).collect(),
@@ -49,7 +49,8 @@ pub fn urDeviceSelectBinary<B: Backend>(
     out: Out<u32>,
 ) -> Result {
     let Description { name, targets, .. } = device.description();
-    let Some(index) = targets.iter().find_map(|wanted| offered.iter().position(|target| target == wanted))
+    let Some(index) =
+        wanted_targets(device).find_map(|wanted| offered.iter().position(|&target| target == wanted))
     else {
         bail!(
             UR_RESULT_ERROR_INVALID_BINARY,

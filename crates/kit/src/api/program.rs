@@ -9,7 +9,7 @@ use crate::backend::{
 };
 use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
 use crate::host::host_copy;
-use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source};
+use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source, aliased_code};
 use crate::{Result, ensure};
 
 counted!(Program: urProgramRetain, urProgramRelease);
@@ -30,6 +30,13 @@ pub fn urProgramCreateWithBinary<B: Backend>(
     metadata: Metadata,
     out: Out<ur_program_handle_t>,
 ) -> Result {
+    // libsycl gives each device the same image.
+    let (first, ImageBytes(bytes)) = binaries[0];
+    if let Some(code) = aliased_code(first, bytes)? {
+        let devices = binaries.iter().map(|&(device, _)| context.check_device(device).map(|()| device));
+        return out
+            .set(Program::from_spirv(context, devices.collect::<Result<_>>()?, code, metadata)?.into_raw());
+    }
     let checked = binaries.into_iter().map(|(device, ImageBytes(bytes))| {
         context.check_device(device)?;
         device.raw.check_binary(bytes)?;

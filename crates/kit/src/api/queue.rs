@@ -1,18 +1,16 @@
 //! Queues, and the commands that only order other work.
 
-use std::sync::Once;
-
 use ferrule_abi::*;
 use ferrule_support::BackendName;
-use ferrule_support::library::has_libsycl;
-use ferrule_support::log::Level;
 
 use crate::backend::{
     Access, Backend, Command, Context as _, DefaultStream, Features, HostTask, Priority, Queue as _,
     QueueOptions,
 };
 use crate::boundary::{ImmediateFlag, NativeCommand, QueueImport, QueueProperties, Reply, null_pointer};
-use crate::model::{Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref, retry_after_trim};
+use crate::model::{
+    Context, DeviceRef, Enqueue, Flags, Handle, Memory, Out, Queue, Ref, retry_after_trim, warn_on_first_use,
+};
 use crate::{Result, ensure};
 
 counted!(Queue: urQueueRetain, urQueueRelease);
@@ -71,18 +69,8 @@ pub fn urQueueCreate<B: Backend>(
     } else {
         retry_after_trim(|| context.raw.create_queue(&device.raw, options))?
     };
-    warn_of_missing_target::<B>();
+    warn_on_first_use(device);
     out.set(Queue::new(context, device, raw, options, flags).into_raw())
-}
-
-/// libsycl filters images itself, and would only say that it found no such kernel.
-fn warn_of_missing_target<B: Backend>() {
-    static CHECKED: Once = Once::new();
-    CHECKED.call_once(|| {
-        if let Some(message) = has_libsycl().then(|| ferrule_plugin::missing_target(B::NAME)).flatten() {
-            crate::log(Level::Warning, message);
-        }
-    });
 }
 
 pub fn urQueueGetInfo<B: Backend>(queue: &Handle<Queue<B>>, query: ur_queue_info_t, reply: Reply) -> Result {

@@ -208,6 +208,11 @@ pub trait Device<B: Backend>: Object {
         Ok(())
     }
 
+    /// Says why a native image is for another model of GPU, if it is. It must not open the device.
+    fn check_suits(&self, _image: &[u8]) -> Result {
+        Ok(())
+    }
+
     /// Splits the device in a way that it lists. The kit has checked the counts against the compute
     /// units, and asks once for each distinct request.
     fn partition(&'static self, _how: &Partition) -> Result<Vec<B::Device>> {

@@ -63,6 +63,9 @@ pub trait Backend: Sized + 'static {
     /// Whether the driver waits for unfinished work while the process exits, and may hang or crash in that.
     const WAITS_AT_EXIT: bool = false;
 
+    /// Whether a platform that is hidden from SYCL is still shown to a program that has no other device.
+    const IS_LAST_RESORT: bool = false;
+
     type Device: Device<Self>;
     type Context: Context<Self>;
     type Queue: Queue<Self>;

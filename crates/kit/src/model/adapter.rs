@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Once, OnceLock, Weak};
 
 use ferrule_abi::*;
+use ferrule_releases::client;
 use ferrule_support::fork::{is_forked, note_first_use};
 use ferrule_support::library::has_libsycl;
 use ferrule_support::log::{Level, Log};
@@ -16,7 +17,7 @@ use ferrule_support::{forked_exit, on_exit};
 use super::context::Context;
 use super::device::{Device, DeviceRef, Platform, find_by_native};
 use super::handle::{Handle, Ref};
-use crate::backend::Backend;
+use crate::backend::{Backend, Device as _, Features};
 use crate::{Error, Result, ensure};
 
 pub struct Adapter<B: Backend> {
@@ -81,7 +82,7 @@ fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
     let mut why_none = String::from("the driver lists no device");
     for found in B::discover().inspect_err(|error| crate::log(Level::Info, error))? {
         match &found.hidden_from_sycl {
-            Some(reason) if for_sycl => {
+            Some(reason) if for_sycl && !is_last_resort(&found) => {
                 why_none = format!("{} is left out: {reason}", found.name);
                 crate::log(Level::Info, &why_none);
             }
@@ -93,6 +94,12 @@ fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
     Ok(platforms)
 }
 
+/// Whether a hidden platform is shown after all to a SYCL program that has no other device.
+fn is_last_resort<B: Backend>(platform: &crate::backend::Platform<B>) -> bool {
+    let runs_spirv = |device: &B::Device| device.description().features.contains(Features::SPIRV);
+    B::IS_LAST_RESORT && platform.devices.iter().any(runs_spirv) && !client::has_dpctl()
+}
+
 fn adopt_platform<B: Backend>(found: crate::backend::Platform<B>) -> &'static Handle<Platform<B>> {
     let platform = Handle::immortal(Platform {
         name: found.name,
@@ -102,6 +109,7 @@ fn adopt_platform<B: Backend>(found: crate::backend::Platform<B>) -> &'static Ha
         native: found.native,
         hidden_from_sycl: found.hidden_from_sycl,
         devices: OnceLock::new(),
+        shown: OnceLock::new(),
     });
     let roots = found.devices.into_iter().map(|raw| Device::root(raw, platform, Vec::new())).collect();
     let roots = platform.devices.get_or_init(|| roots);

@@ -22,6 +22,7 @@ pub struct Platform<B: Backend> {
     pub native: Option<usize>,
     pub hidden_from_sycl: Option<String>,
     pub(super) devices: OnceLock<Vec<DeviceRef<B>>>,
+    pub(super) shown: OnceLock<Vec<DeviceRef<B>>>,
 }
 
 impl<B: Backend> Platform<B> {

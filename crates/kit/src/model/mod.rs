@@ -34,6 +34,7 @@ mod rect;
 mod slabs;
 mod spirv;
 mod submission;
+mod sycl_program;
 mod timeline;
 mod upkeep;
 mod usm;
@@ -65,6 +66,7 @@ pub use program::{OwnedImage, Program, Source};
 pub use queue::{Event, Origin, Queue};
 pub use recorded_launch::{LaunchUpdate, RecordedLaunch};
 pub use rect::{Layout, extent_of, origin_of};
+pub use sycl_program::{aliased_code, wanted_targets, warn_on_first_use};
 pub use timeline::{Retiring, TrackedQueue};
 #[cfg(test)]
 pub use upkeep::Cache;

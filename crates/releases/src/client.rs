@@ -1,0 +1,66 @@
+//! The SYCL program that this code is loaded into: the libraries that it uses, and the devices that it sees.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ferrule_support::library::{Library, loaded_objects};
+
+/// oneMKL's SYCL libraries all start so. Some of their routines refuse every GPU but Intel's.
+const ONEMKL: &str = "libmkl_sycl";
+const DPCTL: &str = "libDPCTLSyclInterface";
+const LIBSYCL: &str = "libsycl.so";
+
+fn is_named(file: &Path, stem: &str) -> bool {
+    file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
+}
+
+fn loaded(stem: &str) -> Option<PathBuf> {
+    let files = loaded_objects().into_iter().map(|file| PathBuf::from(OsStr::from_bytes(file.to_bytes())));
+    files.into_iter().find(|file| is_named(file, stem))
+}
+
+pub fn has_onemkl() -> bool {
+    loaded(ONEMKL).is_some()
+}
+
+/// dpctl throws when it is asked for the backend of a `native_cpu` device.
+pub fn has_dpctl() -> bool {
+    loaded(DPCTL).is_some()
+}
+
+/// Whether the program has oneMKL, or is a Python program that may list its devices first and import dpnp later.
+pub fn may_use_onemkl() -> bool {
+    let beside_libsycl = || loaded(LIBSYCL)?.parent()?.read_dir().ok();
+    let is_installed =
+        || beside_libsycl().is_some_and(|files| files.flatten().any(|file| is_named(&file.path(), ONEMKL)));
+    has_onemkl() || has_dpctl() && is_installed()
+}
+
+/// Whether libsycl shows the program any device, after its allowlist and its selector.
+///
+/// # Safety
+/// libsycl will call every adapter's `urDeviceGet`. So this may be called from that function, where libsycl
+/// holds no lock, and not from `urPlatformGet`, where it does.
+pub unsafe fn sees_a_device() -> bool {
+    /// A `std::vector`.
+    #[repr(C)]
+    struct Vector([usize; 3]);
+    /// `sycl::device::get_devices`, and its `sycl::info::device_type::all`.
+    const GET_DEVICES: &str = "_ZN4sycl3_V16device11get_devicesENS0_4info11device_typeE";
+    const ALL: u32 = ferrule_abi::UR_DEVICE_TYPE_ALL as u32;
+    /// The vector's destructor is not exported. This keeps leak checkers from reporting it.
+    static KEPT: AtomicUsize = AtomicUsize::new(0);
+
+    // SAFETY: libsycl is loaded already, and this is the function's type in every release.
+    let listed = unsafe {
+        let libsycl = loaded(LIBSYCL).and_then(|file| Library::open(&[file.to_str()?]).ok());
+        libsycl.and_then(|libsycl| libsycl.function::<extern "C-unwind" fn(u32) -> Vector>(GET_DEVICES))
+    };
+    listed.map(|get_devices| get_devices(ALL)).is_none_or(|Vector([start, end, _])| {
+        KEPT.store(start, Relaxed);
+        start != end
+    })
+}
