@@ -10,12 +10,12 @@ use ferrule_kit::support::sync::Mutex;
 use ferrule_kit::{Error, Result, error, no_thread};
 use rayon::ThreadPool;
 
-use crate::{NativeCpu, cpus, device_info, program};
+use crate::device_info::MAX_GROUP_SIZE;
+use crate::translated::{COMPILER, SUB_GROUP_SIZES};
+use crate::{NativeCpu, cpus, device_info, table};
 
 /// As much as the main thread has, since a kernel's private memory is on the stack.
 const STACK_BYTES: usize = 8 << 20;
-
-pub const MAX_GROUP_SIZE: usize = 2048;
 
 pub struct Device {
     description: Description,
@@ -28,8 +28,11 @@ pub struct Device {
 
 impl Device {
     pub fn new(cpus: Vec<usize>, is_part: bool) -> Self {
+        let of_compiler =
+            COMPILER.as_ref().map(|_| Features::SPIRV | Features::LINKER | Features::DEVICE_GLOBALS);
         let description = Description {
-            features: Features::DEVICE_MEMORY
+            features: of_compiler.unwrap_or_default()
+                | Features::DEVICE_MEMORY
                 | Features::HOST_MEMORY
                 | Features::SHARED_MEMORY
                 | Features::HOST_UNIFIED_MEMORY
@@ -107,7 +110,24 @@ impl backend::Device<NativeCpu> for Device {
     }
 
     fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
-        Ok(device_info::answer(query))
+        Ok(match query {
+            UR_DEVICE_INFO_IL_VERSION if COMPILER.is_ok() => Some(ferrule_jit::IL_VERSIONS.into()),
+            UR_DEVICE_INFO_EXTENSIONS if COMPILER.is_ok() => Some("cl_khr_fp64 cl_khr_fp16".into()),
+            UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL if COMPILER.is_ok() => {
+                Some(Info::Numbers(SUB_GROUP_SIZES.into()))
+            }
+            UR_DEVICE_INFO_HALF_FP_CONFIG if COMPILER.is_ok() => {
+                device_info::answer(UR_DEVICE_INFO_SINGLE_FP_CONFIG)
+            }
+            UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => {
+                Some(COMPILER.is_ok().into())
+            }
+            _ => device_info::answer(query),
+        })
+    }
+
+    fn spirv_obstacle(&self) -> Option<String> {
+        COMPILER.as_ref().err().cloned()
     }
 
     fn can_fill(&self, _start: usize, _fill: &Fill) -> bool {
@@ -115,7 +135,7 @@ impl backend::Device<NativeCpu> for Device {
     }
 
     fn check_binary(&self, image: &[u8]) -> Result {
-        program::entries(image).map(drop)
+        if ferrule_jit::is_saved_program(image) { Ok(()) } else { table::entries(image).map(drop) }
     }
 
     fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {

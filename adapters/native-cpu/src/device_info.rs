@@ -7,6 +7,8 @@ use std::io::{BufRead, BufReader};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Info;
 
+pub const MAX_GROUP_SIZE: usize = 2048;
+
 /// The allowlist in Intel's `sycl.conf` hides a native CPU device with any other vendor.
 const VENDOR_ID: u32 = 0x8086;
 
@@ -23,7 +25,6 @@ pub fn answer(query: ur_device_info_t) -> Option<Info> {
         UR_DEVICE_INFO_EXTENSIONS => "cl_khr_fp64".into(),
         UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => (cpu_field("cpu MHz")?.parse::<f64>().ok()? as u32).into(),
         UR_DEVICE_INFO_SINGLE_FP_CONFIG | UR_DEVICE_INFO_DOUBLE_FP_CONFIG => FLOATING_POINT.into(),
-        UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF | UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => 0.into(),
         UR_DEVICE_INFO_GLOBAL_MEM_SIZE | UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => {
             memory_bytes(libc::_SC_PHYS_PAGES).into()
         }
@@ -35,7 +36,7 @@ pub fn answer(query: ur_device_info_t) -> Option<Info> {
         }
         UR_DEVICE_INFO_MAX_CONSTANT_ARGS => ferrule_kit::limits::ARGUMENT_COUNT.into(),
         UR_DEVICE_INFO_LOCAL_MEM_TYPE => (UR_DEVICE_LOCAL_MEM_TYPE_GLOBAL as u32).into(),
-        UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => crate::device::MAX_GROUP_SIZE.into(),
+        UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS => MAX_GROUP_SIZE.into(),
         UR_DEVICE_INFO_USM_HOST_SUPPORT
         | UR_DEVICE_INFO_USM_DEVICE_SUPPORT
         | UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT

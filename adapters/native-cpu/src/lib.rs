@@ -1,4 +1,5 @@
-//! The host CPU adapter. It needs no driver: kernels are functions in the caller's own process.
+//! The host CPU adapter. It needs no driver: kernels are SPIR-V, which the system's C++ compiler
+//! builds, or functions in the caller's own process.
 
 mod context;
 mod cpus;
@@ -8,6 +9,8 @@ mod event;
 mod kernel;
 mod program;
 mod queue;
+mod table;
+mod translated;
 mod virtual_memory;
 
 use ferrule_kit::Result;

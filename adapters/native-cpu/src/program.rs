@@ -1,61 +1,45 @@
-//! Programs. A binary is an array of names and functions in the caller's process, so there is nothing to
-//! build, and nothing that could be saved.
+//! Programs: a table of the caller's own functions, which needs no building, or SPIR-V.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 
-use ferrule_kit::abi::*;
+use ferrule_kit::abi::{UR_RESULT_ERROR_INVALID_KERNEL_NAME, UR_RESULT_ERROR_INVALID_VALUE};
 use ferrule_kit::backend::{self, Address, Build, Input, Object};
-use ferrule_kit::{Error, Result, bail, ensure, error};
+use ferrule_kit::{Error, Result, error};
 
-use crate::NativeCpu;
 use crate::device::Device;
-use crate::device_info::system_value;
-use crate::kernel::{Entry, Kernel};
+use crate::kernel::Kernel;
+use crate::{NativeCpu, table, translated};
 
-pub struct Module(BTreeMap<CString, Kernel>);
-
-/// The kernels in a table, which ends with a null function.
-pub fn entries(image: &[u8]) -> Result<Vec<(CString, Entry)>> {
-    let mut entries = Vec::new();
-    for pair in image.as_chunks().0.as_chunks().0 {
-        let [name, function] = pair.map(|word| Address(usize::from_ne_bytes(word)));
-        // Another target's image is the likely mistake, and its bytes are not addresses.
-        ensure!(
-            is_mapped(name) && (function == Address::NULL || is_mapped(function)),
-            UR_RESULT_ERROR_INVALID_BINARY,
-            "the image is not a table of this process's names and functions"
-        );
-        // SAFETY: the caller's table holds terminated names, and kernels in the native CPU convention.
-        let (name, entry) = unsafe {
-            (CStr::from_ptr(name.as_ptr()), std::mem::transmute::<*mut (), Option<Entry>>(function.as_ptr()))
-        };
-        let Some(entry) = entry else { return Ok(entries) };
-        entries.push((name.into(), entry));
-    }
-    bail!(UR_RESULT_ERROR_INVALID_BINARY, "the table of kernels does not end with a null function")
-}
-
-fn is_mapped(Address(address): Address) -> bool {
-    let page = Address(address - address % system_value(libc::_SC_PAGESIZE));
-    // SAFETY: `mincore` only looks the page up, and writes one byte for it.
-    unsafe { libc::mincore(page.as_ptr(), 1, &mut 0) == 0 }
+/// A program has kernels of only one of the two kinds.
+#[derive(Default)]
+pub struct Module {
+    table: BTreeMap<CString, table::Kernel>,
+    translated: Option<translated::Program>,
 }
 
 impl Module {
     pub fn new(build: &Build<NativeCpu>) -> Result<Self> {
-        let Input::Binaries(&[image]) = build.input else {
-            return Err(Error::unsupported("this kind of program"));
+        if let Some(code) =
+            ferrule_jit::Program::build(build, |module| Some(&module.translated.as_ref()?.code))?
+        {
+            return Ok(Self { translated: Some(translated::Program::new(code)?), ..Self::default() });
+        }
+        let kernel = |(name, entry): (CString, table::Entry)| {
+            let metadata = build.metadata.kernels.get(&*name.to_string_lossy());
+            (name, table::Kernel { entry, per_group: metadata.is_some_and(|kernel| kernel.per_work_group) })
         };
-        let kernel = |(name, entry): (CString, Entry)| {
-            let per_group = build
-                .metadata
-                .kernels
-                .get(&*name.to_string_lossy())
-                .is_some_and(|kernel| kernel.per_work_group);
-            (name, Kernel { entry, per_group })
+        let table = match build.input {
+            Input::Binaries(&[image]) => table::entries(image)?.into_iter().map(kernel).collect(),
+            Input::Objects(objects) => objects.iter().flat_map(|object| object.table.clone()).collect(),
+            _ => return Err(Error::unsupported("this kind of program")),
         };
-        Ok(Self(entries(image)?.into_iter().map(kernel).collect()))
+        Ok(Self { table, translated: None })
+    }
+
+    fn in_table(&self, name: &CStr) -> Result<table::Kernel> {
+        let missing = || error!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}");
+        self.table.get(name).copied().ok_or_else(missing)
     }
 }
 
@@ -63,17 +47,35 @@ impl Object for Module {}
 
 impl backend::Module<NativeCpu> for Module {
     fn kernel(&self, name: &CStr) -> Result<Kernel> {
-        self.0
-            .get(name)
-            .copied()
-            .ok_or_else(|| error!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}"))
+        match &self.translated {
+            Some(program) => program.kernel(name).map(Kernel::Translated),
+            None => self.in_table(name).map(Kernel::Table),
+        }
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
-        Ok(self.0.keys().map(|name| name.to_string_lossy().into()).collect())
+        Ok(match &self.translated {
+            Some(program) => program.code.kernel_names(),
+            None => self.table.keys().map(|name| name.to_string_lossy().into()).collect(),
+        })
+    }
+
+    fn binary(&self, _device: &'static Device) -> Result<Vec<u8>> {
+        let program =
+            self.translated.as_ref().ok_or_else(|| Error::unsupported("saving a table of functions"))?;
+        program.code.binary()
+    }
+
+    fn global(&self, _device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
+        let missing =
+            || error!(UR_RESULT_ERROR_INVALID_VALUE, "a table of functions has no variable {symbol:?}");
+        self.translated.as_ref().ok_or_else(missing)?.global(symbol)
     }
 
     fn function_pointer(&self, _device: &'static Device, name: &CStr) -> Result<Address> {
-        self.kernel(name).map(|kernel| Address::of(kernel.entry as *const ()))
+        if self.translated.is_some() {
+            return Err(Error::unsupported("pointers to functions of SPIR-V"));
+        }
+        self.in_table(name).map(|kernel| Address::of(kernel.entry as *const ()))
     }
 }

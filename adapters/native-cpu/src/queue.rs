@@ -85,12 +85,8 @@ impl Queue {
         }
         Ok(match *command {
             Command::Launch(ref launch) => {
-                let (run, device, pool) = (Run::new(launch), self.device, self.pool.clone());
-                if launch.cooperative {
-                    Box::new(move || run.together(device))
-                } else {
-                    infallible(move || run.spread(&pool))
-                }
+                let (run, device, pool) = (Run::new(launch)?, self.device, self.pool.clone());
+                Box::new(move || run.run(device, &pool))
             }
             Command::Copy { dst, src, size } => {
                 let (dst, src) = (dst.address(), src.address());

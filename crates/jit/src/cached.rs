@@ -29,29 +29,25 @@ static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
     })
 });
 
-pub struct Code {
-    pub bytes: Vec<u8>,
-    /// How long the compiler took, unless the code came from the cache.
-    pub compile_time: Option<Duration>,
-}
-
 /// The code of the kernel `name`. The error has the compiler's messages.
-pub fn compile(compiler: &dyn Compiler, name: &str, source: &str, flags: &[String]) -> Result<Code, String> {
-    // The source holds all that the module, its constants and the translator contribute.
-    let fixed = [env!("CARGO_PKG_VERSION"), compiler.identity(), source];
-    let key = Key::of(fixed.into_iter().chain(flags.iter().map(String::as_str)));
-    if let Some(folder) = env::trusted(DUMP_VARIABLE)
-        && let Err(error) = dump(folder.as_ref(), name, key, source, flags)
-    {
-        tell_user(format_args!("{DUMP_VARIABLE}: cannot write to {folder:?}: {error}"));
+pub fn compile(compiler: &dyn Compiler, name: &str, source: &str) -> Result<Vec<u8>, String> {
+    // The source holds all that the module, its constants, its options and the translator contribute.
+    let key = Key::of([env!("CARGO_PKG_VERSION"), compiler.identity(), source]);
+    if let Some(folder) = env::trusted(DUMP_VARIABLE) {
+        // The note comes last, so that line numbers are those of the compiler's messages.
+        let text = format!("{source}\n// The kernel {name:?}, for {:?}\n", compiler.identity());
+        if let Err(error) = dump(folder.as_ref(), name, key, &text) {
+            tell_user(format_args!("{DUMP_VARIABLE}: cannot write to {folder:?}: {error}"));
+        }
     }
-    if let Some(bytes) = CACHE.as_ref().and_then(|cache| cache.load(key)) {
-        return Ok(Code { bytes, compile_time: None });
+    if let Some(code) = CACHE.as_ref().and_then(|cache| cache.load(key)) {
+        return Ok(code);
     }
-    let (bytes, time) = watched(|| compiler.compile(source, flags))?;
+    let (code, time) = watched(|| compiler.compile(source))?;
+    ferrule_layers::note_compile(name, time);
     // A full disk or a read-only folder only means that the next run compiles again.
-    _ = CACHE.as_ref().map(|cache| cache.store(key, &bytes));
-    Ok(Code { bytes, compile_time: Some(time) })
+    _ = CACHE.as_ref().map(|cache| cache.store(key, &code));
+    Ok(code)
 }
 
 /// Compiles on another thread, so that this one is free to tell a waiting user what is going on.
@@ -79,11 +75,9 @@ fn watched(compile: impl FnOnce() -> Result<Vec<u8>, String> + Send) -> Result<(
     Ok((code, time))
 }
 
-fn dump(folder: &Path, name: &str, key: Key, source: &str, flags: &[String]) -> io::Result<()> {
+fn dump(folder: &Path, name: &str, key: Key, text: &str) -> io::Result<()> {
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
     let stem: String = name.chars().take(100).map(plain).collect();
     fs::create_dir_all(folder)?;
-    // The note comes last, so that line numbers are those of the compiler's messages.
-    let text = format!("{source}\n// Kernel {name:?}, with the flags {flags:?}\n");
     fs::write(folder.join(format!("{stem}-{}.cpp", &key.to_hex()[..8])), text)
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use ferrule_spirv::HOST_FLAGS;
 use ferrule_support::env;
 
 use super::{Compiler, identify, search};
@@ -28,17 +29,16 @@ impl Cxx {
                 format!("no C++ compiler was found. Install g++ or clang++, or set {VARIABLE} to one")
             }),
         }?;
-        let fixed = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pipe", "-w"];
-        let flags: Vec<_> = fixed.into_iter().map(String::from).chain(instruction_sets()).collect();
+        let flags: Vec<_> = HOST_FLAGS.iter().map(|&flag| flag.into()).chain(instruction_sets()).collect();
         Ok(Self { identity: identify(&file, &flags), file, flags })
     }
 
-    fn run(&self, source: &str, flags: &[String]) -> io::Result<Result<Vec<u8>, String>> {
+    fn run(&self, source: &str) -> io::Result<Result<Vec<u8>, String>> {
         let folder = tempfile::Builder::new().prefix("ferrule-").tempdir()?;
         let [input, output] = ["kernel.cpp", "kernel.so"].map(|name| folder.path().join(name));
         fs::write(&input, source)?;
         let mut command = Command::new(&self.file);
-        command.args(&self.flags).arg(input).args(flags).arg("-o").arg(&output).env_remove("LD_PRELOAD");
+        command.args(&self.flags).arg(input).arg("-o").arg(&output).env_remove("LD_PRELOAD");
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let mut messages = Vec::new();
         let read = child.stderr.take().map(|mut pipe| pipe.read_to_end(&mut messages));
@@ -68,7 +68,7 @@ impl Compiler for Cxx {
         &self.identity
     }
 
-    fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String> {
-        self.run(source, flags).map_err(|error| format!("cannot run {}: {error}", self.file.display()))?
+    fn compile(&self, source: &str) -> Result<Vec<u8>, String> {
+        self.run(source).map_err(|error| format!("cannot run {}: {error}", self.file.display()))?
     }
 }

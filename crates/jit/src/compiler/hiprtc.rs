@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use ferrule_spirv::HIPRTC_FLAGS;
 use ferrule_support::library::Library;
 
 use super::rtc::Rtc;
@@ -12,7 +13,7 @@ const VARIABLE: &str = "FERRULE_HIPRTC";
 
 pub struct Hiprtc {
     file: PathBuf,
-    flags: [String; 3],
+    flags: Vec<String>,
     identity: String,
     loaded: OnceLock<Result<Rtc, String>>,
 }
@@ -23,7 +24,8 @@ impl Hiprtc {
     /// # Safety
     /// The file must be hipRTC's library.
     pub unsafe fn at(file: PathBuf, target: &str) -> Self {
-        let flags = [format!("--offload-arch={target}"), "-std=c++17".into(), "-O3".into()];
+        let mut flags = vec![format!("--offload-arch={target}")];
+        flags.extend(HIPRTC_FLAGS.iter().map(|&flag| flag.into()));
         Self { identity: identify(&file, &flags), file, flags, loaded: OnceLock::new() }
     }
 
@@ -52,9 +54,9 @@ impl Compiler for Hiprtc {
         &self.identity
     }
 
-    fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String> {
+    fn compile(&self, source: &str) -> Result<Vec<u8>, String> {
         // SAFETY: the file is hipRTC.
         let load = || unsafe { Rtc::load(Library::open_file(&self.file)?, "hiprtc", "Code") };
-        self.loaded.get_or_init(load).as_ref()?.compile(source, self.flags.iter().chain(flags))
+        self.loaded.get_or_init(load).as_ref()?.compile(source, &self.flags)
     }
 }

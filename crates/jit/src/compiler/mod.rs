@@ -16,11 +16,11 @@ pub use nvrtc::Nvrtc;
 
 /// A compiler, set up for one kind of device.
 pub trait Compiler: Send + Sync {
-    /// All that affects its output, apart from the arguments of [`Self::compile`].
+    /// All that affects its output, apart from the source.
     fn identity(&self) -> &str;
 
     /// Gives code that the device loads, or else the compiler's messages. Threads may call it at once.
-    fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String>;
+    fn compile(&self, source: &str) -> Result<Vec<u8>, String>;
 }
 
 /// Tells a compiler's file from any other, and from its own next version.

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use ferrule_spirv::NVRTC_FLAGS;
 use ferrule_support::library::Library;
 
 use super::rtc::{Rtc, function};
@@ -24,7 +25,7 @@ impl Nvrtc {
     /// # Safety
     /// The file must be NVRTC's library.
     pub unsafe fn at(file: PathBuf, architecture: u32) -> Self {
-        let identity = identify(&file, &[format!("sm_{architecture}")]);
+        let identity = identify(&file, &[format!("sm_{architecture}"), NVRTC_FLAGS.join(" ")]);
         Self { file, architecture, identity, loaded: OnceLock::new() }
     }
 
@@ -78,7 +79,8 @@ impl Nvrtc {
             // A cubin loads on any driver of the same major version. A GPU that is newer than NVRTC needs
             // PTX, which its driver is then new enough to read.
             let (kind, output) = if nearest == architecture { ("sm", "CUBIN") } else { ("compute", "PTX") };
-            let mut flags = vec![format!("--gpu-architecture={kind}_{nearest}"), "--std=c++17".into()];
+            let mut flags = vec![format!("--gpu-architecture={kind}_{nearest}")];
+            flags.extend(NVRTC_FLAGS.iter().map(|&flag| flag.into()));
             // Its own cache would only repeat ours.
             flags.extend(((major, minor) >= (12, 9)).then(|| "--no-cache".into()));
             Ok((Rtc::load(library, "nvrtc", output)?, flags))
@@ -107,8 +109,8 @@ impl Compiler for Nvrtc {
         &self.identity
     }
 
-    fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String> {
-        let (rtc, own) = self.loaded.get_or_init(|| self.load()).as_ref()?;
-        rtc.compile(source, own.iter().chain(flags))
+    fn compile(&self, source: &str) -> Result<Vec<u8>, String> {
+        let (rtc, flags) = self.loaded.get_or_init(|| self.load()).as_ref()?;
+        rtc.compile(source, flags)
     }
 }

@@ -52,13 +52,10 @@ impl Rtc {
         }
     }
 
-    pub fn compile<'a>(
-        &self,
-        source: &str,
-        flags: impl Iterator<Item = &'a String>,
-    ) -> Result<Vec<u8>, String> {
+    pub fn compile(&self, source: &str, flags: &[String]) -> Result<Vec<u8>, String> {
         let text = |text: &str| CString::new(text).map_err(|error| error.to_string());
-        let (source, flags) = (text(source)?, flags.map(|flag| text(flag)).collect::<Result<Vec<_>, _>>()?);
+        let (source, flags) =
+            (text(source)?, flags.iter().map(|flag| text(flag)).collect::<Result<Vec<_>, _>>()?);
         let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
         let mut program = null_mut();
         // SAFETY: the strings outlive the calls, each buffer has the size that was asked for, and the

@@ -185,6 +185,11 @@ impl Launch {
         if !self.kernel.uses_root_barrier() || self.groups == 1 {
             return self.run_groups(0..self.groups);
         }
+        self.run_together()
+    }
+
+    /// Runs each group on a thread of its own, as a cooperative launch needs.
+    pub fn run_together(&self) -> Result<(), Error> {
         // No group starts unless all can.
         let all_started = &OnceLock::new();
         thread::scope(|scope| {
