@@ -4,6 +4,7 @@
 // both on as it found them.
 #![cfg_attr(not(test), no_main)]
 
+mod cache;
 mod install;
 mod layout;
 mod ls;
@@ -25,6 +26,8 @@ enum Command {
     Run(run::Run),
     /// Print the settings of `run` for a shell or a job script: eval "$(ferrule env)"
     Env(run::Env),
+    /// Show or clear the cache of kernels that were compiled from SPIR-V
+    Cache(cache::Options),
     /// Add Ferrule to a oneAPI install, so that its programs see the new backends with no wrapper
     Install(install::Prefix),
     /// Undo `install`
@@ -38,6 +41,7 @@ extern "C" fn start() -> c_int {
         Command::Ls(options) => ls::list(&options),
         Command::Run(run) => run.exec().map(|never| match never {}),
         Command::Env(env) => env.print(),
+        Command::Cache(options) => cache::run(&options),
         Command::Install(prefix) => install::install(&prefix),
         Command::Uninstall(prefix) => install::uninstall(&prefix),
     };

@@ -186,13 +186,13 @@ impl Device<'_> {
         name.unwrap_or_default()
     }
 
-    pub fn hidden_from_sycl(self) -> String {
-        let name = FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL.into();
+    /// The answer to one of Ferrule's own queries, if the adapter knows it.
+    pub fn reason(self, name: ferrule_device_info_t) -> Option<String> {
         // SAFETY: the device lives as long as the runtime.
         let reason = query::text(|size, out, size_out| unsafe {
-            self.api.ferruleDeviceGetInfo(self.handle, name, size, out, size_out)
+            self.api.ferruleDeviceGetInfo(self.handle, name.into(), size, out, size_out)
         });
-        reason.unwrap_or_default()
+        reason.ok()
     }
 
     pub fn sub_devices(self, partition: ur_device_partition_t) -> Vec<Self> {

@@ -65,6 +65,9 @@ pub struct Device {
     pub nearby_cpus: Vec<u32>,
     pub partitions: Vec<&'static str>,
     pub hidden_from_sycl: Option<String>,
+    /// Unknown if the adapter does not say.
+    pub runs_spirv: Option<bool>,
+    pub spirv_obstacle: Option<String>,
     pub served_by: Provider,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sub_devices: Option<Vec<SubDevice>>,
@@ -173,6 +176,7 @@ impl Device {
         let owns = |backend: &BackendStatus<'_>| backend.roots.iter().any(|root| root.shares_adapter(device));
         let owner = backends.iter().position(owns).unwrap_or_default();
         let selector = text(&description.selector);
+        let spirv_obstacle = device.reason(FERRULE_DEVICE_INFO_SPIRV_OBSTACLE);
         let is_off_allowlist = description.backend == BackendName::OpenCl.to_abi()
             && device.value::<u32>(UR_DEVICE_INFO_VENDOR_ID) != INTEL
             && oneapi.is_some_and(OneApi::presets_allowlist);
@@ -197,8 +201,12 @@ impl Device {
                 .into_iter()
                 .filter_map(partition_name)
                 .collect(),
-            hidden_from_sycl: filled(device.hidden_from_sycl())
+            hidden_from_sycl: device
+                .reason(FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL)
+                .and_then(filled)
                 .or(is_off_allowlist.then(|| by_allowlist.into())),
+            runs_spirv: spirv_obstacle.as_ref().map(String::is_empty),
+            spirv_obstacle: spirv_obstacle.and_then(filled),
             served_by: Provider::of(&backends[owner].name, oneapi),
             sub_devices: with_sub_devices.then(|| SubDevice::below(device, &selector)),
             selector,

@@ -13,6 +13,8 @@ pub fn list(survey: &Survey) -> Vec<String> {
         lines.push(headline(backend, devices.len()));
         for device in devices {
             lines.push(format!("  {}", summary(device)));
+            lines.extend(device.runs_spirv.filter(|&runs| runs).map(|_| "    runs SPIR-V".into()));
+            lines.extend(device.spirv_obstacle.iter().map(|why| format!("    cannot run SPIR-V: {why}")));
             lines.extend(
                 device.hidden_from_sycl.iter().map(|why| format!("    not shown to SYCL programs: {why}")),
             );
