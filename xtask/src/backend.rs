@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::dist::Part;
+use crate::paths;
 use crate::software::{LEVEL_ZERO, ONEAPI};
 
 /// A backend, and the driver that tests put under it.
@@ -79,6 +80,8 @@ pub fn command(backends: &[Backend], program: impl AsRef<OsStr>) -> Result<Comma
     let mut command = Command::new(program);
     let kept = ["PATH", "HOME", "TMPDIR", "PROPTEST_CASES"];
     command.env_clear().envs(kept.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command.env("FERRULE_KERNEL_CACHE", paths::target().join("kernel-cache"));
+    command.env("MOCK_RTC_CACHE", paths::cache()?.join("mock-kernels"));
     if let [only] = backends {
         command.env("SYCL_BE", only.name());
     }
@@ -86,8 +89,15 @@ pub fn command(backends: &[Backend], program: impl AsRef<OsStr>) -> Result<Comma
     let mut libraries = Vec::new();
     for backend in backends {
         match backend {
-            Backend::Cuda => libraries.push(Part::MockCuda.folder()),
-            Backend::Hip => libraries.push(Part::MockHip.folder()),
+            // Each of these mocks is its own run-time compiler too.
+            Backend::Cuda => {
+                libraries.push(Part::MockCuda.folder());
+                command.env("FERRULE_NVRTC", Part::MockCuda.path());
+            }
+            Backend::Hip => {
+                libraries.push(Part::MockHip.folder());
+                command.env("FERRULE_HIPRTC", Part::MockHip.path());
+            }
             Backend::LevelZero => {
                 libraries.push(LEVEL_ZERO.prefix()?.join("lib"));
                 command.env("ZE_ENABLE_ALT_DRIVERS", Part::MockLevelZero.path());

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::api::Randomness;
+use crate::api::Settings;
 use crate::cases::Case;
 use crate::report::Format;
 
@@ -55,7 +55,7 @@ struct Options {
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     timeout: u64,
     #[command(flatten)]
-    randomness: Randomness,
+    settings: Settings,
     #[arg(long, hide = true)]
     worker: bool,
 }
@@ -75,7 +75,7 @@ impl Options {
 
 fn run(options: &Options) -> Result<bool> {
     if options.worker {
-        return worker::serve(options.randomness).map(|()| true);
+        return worker::serve(options.settings).map(|()| true);
     }
     let cases: Vec<_> = cases::all().filter(|case| options.selects(case)).collect();
     anyhow::ensure!(!cases.is_empty(), "no case matches; `--list --include-harsh` shows them all");

@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result, anyhow};
 use ferrule_abi::*;
 
 use crate::api::{
-    Call, Device, Randomness, Skip, Test, adapters, backends, context_of, description, explain_errors_with,
+    Call, Device, Settings, Skip, Test, adapters, backends, context_of, description, explain_errors_with,
     open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in, urLoaderInit,
     urLoaderTearDown,
 };
@@ -86,7 +86,7 @@ struct Subject {
 }
 
 impl Subject {
-    fn test(&self, randomness: Randomness) -> &Test {
+    fn test(&self, settings: Settings) -> &Test {
         let device = self.device.0;
         explain_errors_with(
             query(
@@ -95,11 +95,11 @@ impl Subject {
             )
             .value(),
         );
-        self.test.get_or_init(|| Test::new(device, context_of(&[device]), randomness))
+        self.test.get_or_init(|| Test::new(device, context_of(&[device]), settings))
     }
 }
 
-pub fn serve(randomness: Randomness) -> Result<()> {
+pub fn serve(settings: Settings) -> Result<()> {
     // SAFETY: it only sets the signal that ends this process when the supervisor ends.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
     let mut requests = BufReader::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
@@ -123,14 +123,14 @@ pub fn serve(randomness: Randomness) -> Result<()> {
         let subject = subjects.get(request.device).context("no such device")?;
         let [for_case, for_check] = [(); 2].map(|()| Arc::clone(subject));
 
-        let ending = threads.run(move || case.run(for_case.test(randomness)))?;
+        let ending = threads.run(move || case.run(for_case.test(settings)))?;
         let calls = take_calls().map(|(name, status)| (name.into(), format!("{status:?}"))).collect();
         all_ended &= !ending.stopped;
         let mut spent = case.is_last() || ending.left_threads || subject.test.get().is_none();
         if ending.outcome == Outcome::Failed && !spent {
             // A fault may have cost us the device, and the cases that follow are not to blame for that.
             let check = threads.run(move || {
-                for_check.test(randomness).zeros::<u32>(1);
+                for_check.test(settings).zeros::<u32>(1);
                 None
             })?;
             spent = check.stopped;

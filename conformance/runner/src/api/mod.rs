@@ -88,4 +88,4 @@ pub use memory::{Usm, peek, poke};
 pub use pass::{Null, Pass, opaque, slot, source, target};
 pub use skip::Skip;
 pub use strict::UNKNOWN_FLAG;
-pub use test::{Randomness, TARGETS, Target, Test, context_of};
+pub use test::{Settings, TARGETS, Target, Test, context_of};

@@ -56,15 +56,18 @@ impl Target {
     }
 }
 
-/// How many random graphs to check, and which.
+/// The options that cases can see.
 #[derive(Clone, Copy, Debug, clap::Args)]
-pub struct Randomness {
+pub struct Settings {
     /// How many random graphs each such case checks
     #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
     pub graphs: u64,
     /// The seed of the first random graph
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
+    /// Give every kernel as SPIR-V to a device that takes it, even if the device prefers native code
+    #[arg(long)]
+    pub spirv: bool,
 }
 
 pub struct Test {
@@ -77,7 +80,11 @@ pub struct Test {
     pub adapter: ur_adapter_handle_t,
     pub backend: Raw<ur_backend_t>,
     pub target: Target,
-    pub randomness: Randomness,
+    /// The kind of code that the device picks, which `target` is unless SPIR-V was asked for.
+    pub preferred: Target,
+    /// The device runs SPIR-V, but prefers another kind of code.
+    pub translates: bool,
+    pub settings: Settings,
 }
 
 // SAFETY: the API lets any thread use a handle.
@@ -94,7 +101,7 @@ pub fn context_of(devices: &[ur_device_handle_t]) -> Context {
 }
 
 impl Test {
-    pub fn new(device: ur_device_handle_t, context: Context, randomness: Randomness) -> Self {
+    pub fn new(device: ur_device_handle_t, context: Context, settings: Settings) -> Self {
         let platform = query(device, UR_DEVICE_INFO_PLATFORM).value();
         let binaries = TARGETS.map(|(_, name)| call!(ur_device_binary_t { pDeviceTargetSpec: name }));
         let selected = slot();
@@ -106,6 +113,8 @@ impl Test {
             select.fails([INVALID_BINARY, UNSUPPORTED_FEATURE]);
             Target::Other
         };
+        let translates =
+            target != Target::Spirv && query(device, UR_DEVICE_INFO_IL_VERSION).text().contains("SPIR-V");
         Self {
             built: Mutex::default(),
             transfers: Queue::new(|out| {
@@ -116,14 +125,21 @@ impl Test {
             platform,
             adapter: query(platform, UR_PLATFORM_INFO_ADAPTER).value(),
             backend: query(platform, UR_PLATFORM_INFO_BACKEND).value(),
-            target,
-            randomness,
+            target: if translates && settings.spirv { Target::Spirv } else { target },
+            preferred: target,
+            translates,
+            settings,
         }
     }
 
     /// The same things, for another device or context.
     pub fn on(&self, device: ur_device_handle_t, context: Context) -> Self {
-        Self::new(device, context, self.randomness)
+        Self::new(device, context, self.settings)
+    }
+
+    /// The same device and context, with every kernel as SPIR-V if the device takes it.
+    pub fn with_spirv(&self) -> Self {
+        Self::new(self.device, self.context.clone(), Settings { spirv: true, ..self.settings })
     }
 
     /// The same device in a new context.
@@ -173,6 +189,13 @@ impl Test {
     pub fn image(&self, program: &kernels::Program) -> &'static [u8] {
         if self.target == Target::Other {
             skip("takes none of the suite's kernel images");
+        }
+        let uses_images = [programs::IMAGES.name, programs::BINDLESS.name].contains(&program.name);
+        if self.translates
+            && self.target == Target::Spirv
+            && (uses_images || program.image(Image::Spirv).is_none())
+        {
+            skip("runs these kernels only as native code");
         }
         self.target.image(program).expect("the program has no image for this device's target")
     }

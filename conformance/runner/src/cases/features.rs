@@ -48,7 +48,7 @@ pub static SHARED_USM: Feature = Feature::new(
 
 pub static SPIRV: Feature = Feature::new(
     "SPIR-V programs",
-    |t| t.target == Target::Spirv,
+    |t| t.target == Target::Spirv || t.translates,
     |t| {
         let image = Target::Spirv.image(&programs::BASIC).unwrap();
         let create = t.at(call!(urProgramCreateWithIL { pIL: source(image), length: image.len() }));

@@ -306,6 +306,10 @@ fn check_scratch(t: &Test, give_scratch: impl Fn(Launch) -> Launch) {
 }
 
 fn gives_scratch_memory_as_an_argument(t: &Test) {
+    check_scratch_argument(&t.with_spirv());
+}
+
+fn check_scratch_argument(t: &Test) {
     check_scratch(t, |launch| {
         launch.kernel.set(2, &Arg::Local(64));
         launch
@@ -313,9 +317,12 @@ fn gives_scratch_memory_as_an_argument(t: &Test) {
 }
 
 fn gives_scratch_memory(t: &Test) {
-    check_scratch(t, |launch| with_scratch(launch, 64));
+    // In SPIR-V, scratch memory is a parameter.
+    if t.target != Target::Spirv {
+        check_scratch(t, |launch| with_scratch(launch, 64));
+    }
     // libsycl does this instead, if the program was also built for SPIR-V.
-    gives_scratch_memory_as_an_argument(t);
+    check_scratch_argument(t);
     t.queue().on(&with_scratch(t.launch(&EMPTY, &[], &[1]), usize::MAX)).fails_with_words();
 }
 

@@ -76,7 +76,7 @@ fn keeps_its_memory_level(t: &Test) {
     let (queue, launch, kinds, has_graphs) =
         (t.queue(), t.launch(&EMPTY, &[], &[1]), kinds(t), GRAPHS.is_in(t));
     let (rounds, mut rng) =
-        (t.randomness.graphs.saturating_mul(100), fastrand::Rng::with_seed(t.randomness.seed));
+        (t.settings.graphs.saturating_mul(100), fastrand::Rng::with_seed(t.settings.seed));
     let mut warm = [0; 2];
     for round in 0..rounds {
         (0..1000).for_each(|_| drop(queue.submit(&launch, &[])));

@@ -150,6 +150,7 @@ fn creation_refuses_bad_arguments(t: &Test) {
 }
 
 fn keeps_its_spirv(t: &Test) {
+    let t = &t.with_spirv();
     let image = t.image(&programs::BASIC);
     assert_same(&query(&t.load(&programs::BASIC), UR_PROGRAM_INFO_IL).list(), image, "the SPIR-V");
     let out = slot();
@@ -179,7 +180,7 @@ fn refuses_a_foreign_image(t: &Test) {
     // Only the device's own kind of image shows which are foreign: NVIDIA's OpenCL picks none, yet loads PTX.
     t.image(&programs::BASIC);
     for (target, name) in
-        TARGETS.into_iter().filter(|(target, _)| ![t.target, Target::NativeCpu].contains(target))
+        TARGETS.into_iter().filter(|(target, _)| ![t.target, t.preferred, Target::NativeCpu].contains(target))
     {
         check_refused(t, target.image(&programs::BASIC).unwrap(), &format!("an image for {name:?}"));
     }
@@ -238,6 +239,7 @@ fn compiles_and_links(t: &Test) {
 }
 
 fn links_a_call_to_another_program(t: &Test) {
+    let t = &t.with_spirv();
     let (caller, callee, out) =
         (compiled(t, &programs::CALLER), compiled(t, &programs::CALLEE), t.zeros::<u32>(4));
     let both = [caller.0, callee.0];
@@ -283,6 +285,7 @@ fn specialize(program: &Program, constant: &Constant) -> urProgramSetSpecializat
 }
 
 fn takes_specialization_constants(t: &Test) {
+    let t = &t.with_spirv();
     let (program, constant) = (t.load(&programs::FEATURES), answer_of_1234());
     refuses!(specialize(&program, &constant).strict(), INVALID_SIZE, count = 0);
     specialize(&program, &Constant { id: 999, ..constant }).fails(INVALID_SPEC_ID);
@@ -326,7 +329,13 @@ fn read_global(program: &Program, offset: usize, words: &mut [u32]) -> urEnqueue
     call!(urEnqueueDeviceGlobalVariableRead { count: size_of_val(words), pDst: target(words), ..read })
 }
 
+/// A table of host functions has no variables.
+fn with_globals(t: &Test) -> Test {
+    if t.target == Target::NativeCpu { t.with_spirv() } else { t.on(t.device, t.context.clone()) }
+}
+
 fn has_device_globals(t: &Test) {
+    let t = &with_globals(t);
     let (queue, program, other) =
         (t.queue(), t.program(&programs::GLOBALS), t.build(t.load(&programs::GLOBALS)));
     queue.push(write_global(&program, 0, &[1, 2, 3, 4]));
@@ -353,6 +362,7 @@ fn has_device_globals(t: &Test) {
 }
 
 fn device_globals_refuse_bad_arguments(t: &Test) {
+    let t = &with_globals(t);
     let (queue, program, mut words) = (t.queue(), t.program(&programs::GLOBALS), [0; 4]);
     let write = queue.on(write_global(&program, 0, &[1; 4])).strict();
     let read = queue.on(read_global(&program, 0, &mut words)).strict();

@@ -251,8 +251,8 @@ fn check_graph(t: &Test, seed: u64, threads: usize) {
 }
 
 fn check_graphs(t: &Test, threads: usize) {
-    for index in 0..t.randomness.graphs {
-        check_graph(t, t.randomness.seed.wrapping_add(index), threads);
+    for index in 0..t.settings.graphs {
+        check_graph(t, t.settings.seed.wrapping_add(index), threads);
         report_progress();
     }
 }
