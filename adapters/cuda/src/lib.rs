@@ -15,6 +15,7 @@ mod required_size;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
+use ferrule_jit::compiler::{Compiler, Nvrtc};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
@@ -23,7 +24,9 @@ use ferrule_kit::{Result, bail, ensure, error};
 use ferrule_stream::api::{
     Api, Dialect, DriverResult, RawContext, RawFunction, RawModule, RawStream, code, output,
 };
-use ferrule_stream::{Attribute, ComputePartition, Driver, Engine, Facts, RawLaunch, Repair, Vendor};
+use ferrule_stream::{
+    Attribute, ComputePartition, Driver, Engine, Facts, FillModule, RawLaunch, Repair, Vendor,
+};
 
 use crate::driver::{DEVICE_CLUSTER_LAUNCH, Functions};
 
@@ -42,6 +45,8 @@ pub struct Cuda {
     api: &'static Api,
     functions: &'static Functions,
     facts: &'static Facts,
+    /// The driver's major CUDA version.
+    release: u32,
 }
 
 /// Calls one of [`Functions`], with its result as an [`DriverResult`].
@@ -99,9 +104,9 @@ impl Vendor for Cuda {
             target: UR_DEVICE_BINARY_TARGET_NVPTX64,
             no_device_advice: NO_DEVICE_ADVICE,
             max_items: usize::MAX,
-            fill_module: Some(FILL_MODULE),
+            fill_module: FillModule::Image(FILL_MODULE),
         });
-        Ok(CUDA.get_or_init(|| Self { api, functions, facts }))
+        Ok(CUDA.get_or_init(|| Self { api, functions, facts, release: version as u32 / 1000 }))
     }
 }
 
@@ -177,6 +182,11 @@ impl Driver for Cuda {
     unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result {
         // SAFETY: the caller vouches for the ranges and the stream.
         Ok(unsafe { call!(self, cuMemcpyAsync(dst, src, size, stream)) }?)
+    }
+
+    fn compiler(&self, device: i32) -> std::result::Result<Box<dyn Compiler>, String> {
+        let (major, minor) = self.capability(device).map_err(|why| why.to_string())?;
+        Ok(Box::new(Nvrtc::find(self.release, (major * 10 + minor) as u32)?))
     }
 
     fn check_image(&self, image: &[u8]) -> Result {

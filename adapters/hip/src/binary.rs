@@ -45,10 +45,7 @@ struct Argument<'a> {
 }
 
 fn damaged() -> Error {
-    error!(
-        UR_RESULT_ERROR_INVALID_BINARY,
-        "the image is not a whole AMD GPU code object or uncompressed offload bundle"
-    )
+    error!(UR_RESULT_ERROR_INVALID_BINARY, "the image is not a whole AMD GPU code object or offload bundle")
 }
 
 /// Each entry for a GPU, with its triple and target.

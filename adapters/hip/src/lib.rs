@@ -1,6 +1,7 @@
 //! The HIP adapter: the stream engine on ROCm 6 or 7.
 
 mod binary;
+mod compressed;
 mod device_info;
 mod driver;
 #[cfg(test)]
@@ -8,17 +9,21 @@ mod header_test;
 mod linker;
 mod ranges;
 mod shims;
+#[cfg(test)]
+mod translated_test;
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+use ferrule_jit::compiler::{Compiler, Hiprtc};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Features, Info, Metadata};
 use ferrule_kit::support::library::{self, Library};
 use ferrule_kit::support::{BackendName, env};
 use ferrule_kit::{Result, ensure, error};
 use ferrule_stream::api::{Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output};
-use ferrule_stream::{Attribute, Driver, Engine, Facts, Vendor};
+use ferrule_stream::{Attribute, Driver, Engine, Facts, FillModule, Vendor};
 
 use crate::binary::CodeObject;
 use crate::device_info::ATTRIBUTES;
@@ -26,6 +31,7 @@ use crate::driver::{ANY_DIRECTION, DEVICE_IMAGES, Functions};
 
 ferrule_kit::export_adapter!(Engine<Hip>);
 
+const FILL_SOURCE: &str = include_str!("fill.hip");
 const SONAMES: [&CStr; 2] = [c"libamdhip64.so.7", c"libamdhip64.so.6"];
 const NO_DEVICE_ADVICE: &str = "Check that rocminfo lists the GPU, that this user may open /dev/kfd \
     (the group render), and that HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES do not hide it.";
@@ -34,6 +40,8 @@ pub struct Hip {
     api: &'static Api,
     hip: &'static Functions,
     facts: Facts,
+    /// The major version of ROCm.
+    release: u32,
     limits_cooperation: bool,
     copies_images: bool,
 }
@@ -93,12 +101,19 @@ impl Vendor for Hip {
             target: UR_DEVICE_BINARY_TARGET_AMDGCN,
             no_device_advice: NO_DEVICE_ADVICE,
             max_items: u32::MAX as usize,
-            fill_module: None,
+            fill_module: FillModule::Source(FILL_SOURCE),
         };
         let limits_cooperation = library::has_libsycl() && !env::flag("FERRULE_HIP_COOPERATIVE_GROUPS");
         // ROCm 6.0 copies to or from an image at the start of an allocation, whatever address it is given.
         let copies_images = number >= 60_100_000;
-        Ok(Box::leak(Box::new(Self { api, hip, facts, limits_cooperation, copies_images })))
+        Ok(Box::leak(Box::new(Self {
+            api,
+            hip,
+            facts,
+            release: number as u32 / 10_000_000,
+            limits_cooperation,
+            copies_images,
+        })))
     }
 }
 
@@ -193,12 +208,21 @@ impl Driver for Hip {
         Ok(self.api.check(code, "hipMemcpyAsync")?)
     }
 
+    fn compiler(&self, device: i32) -> std::result::Result<Box<dyn Compiler>, String> {
+        let target = self.architecture(device).map_err(|why| why.to_string())?;
+        Ok(Box::new(Hiprtc::find(self.release, &target)?))
+    }
+
+    fn unpack<'a>(&self, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        compressed::unpack(image)
+    }
+
     fn check_image(&self, image: &[u8]) -> Result {
-        binary::entries(image).map(drop)
+        binary::entries(&compressed::unpack(image)?).map(drop)
     }
 
     fn check_suits(&self, device: i32, image: &[u8]) -> Result {
-        CodeObject::select(image, &self.architecture(device)?).map(drop)
+        CodeObject::select(&compressed::unpack(image)?, &self.architecture(device)?).map(drop)
     }
 
     /// Nothing is compiled, so there are no options. The code itself says whether it is relocatable.

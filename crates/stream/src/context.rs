@@ -20,7 +20,7 @@ use crate::kernel::Kernel;
 use crate::program::Module;
 use crate::queue::Queue;
 use crate::vendor::{Engine, Vendor};
-use crate::{copy, host_memory};
+use crate::{copy, host_memory, native};
 
 pub struct Context {
     pub devices: Vec<&'static Device>,
@@ -212,14 +212,19 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     fn import_module(&self, module: Native) -> Result<ImportedModule<Engine<V>>> {
         let gpu = self.callers_gpu()?;
         let devices = vec![gpu.device as usize];
-        Ok(ImportedModule { module: Module::import(gpu, module), stage: Stage::Executable, devices })
+        Ok(ImportedModule {
+            module: Module::Native(native::Module::import(gpu, module)),
+            stage: Stage::Executable,
+            devices,
+        })
     }
 
     fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
         let gpu = self.callers_gpu()?;
         gpu.enter()?;
         let (name, module) = gpu.driver.identify(RawFunction(kernel.handle))?;
-        let kernel = Kernel::new(gpu, module, RawFunction(kernel.handle), &name, &[])?;
+        let kernel =
+            Kernel::Native(native::Kernel::new(gpu, module, RawFunction(kernel.handle), &name, &[])?);
         Ok((kernel, name, Some(module.0)))
     }
 

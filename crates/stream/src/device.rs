@@ -13,12 +13,12 @@ use ferrule_kit::{Error, Result};
 
 use crate::api::{DriverResult, RawStream, STREAM_NON_BLOCKING, output};
 use crate::clock::Clock;
-use crate::fill::{self, FillKernel};
+use crate::fill::FillKernel;
 use crate::gpu::Gpu;
 use crate::staging::StagingPool;
 use crate::stream::{LockedPartition, Stream};
 use crate::tracked_stream::TrackedStream;
-use crate::vendor::{Attribute, ComputePartition, Engine, RawLaunch, Vendor};
+use crate::vendor::{Attribute, ComputePartition, Engine, FillModule, RawLaunch, Vendor};
 
 /// Streams kept for later queues.
 const SPARE_STREAMS: usize = 32;
@@ -85,8 +85,10 @@ impl Device {
     /// for: making the context, and loading a module, which waits for every running kernel.
     pub fn start(&self) -> Result {
         self.gpu.enter()?;
-        // If this fails, the first fill that needs the kernel tries again.
-        _ = self.fill_kernel.get(self.gpu);
+        // A compile is left to the first fill that needs the kernel, which also tries again if this fails.
+        if let FillModule::Image(_) = self.gpu.driver.facts().fill_module {
+            _ = self.fill_kernel.get(self.gpu);
+        }
         Ok(())
     }
 
@@ -98,6 +100,17 @@ impl Device {
         issue: impl FnOnce(&RawLaunch) -> Result,
     ) -> Result {
         self.fill_kernel.prepare(self.gpu, self.description.compute_units, dst, fill, issue)
+    }
+
+    /// The most work-groups of this size that the hardware takes along each axis.
+    #[inline(always)]
+    pub fn max_grid(&self, local: [usize; 3]) -> [u32; 3] {
+        [0, 1, 2].map(|axis| {
+            let groups = self.description.max_groups[axis];
+            // Most devices are spared the division.
+            (if groups * local[axis] <= self.max_items { groups } else { self.max_items / local[axis] })
+                as u32
+        })
     }
 
     pub fn is_whole(&self) -> bool {
@@ -165,6 +178,7 @@ fn features(gpu: &Gpu) -> Result<Features> {
         | Features::TIMESTAMP_RECORDING
         | Features::NATIVE_COMMANDS;
     features.set(Features::SHARED_MEMORY, gpu.has(Attribute::ManagedMemory)?);
+    features.set(Features::SPIRV, gpu.compiler().is_ok());
     features.set(Features::PEER_ACCESS, api.peer_attribute.is_some());
     features.set(Features::HOST_TASKS, api.launch_host.is_some());
     features
@@ -222,7 +236,11 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
     }
 
     fn check_binary(&self, image: &[u8]) -> Result {
-        self.gpu.driver.check_image(image)
+        if ferrule_jit::is_saved_program(image) { Ok(()) } else { self.gpu.driver.check_image(image) }
+    }
+
+    fn spirv_obstacle(&self) -> Option<String> {
+        self.gpu.compiler().err().map(|why| why.to_string())
     }
 
     fn check_suits(&self, image: &[u8]) -> Result {
@@ -230,7 +248,7 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
     }
 
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {
-        fill::is_possible(self.gpu, start, fill)
+        self.fill_kernel.is_possible(self.gpu, start, fill)
     }
 
     fn partition(&'static self, how: &Partition) -> Result<Vec<Self>> {

@@ -72,6 +72,7 @@ impl Device {
         let has_images = self.description.features.contains(Features::IMAGES);
         let is_bindless = self.description.features.contains(Features::BINDLESS_IMAGES);
         Ok(Some(match query {
+            UR_DEVICE_INFO_IL_VERSION if gpu.compiler().is_ok() => ferrule_jit::IL_VERSIONS.into(),
             UR_DEVICE_INFO_VENDOR => facts.vendor.into(),
             UR_DEVICE_INFO_VENDOR_ID => facts.vendor_id.into(),
             UR_DEVICE_INFO_DRIVER_VERSION => facts.driver_version.as_str().into(),

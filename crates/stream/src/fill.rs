@@ -1,18 +1,19 @@
 //! Fills: the driver's memset for patterns of 1, 2 and 4 bytes, and a kernel of our own for the rest.
 
-use std::ffi::{CStr, c_void};
-use std::ptr::{from_ref, null_mut};
+use std::borrow::Cow;
+use std::ffi::CStr;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Fill};
 use ferrule_kit::{Error, Result, ensure};
 use once_cell::sync::OnceCell;
 
-use crate::api::{RawFunction, output};
+use crate::api::RawFunction;
 use crate::copy;
+use crate::function::{Standalone, place};
 use crate::gpu::Gpu;
 use crate::stream::Stream;
-use crate::vendor::RawLaunch;
+use crate::vendor::{FillModule, RawLaunch};
 
 /// The entry of [`crate::Facts::fill_module`]. Its parameters are `u64` address, pitch in bytes, words in a row
 /// and rows; `u32` bytes in a word (1, 4 or 16) and words in the pattern; and the pattern, in 512 bytes aligned
@@ -27,11 +28,6 @@ const GROUPS_PER_UNIT: usize = 16;
 
 fn is_memset(start: usize, fill: &Fill) -> bool {
     fill.height == 1 && matches!(fill.pattern.len(), 1 | 2 | 4) && start.is_multiple_of(fill.pattern.len())
-}
-
-pub fn is_possible(gpu: &Gpu, start: usize, fill: &Fill) -> bool {
-    is_memset(start, fill)
-        || (gpu.driver.facts().fill_module.is_some() && fill.pattern.len() <= PATTERN_BYTES)
 }
 
 /// A fill that the driver can do by itself.
@@ -75,19 +71,45 @@ fn word_and_cycle(start: usize, fill: &Fill) -> (usize, usize) {
     fitting.filter_map(|word| Some((word, cycle(word)?))).next().unwrap_or((1, length))
 }
 
-/// A GPU's fill kernel, which stays loaded for good. Its methods need that GPU to be current.
+/// A GPU's fill kernel, which stays loaded for good.
 #[derive(Default)]
-pub struct FillKernel(OnceCell<RawFunction>);
+pub struct FillKernel {
+    image: OnceCell<Option<Cow<'static, [u8]>>>,
+    module: OnceCell<Standalone>,
+}
 
 impl FillKernel {
-    pub fn get(&self, gpu: &Gpu) -> Result<RawFunction> {
-        self.0.get_or_try_init(|| load(gpu)).copied()
+    /// Whether a memset or the kernel can do the fill. This may compile the kernel.
+    pub fn is_possible(&self, gpu: &Gpu, start: usize, fill: &Fill) -> bool {
+        is_memset(start, fill) || (fill.pattern.len() <= PATTERN_BYTES && self.image(gpu).is_some())
+    }
+
+    /// Without a compiler that works there is none, and the kit fills by copies.
+    fn image(&self, gpu: &Gpu) -> Option<&[u8]> {
+        let make = || match gpu.driver.facts().fill_module {
+            FillModule::Image(image) => Some(image.to_bytes_with_nul().into()),
+            FillModule::Source(source) => {
+                ferrule_jit::compile(gpu.compiler().ok()?, &FILL_KERNEL.to_string_lossy(), source)
+                    .ok()
+                    .map(Cow::Owned)
+            }
+        };
+        self.image.get_or_init(make).as_deref()
+    }
+
+    pub fn get(&self, gpu: &'static Gpu) -> Result<RawFunction> {
+        let load = || {
+            let image = self.image(gpu).ok_or_else(|| Error::unsupported("this fill"))?;
+            // SAFETY: the image is our own.
+            unsafe { Standalone::load(gpu, image, FILL_KERNEL) }
+        };
+        Ok(self.module.get_or_try_init(load)?.function.raw)
     }
 
     /// Calls `issue` with the launch that does the fill.
     pub fn prepare(
         &self,
-        gpu: &Gpu,
+        gpu: &'static Gpu,
         compute_units: u32,
         dst: Address,
         fill: &Fill,
@@ -129,23 +151,6 @@ impl FillKernel {
             cluster: None,
             parameters: parameters.as_mut_ptr(),
         })
-    }
-}
-
-/// Where the driver finds a parameter. It only reads there.
-pub fn place<T: ?Sized>(value: &T) -> *mut c_void {
-    from_ref(value).cast_mut().cast()
-}
-
-fn load(gpu: &Gpu) -> Result<RawFunction> {
-    let (api, image) =
-        (gpu.api, gpu.driver.facts().fill_module.ok_or_else(|| Error::unsupported("this fill"))?);
-    // SAFETY: the image is our own, and each call writes one handle. The module stays loaded for good.
-    unsafe {
-        let module =
-            output(|module| api.module_load(module, image.as_ptr().cast(), 0, null_mut(), null_mut()))?;
-        let function = output(|function| api.module_function(function, module, FILL_KERNEL.as_ptr()));
-        Ok(function.inspect_err(|_| gpu.release(|api| api.module_unload(module)))?)
     }
 }
 

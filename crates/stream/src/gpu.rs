@@ -1,6 +1,8 @@
 //! A physical device: what a root device and its sub-devices share.
 
-use ferrule_kit::Result;
+use ferrule_jit::compiler::Compiler;
+use ferrule_kit::abi::UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE;
+use ferrule_kit::{Error, Result};
 use once_cell::sync::OnceCell;
 
 use crate::api::{Api, DriverResult, RawContext, code, output};
@@ -14,21 +16,29 @@ pub struct Gpu {
     pub device: i32,
     /// Whether kernels can read and write memory from `malloc`, as with HMM or XNACK.
     pub reaches_pageable_memory: bool,
+    compiler: std::result::Result<Box<dyn Compiler>, String>,
     context: OnceCell<RawContext>,
 }
 
 impl Gpu {
     pub fn new(driver: &'static dyn Driver, ordinal: i32) -> Result<Self> {
         let api = driver.api();
+        // SAFETY: the call writes one integer.
+        let device = output(|device| unsafe { api.device_get(device, ordinal) })?;
         let gpu = Self {
             driver,
             api,
-            // SAFETY: the call writes one integer.
-            device: output(|device| unsafe { api.device_get(device, ordinal) })?,
+            device,
             reaches_pageable_memory: false,
+            compiler: driver.compiler(device),
             context: OnceCell::new(),
         };
         Ok(Self { reaches_pageable_memory: gpu.has(Attribute::PageableMemoryAccess)?, ..gpu })
+    }
+
+    /// The compiler of translated kernels. The error says what to install.
+    pub fn compiler(&self) -> Result<&dyn Compiler> {
+        self.compiler.as_deref().map_err(|why| Error::new(UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE, why))
     }
 
     /// The context, which the first call makes.

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::sync::{Arc, LazyLock};
 
 use checked_sync::{sometimes, thread};
+use ferrule_jit::compiler::Compiler;
 use ferrule_kit::abi::ur_device_info_t;
 use ferrule_kit::backend::{Address, Event as _, Features, Info, Metadata, Progress};
 use ferrule_kit::{Error, Result};
@@ -160,6 +161,14 @@ impl Driver for Model {
     }
 
     unsafe fn copy(&self, _: Address, _: Address, _: usize, _: RawStream) -> Result {
+        unused()
+    }
+
+    fn compiler(&self, _: i32) -> std::result::Result<Box<dyn Compiler>, String> {
+        Err("the model has no kernels".into())
+    }
+
+    fn check_suits(&self, _: i32, _: &[u8]) -> Result {
         unused()
     }
 

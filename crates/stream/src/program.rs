@@ -1,187 +1,78 @@
-//! Modules. An object is only its images, since the drivers compile and link in one step.
+//! Modules, of native code or made from SPIR-V.
 
-use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::Arc;
 
-use ferrule_kit::abi::*;
-use ferrule_kit::backend::{self as kit, Address, Build, Input, Native, Stage};
-use ferrule_kit::{Error, Result, bail, error, host_copy};
+use ferrule_kit::backend::{self as kit, Address, Build};
+use ferrule_kit::{Error, Result};
 
-use crate::api::{RawFunction, RawModule, code, output};
 use crate::device::Device;
-use crate::gpu::Gpu;
-use crate::kernel::{Kernel, OFFSET_SUFFIX};
-use crate::{Engine, Vendor};
+use crate::kernel::Kernel;
+use crate::vendor::{Engine, Vendor};
+use crate::{native, translated};
 
-/// An image that outlasts the build, to be linked or saved. The NUL that ends one in text form follows it.
-#[derive(Clone)]
-struct Image(Arc<Vec<u8>>);
-
-impl Image {
-    fn new(bytes: &[u8]) -> Result<Self> {
-        let mut copy = Vec::new();
-        copy.try_reserve_exact(bytes.len() + 1)
-            .map_err(|why| Error::new(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY, why))?;
-        copy.extend_from_slice(bytes);
-        copy.push(0);
-        Ok(Self(Arc::new(copy)))
-    }
-
-    fn bytes(&self) -> &[u8] {
-        &self.0[..self.0.len() - 1]
-    }
-}
-
-pub struct Module {
-    gpu: &'static Gpu,
-    /// One for an executable, and none for an imported module.
-    images: Vec<Image>,
-    loaded: Option<RawModule>,
-    owned: bool,
-    /// Why some of its kernels must not run.
-    defects: HashMap<String, String>,
+pub enum Module {
+    Native(native::Module),
+    Translated(Box<translated::Program>),
 }
 
 impl Module {
-    fn new(gpu: &'static Gpu, images: Vec<Image>, loaded: Option<RawModule>, owned: bool) -> Self {
-        Self { gpu, images, loaded, owned, defects: HashMap::new() }
-    }
-
     pub fn build<V: Vendor>(build: &Build<Engine<V>>, log: &mut String) -> Result<Self> {
-        let gpu = build.devices[0].gpu;
-        let images: Vec<_> = match build.input {
-            Input::Binaries(binaries) => {
-                binaries.iter().map(|binary| Image::new(binary)).collect::<Result<_>>()?
-            }
-            Input::Objects(objects) => objects.iter().flat_map(|object| object.images.clone()).collect(),
-            Input::Imported(module) => {
-                return Ok(Self::new(module.gpu, Vec::new(), module.loaded, false));
-            }
-            Input::Spirv(_) => return Err(Error::unsupported("SPIR-V")),
-        };
-        if build.output != Stage::Executable {
-            return Ok(Self::new(gpu, images, None, true));
-        }
-
-        gpu.enter()?;
-        let (mut mended, mut defects, mut is_mended) = (images.clone(), HashMap::new(), false);
-        for image in &mut mended {
-            let repair = gpu.driver.repair(image.bytes(), build.metadata);
-            defects.extend(repair.defects);
-            if let Some(bytes) = repair.image {
-                (*image, is_mended) = (Image::new(&bytes)?, true);
-            }
-        }
-        let mut module = match Self::load(gpu, mended, build, log) {
-            // A mended image is source, which may be too new for the driver. The other kernels must still run.
-            Err(error) if is_mended && !error.is_out_of_memory() => Self::load(gpu, images, build, log),
-            loaded => loaded,
-        }?;
-        module.defects = defects;
-        Ok(module)
-    }
-
-    /// The GPU must be current.
-    fn load<V: Vendor>(
-        gpu: &'static Gpu,
-        mut images: Vec<Image>,
-        build: &Build<Engine<V>>,
-        log: &mut String,
-    ) -> Result<Self> {
-        let options = build.options.to_string_lossy();
-        if images.len() != 1 {
-            let objects: Vec<_> = images.iter().map(Image::bytes).collect();
-            images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)?];
-        }
-        let loaded = gpu.driver.load_module(images[0].bytes(), &options, build.metadata, log)?;
-        Ok(Self::new(gpu, images, Some(loaded), true))
-    }
-
-    pub fn import(gpu: &'static Gpu, module: Native) -> Self {
-        Self::new(gpu, Vec::new(), Some(RawModule(module.handle)), module.owned)
-    }
-
-    /// The driver's module, with its device made current.
-    fn enter(&self) -> Result<RawModule> {
-        self.gpu.enter()?;
-        self.loaded.ok_or_else(|| {
-            error!(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is not linked yet")
+        Ok(match ferrule_jit::Program::build(build, Self::spirv)? {
+            Some(code) => Self::Translated(Box::new(translated::Program::new(build.devices[0].gpu, code))),
+            None => Self::Native(native::Module::build(build, Self::native_code, log)?),
         })
     }
 
-    fn image(&self) -> &[u8] {
-        self.images.first().map_or(&[], Image::bytes)
+    fn spirv(&self) -> Option<&translated::Code> {
+        if let Self::Translated(program) = self { Some(&program.code) } else { None }
     }
-}
 
-/// The entry `name`, if the module has it.
-pub fn find_function(gpu: &Gpu, module: RawModule, name: &CStr) -> Result<Option<RawFunction>> {
-    // SAFETY: the caller keeps the module, and the call writes one handle.
-    match output(|function| unsafe { gpu.api.module_function(function, module, name.as_ptr()) }) {
-        Err(failure) if failure.code == code::NOT_FOUND || name.is_empty() => Ok(None),
-        found => Ok(Some(found?)),
+    fn native_code(&self) -> Result<&native::Module> {
+        let Self::Native(module) = self else {
+            return Err(Error::unsupported(
+                "native handles or function pointers of a program made from SPIR-V",
+            ));
+        };
+        Ok(module)
     }
 }
 
 impl kit::Object for Module {
     fn native(&self) -> Result<usize> {
-        Ok(self.enter()?.0)
+        Ok(self.native_code()?.enter()?.0)
     }
 }
 
 impl<V: Vendor> kit::Module<Engine<V>> for Module {
     fn kernel(&self, name: &CStr) -> Result<Kernel> {
-        let module = self.enter()?;
-        let Some(function) = find_function(self.gpu, module, name)? else {
-            bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}");
-        };
-        let name = name.to_string_lossy();
-        let mut kernel = Kernel::new(self.gpu, module, function, &name, self.image())?;
-        kernel.defect = self.defects.get(&*name).cloned();
-        Ok(kernel)
+        match self {
+            Self::Native(module) => module.kernel(name).map(Kernel::Native),
+            Self::Translated(program) => program.kernel(name).map(Kernel::Translated),
+        }
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
-        let mut names = self.gpu.driver.kernel_names(self.enter()?, self.image())?;
-        names.retain(|name| !name.ends_with(OFFSET_SUFFIX));
-        Ok(names)
+        match self {
+            Self::Native(module) => module.kernel_names(),
+            Self::Translated(program) => Ok(program.code.kernel_names()),
+        }
     }
 
     fn binary(&self, _device: &'static Device) -> Result<Vec<u8>> {
-        match &self.images[..] {
-            [image] => host_copy(image.bytes()),
-            _ => Err(Error::unsupported("the binary of an imported program, or of several objects")),
+        match self {
+            Self::Native(module) => module.binary(),
+            Self::Translated(program) => program.code.binary(),
         }
     }
 
     fn global(&self, _device: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
-        let (module, mut size) = (self.enter()?, 0);
-        // SAFETY: the module is loaded, and the call writes an address and a size.
-        match output(|address| unsafe {
-            self.gpu.api.module_global(address, &mut size, module, symbol.as_ptr())
-        }) {
-            Err(failure) if failure.code == code::NOT_FOUND => {
-                bail!(UR_RESULT_ERROR_INVALID_VALUE, "the program has no global variable {symbol:?}")
-            }
-            address => Ok((address?, size)),
+        match self {
+            Self::Native(module) => module.global(symbol),
+            Self::Translated(program) => program.global(symbol),
         }
     }
 
-    /// The drivers show entries alone, and their handle is the only pointer that they give for one.
     fn function_pointer(&self, _device: &'static Device, name: &CStr) -> Result<Address> {
-        match find_function(self.gpu, self.enter()?, name)? {
-            Some(function) => Ok(Address(function.0)),
-            None => bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no entry {name:?}"),
-        }
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        if let Some(module) = self.loaded.filter(|_| self.owned) {
-            // SAFETY: the module is ours, and no work uses it.
-            self.gpu.release(|api| unsafe { api.module_unload(module) });
-        }
+        self.native_code()?.function_pointer(name)
     }
 }

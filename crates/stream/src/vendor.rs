@@ -1,9 +1,11 @@
 //! What CUDA and HIP do differently, beyond the names in [`Api`].
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 
+use ferrule_jit::compiler::Compiler;
 use ferrule_kit::abi::ur_device_info_t;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
@@ -36,8 +38,16 @@ pub struct Facts {
     pub no_device_advice: &'static str,
     /// The most work-items along one axis of a launch.
     pub max_items: usize,
-    /// A module with the entry that [`crate::FILL_KERNEL`] describes.
-    pub fill_module: Option<&'static CStr>,
+    pub fill_module: FillModule,
+}
+
+/// A module with the entry that [`crate::FILL_KERNEL`] describes.
+#[derive(Clone, Copy)]
+pub enum FillModule {
+    /// One that the driver loads as it is.
+    Image(&'static CStr),
+    /// C++ for [`Driver::compiler`].
+    Source(&'static str),
 }
 
 /// A device attribute that the engine reads.
@@ -187,6 +197,14 @@ pub trait Driver: Sync {
     /// # Safety
     /// Both ranges and the stream must be valid until the copy is complete.
     unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result;
+
+    /// The compiler of kernels that are translated from SPIR-V, or what to install. It must not use the device.
+    fn compiler(&self, device: i32) -> std::result::Result<Box<dyn Compiler>, String>;
+
+    /// An image without the compression that the driver cannot be trusted to undo.
+    fn unpack<'a>(&self, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        Ok(image.into())
+    }
 
     /// Refuses what is plainly no image for this driver, without using a device.
     fn check_image(&self, _image: &[u8]) -> Result {

@@ -130,7 +130,8 @@ mock_core::exports! { |call|
     }
     Makes cuModuleLoadDataEx(module: Out<Handle>, image: In<u8>, count: u32, options: In<i32>, values: Out<Out<u8>>) {
         let errors = Log::from_options(count, options, values)?;
-        module.set(call.load_module(errors.compile(&text_of(image)?)?)?)
+        let image = mock_rtc::read(image, LEDGER.knobs)?.map_or_else(|| errors.compile(&text_of(image)?), Ok)?;
+        module.set(call.load_module(image)?)
     }
 
     Makes cuLinkCreate_v2(count: u32, options: In<i32>, values: Out<Out<u8>>, link: Out<Handle>) {

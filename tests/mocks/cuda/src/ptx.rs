@@ -93,6 +93,7 @@ impl<'a> Module<'a> {
                 static_shared: shared.try_into().or(Err("An entry uses too much shared data"))?,
                 max_threads: block(head, ".maxntid").map(|block| block.iter().product()),
                 required_block: block(head, ".reqntid"),
+                code: None,
             });
         }
         Ok(())

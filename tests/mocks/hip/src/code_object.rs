@@ -10,8 +10,8 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 use rmpv::Value;
 
-use crate::GPU;
 use crate::device::architecture;
+use crate::{GPU, LEDGER};
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 /// The runtime looks for a bundle's entries in this many bytes.
@@ -83,6 +83,7 @@ fn entry(kernel: &Value) -> Option<Entry> {
         max_threads: number(&kernel[".max_flat_workgroup_size"]),
         required_block: number(&required[0])
             .map(|x| [x, number(&required[1]).unwrap_or(1), number(&required[2]).unwrap_or(1)]),
+        code: None,
     })
 }
 
@@ -107,7 +108,8 @@ fn read(code: &[u8]) -> Option<Image> {
 
 mock_core::exports! { |call|
     Makes hipModuleLoadDataEx(module: Out<Handle>, image: In<u8>, _count: u32, _options: usize, _values: usize) {
-        module.set(call.load_module(read(locate(&image)?).ok_or(Error::INVALID_IMAGE)?)?)
+        let image = mock_rtc::read(image, LEDGER.knobs)?.map_or_else(|| read(locate(&image)?).ok_or(Error::INVALID_IMAGE), Ok)?;
+        module.set(call.load_module(image)?)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Barrier, OnceLock};
 
 use ferrule_kernels::{Granularity, HostKernel, Machine, Param, State, host_kernels, on_machine};
 
-use super::module::{Entry, Globals};
+use super::module::{Entry, Geometry, Globals};
 use super::texel::View;
 use super::{Error, Gpu, Handle, Result, copy};
 use crate::Knobs;
@@ -19,15 +19,6 @@ const FILL: (&str, [usize; 7]) = ("ferrule_fill", [8, 8, 8, 8, 4, 4, 512]);
 const LOCAL_ALIGNMENT: usize = 128;
 const CANARY: u8 = 0xa5;
 const GROUP_STACK: usize = 128 << 10;
-
-#[derive(Clone, Copy, Default)]
-pub struct Geometry {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared: u32,
-    pub cooperative: bool,
-    pub cluster: Option<[u32; 3]>,
-}
 
 pub(super) struct Launch {
     pub code: Code,
@@ -52,6 +43,8 @@ pub(super) fn number(bytes: &[u8]) -> usize {
 pub(super) enum Code {
     HostKernel(&'static HostKernel),
     Fill,
+    /// The entry has code of its own.
+    Compiled,
     /// A kernel without a host kernel, under `ANY_KERNEL`.
     Skipped,
 }
@@ -59,6 +52,9 @@ pub(super) enum Code {
 impl Code {
     /// The error says why the launch cannot run here.
     pub fn find(entry: &Entry, arguments: &[Vec<u8>], knobs: Knobs) -> std::result::Result<Self, String> {
+        if entry.code.is_some() {
+            return Ok(Self::Compiled);
+        }
         let name = entry.name.to_string_lossy();
         let size = |param: &Param| match *param {
             Param::Pointer | Param::Image => 8,
@@ -127,7 +123,9 @@ impl Launch {
     pub fn run(&self, views: &[(u64, View)], gpu: &'static Gpu) -> Result {
         match self.code {
             Code::HostKernel(host_kernel) => self.run_host_kernel(host_kernel, views, gpu),
-            Code::Skipped => Ok(()),
+            Code::Compiled | Code::Skipped => {
+                self.entry.code.as_ref().map_or(Ok(()), |code| code.run(self.geometry, &self.arguments))
+            }
             Code::Fill => {
                 let Fill { address, pitch, row, rows, word, pattern } = self.fill();
                 let aligned = address.is_multiple_of(word) && (rows <= 1 || pitch.is_multiple_of(word));

@@ -3,8 +3,8 @@
 use ferrule_kernels::Param;
 
 use super::ffi::In;
-pub use super::host_kernels::Geometry;
 use super::host_kernels::{Code, Launch, number};
+pub use super::module::Geometry;
 use super::module::{Entry, Function};
 use super::schedule::Work;
 use super::texel::View;

@@ -16,7 +16,7 @@ pub struct Image {
     pub globals: Vec<(String, usize)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Entry {
     pub name: CString,
     /// Where each parameter that the caller sets lies among the arguments.
@@ -24,6 +24,22 @@ pub struct Entry {
     pub static_shared: u32,
     pub max_threads: Option<u32>,
     pub required_block: Option<[u32; 3]>,
+    /// Without code of its own, a kernel runs as the host kernel of the same name.
+    pub code: Option<Arc<dyn HostCode>>,
+}
+
+/// A kernel that the mock compiler has built for the host.
+pub trait HostCode: Send + Sync {
+    fn run(&self, geometry: Geometry, arguments: &[Vec<u8>]) -> Result;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub cooperative: bool,
+    pub cluster: Option<[u32; 3]>,
 }
 
 pub(super) type Globals = Arc<BTreeMap<String, (usize, usize)>>;
