@@ -164,6 +164,17 @@ FN f32 approximate_sqrt(f32 x) {
   return root;
 }
 
+// These two may take a subnormal operand for zero.
+FN f32 native_sqrt_of_normal(f32 x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+FN f32 rsqrt_of_normal(f32 x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 template <class T> FN T multiply_add(T a, T b, T c) { return ::fma(a, b, c); }
 FN f32 rsqrt(f32 x) { return ::rsqrtf(x); }
 FN f64 rsqrt(f64 x) { return ::rsqrt(x); }

@@ -136,6 +136,8 @@ template <class T> FN T strict_multiply(T a, T b) {
 
 FN f32 approximate_divide(f32 a, f32 b) { return a / b; }
 FN f32 approximate_sqrt(f32 x) { return ::sqrtf(x); }
+FN f32 native_sqrt_of_normal(f32 x) { return __builtin_amdgcn_sqrtf(x); }
+FN f32 rsqrt_of_normal(f32 x) { return __builtin_amdgcn_rsqf(x); }
 
 FN f32 multiply_add(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
 FN f64 multiply_add(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }

@@ -229,6 +229,8 @@ template <class T> FN T strict_add(T a, T b) { return a + b; }
 template <class T> FN T strict_multiply(T a, T b) { return a * b; }
 FN f32 approximate_divide(f32 a, f32 b) { return a / b; }
 FN f32 approximate_sqrt(f32 x) { return __builtin_sqrtf(x); }
+FN f32 native_sqrt_of_normal(f32 x) { return __builtin_sqrtf(x); }
+FN f32 rsqrt_of_normal(f32 x) { return 1 / __builtin_sqrtf(x); }
 
 #if defined(__FMA__) || defined(__aarch64__)
 FN f32 multiply_add(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }

@@ -13,7 +13,9 @@ FROM_LIBM_2(atan2) FROM_LIBM_2(fdim) FROM_LIBM_2(hypot) FROM_LIBM_2(pow) FROM_LI
 using target::cbrt;
 using target::cospi;
 using target::exp10;
+using target::native_sqrt_of_normal;
 using target::rsqrt;
+using target::rsqrt_of_normal;
 using target::sinpi;
 
 constexpr f64 PI = 3.14159265358979323846;

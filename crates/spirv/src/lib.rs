@@ -41,7 +41,12 @@ impl Module {
 
     /// `values` has the little-endian bytes of specialization constants, by their ids.
     pub fn parse_specialized(bytes: &[u8], values: &BTreeMap<u32, Vec<u8>>) -> Result<Self> {
-        read::module(bytes, values).map(Self)
+        let mut module = read::module(bytes, values)?;
+        for blocks in module.functions.values_mut().flat_map(|function| &mut function.blocks) {
+            passes::sums::reorder(blocks);
+            passes::roots::classify(blocks);
+        }
+        Ok(Self(module))
     }
 
     /// Resolves each module's imports from the others. Those that none of them exports stay open.

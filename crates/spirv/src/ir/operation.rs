@@ -98,7 +98,10 @@ pub struct Modes {
     pub no_signed_wrap: bool,
     /// Whether it may be fused with its neighbours. The kernel decides if the instruction does not.
     pub contract: Option<bool>,
+    pub reassociate: bool,
     pub approximate: Option<bool>,
+    /// The operand of a root is known not to be subnormal.
+    pub never_subnormal: bool,
     pub rounding: Option<FPRoundingMode>,
 }
 

@@ -6,4 +6,6 @@ pub mod globals;
 pub mod link;
 pub mod loops;
 pub mod reach;
+pub mod roots;
 pub mod specialize;
+pub mod sums;

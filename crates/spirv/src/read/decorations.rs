@@ -77,6 +77,8 @@ impl<'a> Decorations<'a> {
         Modes {
             no_signed_wrap: self.has(id, Decoration::NoSignedWrap),
             contract: uncontracted.or(allows(FPFastMathMode::ALLOW_CONTRACT)),
+            reassociate: allows(FPFastMathMode::ALLOW_REASSOC).is_some(),
+            never_subnormal: false,
             approximate: max_error.map(|ulp| ulp >= DIVISION_ERROR).or(allows(FPFastMathMode::ALLOW_RECIP)),
             rounding: self.word(id, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32),
         }

@@ -184,7 +184,10 @@ impl Writer<'_> {
             return Err(unsupported!("{name} with the rounding mode {mode:?}"));
         }
         self.include(Header::Math);
+        let is_normal = modes.never_subnormal && result == Scalar::Float(32);
         let name = match function {
+            Std::rsqrt | Std::native_rsqrt if is_normal => "rsqrt_of_normal",
+            Std::sqrt if is_normal && self.may_approximate(result, modes) => "native_sqrt_of_normal",
             Std::sqrt if self.may_approximate(result, modes) => "native_sqrt",
             _ => name.trim_start_matches("half_"),
         };
