@@ -10,6 +10,8 @@ pub mod fork;
 pub mod forked_exit;
 pub mod library;
 pub mod log;
+pub mod object;
+pub mod open_count;
 pub mod query;
 pub mod selector;
 pub mod sync;

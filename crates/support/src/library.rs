@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use libloading::os::unix::{Library as Opened, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
+use crate::object::{self, LoadedObject};
+
 /// An open library. It is never closed: a driver's threads and exit handlers outlive any one user.
 #[derive(Clone, Copy)]
 pub struct Library(usize);
@@ -58,6 +60,16 @@ impl Library {
         // SAFETY: the caller vouches for the library.
         let library = unsafe { Opened::open(Some(file), binding | RTLD_LOCAL) };
         library.map(|library| Self(library.into_raw().expose_provenance())).map_err(|error| error.to_string())
+    }
+
+    /// The handle from `dlopen`, which in glibc is the address of the library's link map.
+    pub(crate) fn handle(self) -> usize {
+        self.0
+    }
+
+    pub fn is(self, object: &LoadedObject) -> bool {
+        // SAFETY: the first field of a link map is the object's bias.
+        object.bias == unsafe { object::read(self.0) }
     }
 
     /// The directory that holds the library's file.
@@ -124,15 +136,9 @@ pub fn is_loaded(soname: &CStr) -> bool {
 
 /// The files of the loaded objects, earliest first. The program's own name is empty.
 pub fn loaded_objects() -> Vec<CString> {
-    unsafe extern "C" fn collect(object: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
-        // SAFETY: the linker passes a named object, and the list that it was given below.
-        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).to_owned()) };
-        0
-    }
-    let mut names = Vec::<CString>::new();
-    // SAFETY: `collect` gets the list that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
-    names
+    let mut files = Vec::new();
+    LoadedObject::for_each(|object| files.push(object.file));
+    files
 }
 
 /// Whether the caller is a SYCL program, whose compiler limits what some devices can run.

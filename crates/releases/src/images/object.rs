@@ -1,14 +1,15 @@
-//! The program and its libraries as they lie in memory.
+//! Finds a loaded object's images, and redirects its calls.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::ops::Range;
+use std::ffi::{CStr, c_void};
+use std::ops::Deref;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Release;
-use std::{io, ptr, slice};
+use std::{io, ptr};
 
-use libc::{Elf64_Phdr, Elf64_Sym, PF_W, PF_X, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+use ferrule_support::object::{LoadedObject, read};
+use libc::{Elf64_Sym, PF_W, PF_X, PT_GNU_RELRO, PT_LOAD};
 use object::NativeEndian;
-use object::elf::{DT_GNU_HASH, DT_NEEDED, DT_NULL, DT_SONAME, DT_STRTAB, DT_SYMTAB, FileHeader64};
+use object::elf::{DT_GNU_HASH, DT_NEEDED, DT_SONAME, DT_STRTAB, DT_SYMTAB, FileHeader64};
 use object::read::elf::GnuHashTable;
 
 use super::descriptor::{Descriptor, Image};
@@ -16,32 +17,24 @@ use super::descriptor::{Descriptor, Image};
 const WORD: usize = size_of::<usize>();
 
 /// A loaded object. Like libsycl, this relies on it staying loaded while a SYCL call uses its images.
-pub struct Object {
-    /// What is added to the addresses in its file. It is zero for a program that is not position-independent.
-    bias: usize,
-    segments: Vec<Elf64_Phdr>,
+pub struct Object(LoadedObject);
+
+impl Deref for Object {
+    type Target = LoadedObject;
+
+    fn deref(&self) -> &LoadedObject {
+        &self.0
+    }
 }
 
 impl Object {
     fn all(wanted: impl Fn(&Self) -> bool) -> Vec<Self> {
-        type Visit<'a> = &'a mut dyn FnMut(Object);
-        unsafe extern "C" fn each(info: *mut libc::dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
-            // SAFETY: the linker describes a loaded object, and passes on the visitor below.
-            unsafe {
-                let segments = slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into()).to_vec();
-                (*visit.cast::<Visit>())(Object { bias: (*info).dlpi_addr as usize, segments });
-            }
-            0
-        }
         let mut found = Vec::new();
-        let mut visit: Visit = &mut |object| found.extend(Some(object).filter(&wanted));
+        LoadedObject::for_each(|object| found.extend(Some(Self(object)).filter(&wanted)));
         let mut info = std::mem::MaybeUninit::uninit();
-        // SAFETY: `each` gets the visitor that it expects. The list can have objects that another thread is still
-        // relocating, and `dladdr` waits for that thread, since it takes the linker's lock.
-        unsafe {
-            libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast());
-            libc::dladdr(each as *const c_void, info.as_mut_ptr());
-        }
+        // SAFETY: the call only writes `info`. The list can have objects that another thread is still relocating,
+        // and `dladdr` waits for that thread, since it takes the linker's lock.
+        unsafe { libc::dladdr(is_libsycl as *const c_void, info.as_mut_ptr()) };
         found
     }
 
@@ -58,38 +51,6 @@ impl Object {
         Self::all(|object| object.holds(address, 1)).pop()
     }
 
-    fn of_type(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
-        self.segments.iter().filter(move |segment| segment.p_type == kind)
-    }
-
-    /// The part of a segment that comes from the file.
-    fn span(&self, segment: &Elf64_Phdr) -> Range<usize> {
-        let start = self.bias.wrapping_add(segment.p_vaddr as usize);
-        start..start + segment.p_filesz as usize
-    }
-
-    fn segment_at(&self, address: usize) -> Option<&Elf64_Phdr> {
-        self.of_type(PT_LOAD).find(|segment| self.span(segment).contains(&address))
-    }
-
-    pub fn holds(&self, address: usize, size: usize) -> bool {
-        self.segment_at(address).is_some_and(|segment| size <= self.span(segment).end - address)
-    }
-
-    fn dynamic(&self, tag: u32) -> impl Iterator<Item = usize> {
-        let entries = self.of_type(PT_DYNAMIC).flat_map(|segment| self.span(segment).step_by(2 * WORD));
-        // SAFETY: the segment is loaded, and is an array of tags and values.
-        let entries = entries.map(|entry| unsafe { read::<[usize; 2]>(entry) });
-        let entries = entries.take_while(|entry| entry[0] != DT_NULL as usize);
-        entries.filter(move |entry| entry[0] == tag as usize).map(|entry| entry[1])
-    }
-
-    /// The address of a table. The linker adds the bias only where the dynamic section is writable.
-    fn table(&self, tag: u32) -> Option<usize> {
-        let value = self.dynamic(tag).next()?;
-        [value, self.bias.wrapping_add(value)].into_iter().find(|&address| self.holds(address, 1))
-    }
-
     fn string(&self, offset: usize) -> Option<&CStr> {
         // SAFETY: the object's own tables give offsets of whole strings.
         self.table(DT_STRTAB)
@@ -104,8 +65,7 @@ impl Object {
     fn value_field(&self, name: &CStr) -> Option<usize> {
         let (hashes, symbols) = (self.table(DT_GNU_HASH)?, self.table(DT_SYMTAB)?);
         let length = self.span(self.segment_at(hashes)?).end - hashes;
-        // SAFETY: the bytes lie in one segment.
-        let hashes = unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(hashes), length) };
+        let hashes = self.bytes(hashes, length)?;
         let hashes = GnuHashTable::<FileHeader64<NativeEndian>>::parse(NativeEndian, hashes).ok()?;
         let defined = hashes.symbol_base()..hashes.symbol_table_length(NativeEndian)?;
         let mut symbols = defined.map(|index| symbols + index as usize * size_of::<Elf64_Sym>());
@@ -145,7 +105,8 @@ impl Object {
 
     /// Each word of its initialised data, with its address.
     fn words(&self, with_constants: bool) -> impl Iterator<Item = (usize, usize)> {
-        let data = self.of_type(PT_LOAD).filter(move |segment| with_constants || segment.p_flags & PF_W != 0);
+        let data =
+            self.segments(PT_LOAD).filter(move |segment| with_constants || segment.p_flags & PF_W != 0);
         let spans = data.map(|segment| self.span(segment));
         let addresses =
             spans.flat_map(|span| (span.start.next_multiple_of(WORD)..span.end / WORD * WORD).step_by(WORD));
@@ -174,7 +135,7 @@ impl Object {
         // SAFETY: the call takes no pointer.
         let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let page = address / size * size;
-        let is_sealed = self.of_type(PT_GNU_RELRO).any(|relro| {
+        let is_sealed = self.segments(PT_GNU_RELRO).any(|relro| {
             let start = self.span(relro).start;
             (start / size..(start + relro.p_memsz as usize) / size).contains(&(page / size))
         });
@@ -195,13 +156,6 @@ impl Object {
 
 fn is_libsycl(soname: &CStr) -> bool {
     soname.to_bytes().starts_with(b"libsycl.so.")
-}
-
-/// # Safety
-/// The address must be aligned and readable. The program's own threads may be writing there.
-unsafe fn read<T: Copy>(address: usize) -> T {
-    // SAFETY: the caller's promise.
-    unsafe { ptr::with_exposed_provenance::<T>(address).read_volatile() }
 }
 
 impl PartialEq for Object {

@@ -1,0 +1,53 @@
+//! Whether anybody else has opened a library.
+//!
+//! glibc counts the `dlopen` calls for each library in its link map, which is also the handle. No function
+//! gives that count and its place differs between versions, so it is found by watching which word a call raises.
+
+use std::ffi::c_char;
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::library::Library;
+
+/// In every glibc the count lies within this much of the link map, and the link map is larger.
+const SEARCHED_WORDS: usize = 1024 / size_of::<u32>();
+
+pub struct OpenCount(&'static AtomicU32);
+
+impl OpenCount {
+    /// For a library that has been opened once here. It must be called once only, and opens the library again.
+    pub fn of(library: Library) -> Option<Self> {
+        let map = with_exposed_provenance_mut::<u32>(library.handle());
+        // SAFETY: the library is never closed, so its link map stays, and that is aligned.
+        let words: [_; SEARCHED_WORDS] =
+            std::array::from_fn(|index| unsafe { AtomicU32::from_ptr(map.add(index)) });
+        let before = words.map(|word| word.load(Relaxed));
+        // SAFETY: a link map's second field is its file's name. With RTLD_NOLOAD no code runs.
+        unsafe {
+            libc::dlopen(map.cast::<*const c_char>().add(1).read(), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+        };
+        let mut raised = words.into_iter().zip(before).filter(|(word, before)| word.load(Relaxed) != *before);
+        raised.next().filter(|_| raised.next().is_none()).map(|(word, _)| Self(word))
+    }
+
+    #[inline]
+    pub fn has_others(&self) -> bool {
+        self.0.load(Relaxed) != 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_user_shows() {
+        // SAFETY: the library is part of glibc.
+        let open = || unsafe { Library::open(&["libresolv.so.2"]) }.unwrap();
+        let count = OpenCount::of(open()).unwrap();
+        assert!(!count.has_others());
+        open();
+        assert!(count.has_others());
+    }
+}
