@@ -25,7 +25,7 @@ use ferrule_stream::api::{
     Api, Dialect, DriverResult, RawContext, RawFunction, RawModule, RawStream, code, output,
 };
 use ferrule_stream::{
-    Attribute, ComputePartition, Driver, Engine, Facts, FillModule, RawLaunch, Repair, Vendor,
+    Attribute, BatchingFacts, ComputePartition, Driver, Engine, Facts, FillModule, RawLaunch, Repair, Vendor,
 };
 
 use crate::driver::{DEVICE_CLUSTER_LAUNCH, Functions};
@@ -33,6 +33,29 @@ use crate::driver::{DEVICE_CLUSTER_LAUNCH, Functions};
 ferrule_kit::export_adapter!(Engine<Cuda>);
 
 const OLDEST_DRIVER: i32 = 12_000;
+
+/// Batching has not been measured on older drivers, whose graphs are slower to launch.
+const OLDEST_BATCHING_DRIVER: i32 = 13_000;
+
+/// The frees are here because they wait for all work first, which programs rely on.
+const DEVICE_WAITS: &[&str] = &[
+    "cuCtxSynchronize",
+    "cuCtxRecordEvent",
+    "cuCtxWaitEvent",
+    "cuDevicePrimaryCtxReset",
+    "cuMemFree",
+    "cuMemHostUnregister",
+    "cuMemUnmap",
+    "cuIpcCloseMemHandle",
+    "cuArrayDestroy",
+    "cuMipmappedArrayDestroy",
+    "cuModuleUnload",
+    "cuLibraryUnload",
+    "cuProfilerSt",
+    "cuGetProcAddress",
+    "cuGetExportTable",
+    "cudaDeviceSynchronize",
+];
 
 const FILL_MODULE: &CStr = match CStr::from_bytes_with_nul(concat!(include_str!("fill.ptx"), "\0").as_bytes())
 {
@@ -70,11 +93,12 @@ impl Vendor for Cuda {
         static CUDA: OnceLock<Cuda> = OnceLock::new();
 
         // SAFETY: this is the name of NVIDIA's driver, which both tables describe.
-        let tables = unsafe {
-            Library::open(&["libcuda.so.1"])
-                .and_then(|library| Ok((Api::load(library, Dialect::Cuda)?, Functions::load(library)?)))
+        let opened = unsafe {
+            Library::open(&["libcuda.so.1"]).and_then(|library| {
+                Ok((library, (Api::load(library, Dialect::Cuda)?, Functions::load(library)?)))
+            })
         };
-        let tables = tables.map_err(|why| {
+        let (library, tables) = opened.map_err(|why| {
             error!(
                 UR_RESULT_ERROR_UNINITIALIZED,
                 "{why}. For an NVIDIA GPU, install NVIDIA's driver, 525 or later."
@@ -105,6 +129,12 @@ impl Vendor for Cuda {
             no_device_advice: NO_DEVICE_ADVICE,
             max_items: usize::MAX,
             fill_module: FillModule::Image(FILL_MODULE),
+            batching: BatchingFacts {
+                is_measured: version >= OLDEST_BATCHING_DRIVER,
+                library,
+                device_waits: DEVICE_WAITS,
+                blocking_variable: "CUDA_LAUNCH_BLOCKING",
+            },
         });
         Ok(CUDA.get_or_init(|| Self { api, functions, facts, release: version as u32 / 1000 }))
     }

@@ -23,7 +23,7 @@ use ferrule_kit::support::library::{self, Library};
 use ferrule_kit::support::{BackendName, env};
 use ferrule_kit::{Result, ensure, error};
 use ferrule_stream::api::{Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output};
-use ferrule_stream::{Attribute, Driver, Engine, Facts, FillModule, Vendor};
+use ferrule_stream::{Attribute, BatchingFacts, Driver, Engine, Facts, FillModule, Vendor};
 
 use crate::binary::CodeObject;
 use crate::device_info::ATTRIBUTES;
@@ -45,6 +45,19 @@ pub struct Hip {
     limits_cooperation: bool,
     copies_images: bool,
 }
+
+/// The frees are here because they wait for all work first, which programs rely on.
+const DEVICE_WAITS: &[&str] = &[
+    "hipDeviceSynchronize",
+    "hipDeviceReset",
+    "hipFree",
+    "hipHostFree",
+    "hipHostUnregister",
+    "hipMemUnmap",
+    "hipIpcCloseMemHandle",
+    "hipModuleUnload",
+    "hipGetProcAddress",
+];
 
 /// Opens a part of ROCm. A version that the program already uses comes first, as nothing passes between two.
 fn open_library(mut sonames: [&CStr; 2]) -> std::result::Result<Library, String> {
@@ -102,6 +115,12 @@ impl Vendor for Hip {
             no_device_advice: NO_DEVICE_ADVICE,
             max_items: u32::MAX as usize,
             fill_module: FillModule::Source(FILL_SOURCE),
+            batching: BatchingFacts {
+                is_measured: false,
+                library,
+                device_waits: DEVICE_WAITS,
+                blocking_variable: "HIP_LAUNCH_BLOCKING",
+            },
         };
         let limits_cooperation = library::has_libsycl() && !env::flag("FERRULE_HIP_COOPERATIVE_GROUPS");
         // ROCm 6.0 copies to or from an image at the start of an allocation, whatever address it is given.

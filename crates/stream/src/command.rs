@@ -30,7 +30,7 @@ pub unsafe fn issue<V: Vendor>(
     // SAFETY: the caller vouches for the memory, and a prepared launch has all its parameters.
     unsafe {
         let launch = |launch: &RawLaunch| {
-            stream.note_device_code();
+            stream.locked.note_device_code();
             stream.launch(launch)
         };
         match *command {
@@ -43,7 +43,7 @@ pub unsafe fn issue<V: Vendor>(
                 copy::rectangle(device.staging, dst, src, extent, stream)?
             }
             Command::Fill { dst, ref fill } => match Memset::of(dst.address(), fill) {
-                Some(memset) => memset.issue(stream).map(|()| stream.note_device_code())?,
+                Some(memset) => memset.issue(stream).map(|()| stream.locked.note_device_code())?,
                 None => device.prepare_fill(dst.address(), fill, launch)?,
             },
             Command::CopyImage { ref dst, ref src, extent } => image::copy(gpu, dst, src, extent, stream)?,
@@ -55,8 +55,8 @@ pub unsafe fn issue<V: Vendor>(
             }
             Command::HostTask(task) => host_task(task, stream)?,
             Command::Graph(graph) => {
-                stream.note_device_code();
-                graph.launch(stream)?
+                stream.locked.note_device_code();
+                graph.inner.launch(stream)?
             }
             Command::Unmap { buffer, .. } => match *buffer {},
             Command::Prefetch { .. }
@@ -101,7 +101,7 @@ fn host_task(task: HostTask, stream: &StreamGuard) -> Result {
         unsafe { Box::from_raw(task.cast::<HostTask>()) }.run();
     }
 
-    stream.note_host_writer();
+    stream.locked.note_host_writer();
     let task = Box::into_raw(Box::new(task));
     // SAFETY: the box goes to `run`, or is still ours after a failure.
     Ok(unsafe {

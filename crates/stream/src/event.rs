@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use ferrule_kit::abi::*;
-use ferrule_kit::backend::{self as kit, Native, Progress, Timestamps};
+use ferrule_kit::backend::{self as kit, LateError, Native, Progress, Timestamps};
 use ferrule_kit::{Result, bail};
 
 use crate::api::RawEvent;
+use crate::batch::{self, Batch};
 use crate::clock::{Anchor, Clock, elapsed};
 use crate::gpu::{Gpu, is_ready, or_after_shutdown};
 use crate::lazy_event::LazyEvent;
-use crate::tracked_stream::TrackedStream;
+use crate::tracked_stream::{Locked, TrackedStream};
 
 /// What a profiled event has beside its own lazy event, which is the end.
 #[derive(Clone)]
@@ -63,16 +64,28 @@ impl Event {
             return Ok(None);
         }
         self.place().map_or(Ok(()), |(tracked, _)| tracked.record(&self.lazy))?;
-        Ok(self.recorded())
+        Ok(self.lazy.get())
     }
 
-    /// What [`Self::record`] has given.
-    pub fn recorded(&self) -> Option<RawEvent> {
-        self.lazy.get()
+    /// As [`Self::record`], but the record may be one of the calls of `batch`.
+    pub fn record_in(&self, batch: &'static Batch, late_error: &LateError) -> Result {
+        self.place().map_or(Ok(()), |(tracked, _)| tracked.record_in(&self.lazy, batch, late_error))
+    }
+
+    /// Makes a stream's current command wait for this, which has been recorded.
+    pub fn precede(&self, stream: &mut Locked) -> Result {
+        stream.wait_for(&self.lazy, self.place())
     }
 
     /// Whether the work is complete. With `waits` it always is.
     fn reaches_end(&self, waits: bool) -> Result<bool> {
+        if waits {
+            batch::note_wait();
+        } else if let Some((tracked, _)) = self.place().filter(|_| !self.is_known_complete())
+            && !tracked.try_record(&self.lazy)?
+        {
+            return Ok(false);
+        }
         let Some(raw) = self.record()? else { return Ok(true) };
         let api = self.lazy.gpu.enter()?;
         // SAFETY: the lazy event keeps its driver event.

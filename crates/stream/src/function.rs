@@ -13,6 +13,7 @@ use crate::api::{
     FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
     FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, RawFunction, RawModule, code, output,
 };
+use crate::batch::forget_functions;
 use crate::gpu::{Gpu, hint};
 use crate::vendor::Attribute;
 
@@ -107,6 +108,7 @@ impl Function {
 
     /// Asks for this share of the first-level cache as local memory, or with -1 for the driver's choice.
     pub fn set_carveout(&self, percent: i32) -> Result {
+        forget_functions();
         let api = self.gpu.enter()?;
         // SAFETY: the function is loaded.
         hint(unsafe { api.function_set_attribute(self.raw, FUNCTION_SHARED_CARVEOUT, percent) })
@@ -136,6 +138,7 @@ impl Standalone {
 
 impl Drop for Standalone {
     fn drop(&mut self) {
+        forget_functions();
         // SAFETY: the module is ours, and no work uses it.
         self.function.gpu.release(|api| unsafe { api.module_unload(self.module) });
     }

@@ -51,6 +51,16 @@ pub fn prepare<V: Vendor, T>(
     })
 }
 
+/// The size of each parameter of a prepared launch, if they are known.
+#[inline(always)]
+pub fn parameter_sizes(kernel: &Kernel, launch: &RawLaunch) -> Option<impl Iterator<Item = usize>> {
+    let (sizes, has_offset) = match kernel {
+        Kernel::Native(kernel) => (kernel.parameter_sizes.as_ref()?, launch.function != kernel.plain.raw),
+        Kernel::Translated(kernel) => (&kernel.parameter_sizes, false),
+    };
+    Some(sizes.iter().copied().chain(has_offset.then_some(size_of::<[u32; 3]>())))
+}
+
 impl kit::Object for Kernel {
     fn native(&self) -> Result<usize> {
         match self {

@@ -22,7 +22,7 @@ pub struct LazyEvent {
     owned: bool,
     raw: OnceCell<RawEvent>,
     /// It stands for the end of its stream, and has yet to be recorded there. Only a thread that holds the
-    /// stream clears this.
+    /// stream, or makes its held calls, clears this.
     is_due: AtomicBool,
 }
 
@@ -112,9 +112,11 @@ impl EventPool {
         Arc::new(LazyEvent::new(gpu, flags))
     }
 
-    pub fn keep(&mut self, lazy: Arc<LazyEvent>) {
-        self.0.truncate(KEPT_EVENTS);
-        self.0.push_back(lazy);
+    /// Says whether it had room. An event then stays until it is free.
+    pub fn keep(&mut self, lazy: Arc<LazyEvent>) -> bool {
+        let has_room = self.0.len() < KEPT_EVENTS;
+        self.0.extend(has_room.then_some(lazy));
+        has_room
     }
 }
 

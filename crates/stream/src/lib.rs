@@ -2,8 +2,10 @@
 //!
 //! A launch is prepared in `kernel.rs`. `queue.rs` picks its stream, `submit.rs` orders it there, and the guard
 //! of `tracked_stream.rs` lets it reach the driver. Other commands take the last step through `command.rs`.
+//! In a burst of launches, `batch` holds the driver calls back and makes them as graphs.
 
 pub mod api;
+mod batch;
 mod bindless;
 mod clock;
 mod command;
@@ -11,6 +13,7 @@ mod context;
 mod copy;
 mod device;
 mod device_info;
+mod driver_graph;
 mod event;
 mod fill;
 mod function;
@@ -43,7 +46,9 @@ use ferrule_kit::support::BackendName;
 use ferrule_kit::{Result, ensure};
 pub use fill::FILL_KERNEL;
 pub use native::OFFSET_SUFFIX;
-pub use vendor::{Attribute, ComputePartition, Driver, Engine, Facts, FillModule, RawLaunch, Repair, Vendor};
+pub use vendor::{
+    Attribute, BatchingFacts, ComputePartition, Driver, Engine, Facts, FillModule, RawLaunch, Repair, Vendor,
+};
 
 use crate::api::{RawContext, output};
 use crate::context::Context;

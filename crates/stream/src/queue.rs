@@ -4,17 +4,20 @@ use std::iter::empty;
 use std::sync::Arc;
 
 use ferrule_kit::abi::*;
-use ferrule_kit::backend::{self as kit, Command, DefaultStream, NativeEvents, Order, QueueOptions};
+use ferrule_kit::backend::{
+    self as kit, Command, DefaultStream, LateError, Launch, NativeEvents, Order, QueueOptions,
+};
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, ensure};
 use smallvec::SmallVec;
 
 use crate::api::{RawStream, STREAM_NON_BLOCKING, output};
+use crate::batch::{self, Batch, HeldLaunch};
 use crate::device::Device;
 use crate::event::Event;
 use crate::gpu::or_after_shutdown;
 use crate::stream_set::{Claim, Purpose, StreamSet};
-use crate::submit::{Issued, Report};
+use crate::submit::{Issued, Report, issue_launch};
 use crate::tracked_stream::{StreamGuard, TrackedStream};
 use crate::vendor::{Engine, Vendor};
 use crate::{command, kernel};
@@ -23,6 +26,7 @@ pub struct Queue {
     device: &'static Device,
     options: QueueOptions,
     streams: Streams,
+    late_error: LateError,
 }
 
 enum Streams {
@@ -69,7 +73,7 @@ impl Queue {
         } else {
             Streams::One(device.take_stream(options)?)
         };
-        Ok(Self { device, options, streams })
+        Ok(Self { device, options, streams, late_error: LateError::default() })
     }
 
     /// # Safety
@@ -91,7 +95,10 @@ impl Queue {
         let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
         // SAFETY: the caller vouches for the stream.
         let stream = TrackedStream::shared(unsafe { device.stream(raw, owned && raw.0 != 0) });
-        Ok((Self { device, options, streams: Streams::One(stream) }, options))
+        Ok((
+            Self { device, options, streams: Streams::One(stream), late_error: LateError::default() },
+            options,
+        ))
     }
 
     fn busy_streams(&self) -> StreamList {
@@ -142,6 +149,39 @@ impl Queue {
         let after = after.iter().copied();
         self.route(purpose, after.clone(), |stream, barrier| {
             stream.submit(after.chain(barrier), report, issue)
+        })
+    }
+
+    /// Gives the launch to `batch` if nobody could tell, and otherwise to the driver.
+    #[inline(never)]
+    fn submit_in_burst<V: Vendor>(
+        &self,
+        launch: &Launch<Engine<V>>,
+        after: &[&Event],
+        report: Report,
+        batch: &'static Batch,
+    ) -> Result<Option<Event>> {
+        // A graph would run on the whole device, and the owner of an imported event may record it again.
+        let may_hold = self.device.is_whole()
+            && matches!(report, Report::Nothing | Report::Completion)
+            && after.iter().all(|event| event.place().is_some());
+        kernel::prepare(self.device, launch, |raw| {
+            let is_plain = may_hold && !raw.cooperative && raw.cluster.is_none();
+            let Some(sizes) =
+                kernel::parameter_sizes(launch.kernel, raw).filter(|_| is_plain && batch.has_accepted(raw))
+            else {
+                // SAFETY: a prepared launch has all its parameters.
+                let event = self.submit_work(Purpose::Kernels, after, report, |stream| unsafe {
+                    issue_launch(stream, raw)
+                })?;
+                is_plain.then(|| batch.note_accepted(raw));
+                return Ok(event);
+            };
+            // SAFETY: the same holds here, and these are the parameters' sizes.
+            let (held, after) = (unsafe { HeldLaunch::copy(raw, sizes) }, after.iter().copied());
+            self.route(Purpose::Kernels, after.clone(), |stream, barrier| {
+                stream.submit_held(after.chain(barrier), report, (batch, &self.late_error), held)
+            })
         })
     }
 
@@ -233,12 +273,12 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
         // The driver's launch leaves little of our code in the cache, so a launch runs through little.
         let Command::Launch(launch) = command else { return self.submit_any(command, order) };
         let report = self.report(order.wants_event, false, true);
+        if let Some(batch) = batch::batch_for_launch(self.device.gpu.driver) {
+            return self.submit_in_burst(launch, order.after, report, batch);
+        }
         kernel::prepare(self.device, launch, |launch| {
-            let issue = |stream: &StreamGuard| {
-                stream.note_device_code();
-                // SAFETY: a prepared launch has all its parameters.
-                unsafe { stream.launch(launch) }.map(|()| Issued::Pending)
-            };
+            // SAFETY: a prepared launch has all its parameters.
+            let issue = |stream: &StreamGuard| unsafe { issue_launch(stream, launch) };
             match &self.streams {
                 Streams::One(stream) if order.after.is_empty() => stream.submit(empty(), report, issue),
                 _ => self.submit_work(Purpose::Kernels, order.after, report, issue),
@@ -259,7 +299,7 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
             // The stream is not locked meanwhile, as the command may take long and may call the runtime.
             stream.lend().map(|loan| command(loan.raw.0))?;
             let end = stream.submit(empty(), self.report(order.wants_event, false, false), |stream| {
-                stream.note_device_code();
+                stream.locked.note_device_code();
                 Ok(Issued::Pending)
             })?;
             Ok(NativeEvents { start, end })
@@ -272,6 +312,14 @@ impl<V: Vendor> kit::Queue<Engine<V>> for Queue {
         let Some(stream) = kept else { return self.route(Purpose::Kernels, after.clone(), run) };
         stream.share();
         run(&stream, None)
+    }
+
+    fn report_late_errors_to(&mut self, holder: LateError) {
+        self.late_error = holder;
+    }
+
+    fn flush(&self) -> Result {
+        self.busy_streams().iter().try_for_each(|stream| stream.flush())
     }
 
     fn try_mark(&self) -> Result<Option<Vec<Event>>> {

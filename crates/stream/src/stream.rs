@@ -1,11 +1,13 @@
 //! A driver's stream. A queue's streams lie behind locks, so only a `StreamGuard` lends one out.
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::Result;
 use ferrule_kit::support::sync::{Mutex, MutexGuard};
 
-use crate::api::{RawStream, code, output};
+use crate::api::{RawEvent, RawStream, code, output};
 use crate::gpu::{Gpu, is_ready};
 use crate::vendor::{ComputePartition, RawLaunch};
 
@@ -15,6 +17,8 @@ pub type LockedPartition = Mutex<Box<dyn ComputePartition>>;
 /// Its methods need its device to be current.
 pub struct Stream {
     pub gpu: &'static Gpu,
+    /// Tells it from every other stream that there has been, which its handle does not.
+    pub id: usize,
     raw: RawStream,
     partition: Option<&'static LockedPartition>,
     owned: bool,
@@ -45,7 +49,8 @@ impl Stream {
         partition: Option<&'static LockedPartition>,
         owned: bool,
     ) -> Self {
-        Self { gpu, raw, partition, owned }
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
+        Self { gpu, id: NEXT_ID.fetch_add(1, Relaxed), raw, partition, owned }
     }
 
     #[inline(always)]
@@ -63,6 +68,12 @@ impl Stream {
     pub unsafe fn launch(&self, launch: &RawLaunch) -> Result {
         // SAFETY: the caller vouches for the parameters, which the driver copies during the call.
         Ok(unsafe { self.gpu.driver.launch(launch, *self.handle()) }?)
+    }
+
+    /// Makes later work wait for the event's last record.
+    pub fn wait_for(&self, event: RawEvent) -> Result {
+        // SAFETY: the stream is alive, and the driver looks the event up.
+        Ok(unsafe { self.gpu.api.stream_wait_event(*self.handle(), event, 0) }?)
     }
 
     pub fn is_idle(&self) -> Result<bool> {

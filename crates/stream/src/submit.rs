@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use ferrule_kit::Result;
+use ferrule_kit::backend::LateError;
 
+use crate::batch::{self, Batch, HeldLaunch};
 use crate::clock::Clock;
 use crate::event::{Event, Timing};
-use crate::tracked_stream::{StreamGuard, TrackedStream};
+use crate::tracked_stream::{Locked, Query, StreamGuard, TrackedStream};
+use crate::vendor::RawLaunch;
 
 /// What the caller wants to know about a command.
 #[derive(Clone, Copy)]
@@ -27,6 +30,15 @@ pub enum Issued {
     Complete,
 }
 
+/// # Safety
+/// As for [`Stream::launch`](crate::stream::Stream::launch).
+#[inline(always)]
+pub unsafe fn issue_launch(stream: &StreamGuard, launch: &RawLaunch) -> Result<Issued> {
+    stream.locked.note_device_code();
+    // SAFETY: as the caller promises.
+    unsafe { stream.launch(launch) }.map(|()| Issued::Pending)
+}
+
 impl TrackedStream {
     /// Runs `issue`, which puts a command on the stream, ordered behind the events `after`.
     #[inline(always)]
@@ -42,15 +54,43 @@ impl TrackedStream {
         let mut guard = self.lock()?;
         guard.begin_command()?;
         for event in after {
-            event.recorded().map_or(Ok(()), |raw| guard.wait_for(raw, event.place()))?;
+            event.precede(&mut guard.locked)?;
         }
         if let Report::Span(clock) | Report::Instant(clock) = report {
             return self.issue_timed(&mut guard, clock, matches!(report, Report::Span(_)), issue).map(Some);
         }
         if issue(&guard)? == Issued::Complete {
-            self.reach(guard.index());
+            self.reach(guard.locked.index());
+            batch::note_wait();
         }
-        matches!(report, Report::Completion).then(|| self.event_at_tail(&mut guard)).transpose()
+        matches!(report, Report::Completion).then(|| self.event_at_tail(&mut guard.locked)).transpose()
+    }
+
+    /// Gives a launch to `batch`, ordered behind the events `after`, none of which may be an imported one.
+    /// If the stream has a borrower, it gives the launch to the driver instead.
+    #[inline(always)]
+    pub fn submit_held<'a>(
+        self: &Arc<Self>,
+        after: impl Iterator<Item = &'a Event> + Clone,
+        report: Report,
+        (batch, late_error): (&'static Batch, &LateError),
+        launch: HeldLaunch,
+    ) -> Result<Option<Event>> {
+        let after = after.filter(|event| !event.precedes(self));
+        after.clone().try_for_each(|event| event.record_in(batch, late_error))?;
+        let Some(mut holder) = self.hold(batch, late_error) else {
+            // SAFETY: a held launch has all its parameters.
+            return self
+                .submit(after, report, |stream| launch.with_raw(|raw| unsafe { issue_launch(stream, raw) }));
+        };
+        holder.begin_command()?;
+        for event in after {
+            event.precede(&mut holder.0)?;
+        }
+        holder.launch(launch)?;
+        // Libraries expect the device of the last launch to be current.
+        self.gpu.enter()?;
+        matches!(report, Report::Completion).then(|| self.event_at_tail(&mut holder.0)).transpose()
     }
 
     /// Submits a command that only waits for `after`. Where that is no wait at all, the driver is not called.
@@ -73,17 +113,21 @@ impl TrackedStream {
 
     /// A fence, unless that would wait for another thread's submission or become part of a capture.
     pub fn try_fence(self: &Arc<Self>) -> Result<Option<Event>> {
-        self.lock_for_query()?.map(|guard| self.fence_with(guard)).transpose()
+        match self.lock_for_query()? {
+            Query::Ready(guard) => self.fence_with(guard).map(Some),
+            Query::Held(mut locked) => self.event_at_tail(&mut locked).map(Some),
+            Query::Unknown => Ok(None),
+        }
     }
 
     fn fence_with(self: &Arc<Self>, mut guard: StreamGuard) -> Result<Event> {
         guard.count_foreign_work()?;
-        self.event_at_tail(&mut guard)
+        self.event_at_tail(&mut guard.locked)
     }
 
     #[inline(always)]
-    fn event_at_tail(self: &Arc<Self>, guard: &mut StreamGuard) -> Result<Event> {
-        Ok(Event::new(self, guard.index(), guard.tail()?, None))
+    fn event_at_tail(self: &Arc<Self>, locked: &mut Locked) -> Result<Event> {
+        Ok(Event::new(self, locked.index(), locked.tail()?, None))
     }
 
     #[inline(never)]
@@ -98,6 +142,6 @@ impl TrackedStream {
         let start = guard.stamp()?;
         issue(guard)?;
         let end = if takes_time { guard.stamp()? } else { start.clone() };
-        Ok(Event::new(self, guard.index(), end, Some(Timing { clock, anchor, queued, start })))
+        Ok(Event::new(self, guard.locked.index(), end, Some(Timing { clock, anchor, queued, start })))
     }
 }

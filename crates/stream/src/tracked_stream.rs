@@ -2,7 +2,8 @@
 //!
 //! The counts answer most questions without the driver. A command is done once its submission index has been
 //! reached, and it precedes every later command of the same stream. For anything else a thread needs a
-//! [`StreamGuard`], which is the only way to the driver's stream.
+//! [`StreamGuard`], which is the only way to the driver's stream. Taking one first makes the calls that a batch
+//! holds for the stream, so no path can forget to. A [`Holder`] adds to those calls, and cannot reach the driver.
 //!
 //! The event of the last command is not recorded until somebody needs it, or until more work is about to
 //! follow while it is still held. An event that is dropped before then costs no driver call.
@@ -10,12 +11,14 @@
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicUsize, fence};
+use std::sync::atomic::fence;
 
 use ferrule_kit::Result;
+use ferrule_kit::backend::LateError;
 use ferrule_kit::support::sync::rank;
 
-use crate::api::{EVENT_DISABLE_TIMING, RawEvent, RawStream};
+use crate::api::{EVENT_DISABLE_TIMING, RawStream};
+use crate::batch::{self, Action, Batch, Call, HeldLaunch, Ticket};
 use crate::gpu::Gpu;
 use crate::lazy_event::{self, EventPool, LazyEvent, StreamEnd};
 use crate::stream::Stream;
@@ -40,7 +43,9 @@ pub struct TrackedStream {
 }
 
 struct State {
-    stream: Stream,
+    stream: Arc<Stream>,
+    /// The last call that a batch has been given for it, unless that is known to have been made.
+    held: Option<Ticket>,
     /// The event for the end of the stream, which may not have been recorded yet.
     tail: Option<Arc<LazyEvent>>,
     plain: EventPool,
@@ -60,18 +65,24 @@ impl TrackedStream {
     }
 
     fn with(stream: Stream, is_shared: bool) -> Arc<Self> {
-        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
         let (plain, timed) = Default::default();
         Arc::new(Self {
             gpu: stream.gpu,
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: stream.id,
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             host_writer: AtomicU64::new(0),
             borrowers: AtomicU64::new(is_shared.into()),
             is_shared: AtomicBool::new(is_shared),
             is_submitting: AtomicBool::new(false),
-            state: Mutex::new(State { stream, tail: None, plain, timed, awaited: (0, 0) }),
+            state: Mutex::new(State {
+                stream: stream.into(),
+                held: None,
+                tail: None,
+                plain,
+                timed,
+                awaited: (0, 0),
+            }),
         })
     }
 
@@ -104,44 +115,86 @@ impl TrackedStream {
     /// Takes the stream, and makes its device current.
     #[inline(always)]
     pub fn lock(&self) -> Result<StreamGuard<'_>> {
-        self.gpu.enter()?;
-        StreamGuard::new(self, self.state.lock())
+        StreamGuard::new(Locked::new(self, self.state.lock()))
     }
 
-    /// As [`Self::lock`], unless another thread has the stream.
-    fn try_lock(&self) -> Result<Option<StreamGuard<'_>>> {
-        self.gpu.enter()?;
-        self.state.try_lock().map(|state| StreamGuard::new(self, state)).transpose()
+    /// Takes the stream to add calls to `batch`. It gives `None` if a borrower's work could get in front of them.
+    #[inline(always)]
+    pub fn hold<'a>(&'a self, batch: &'static Batch, late_error: &'a LateError) -> Option<Holder<'a>> {
+        let locked = Locked::new(self, self.state.lock());
+        (self.borrowers.load(Relaxed) == 0).then(|| Holder::new(locked, batch, late_error))
+    }
+
+    /// Calls `attempt` with the stream whenever no other thread has it, for as long as `is_needed`.
+    ///
+    /// It does not queue for the lock, as another thread may be blocked in a copy while it holds the stream.
+    fn when_free<'a, T>(
+        &'a self,
+        is_needed: impl Fn() -> bool,
+        attempt: impl FnOnce(Locked<'a>) -> T,
+    ) -> Option<T> {
+        while is_needed() {
+            match self.state.try_lock() {
+                Some(state) => return Some(attempt(Locked::new(self, state))),
+                None => thread::yield_now(),
+            }
+        }
+        None
     }
 
     /// Takes the stream to ask about its work. That is no use during a submission, and would spoil a capture.
-    pub fn lock_for_query(&self) -> Result<Option<StreamGuard<'_>>> {
-        while !self.is_submitting.load(Acquire) {
-            match self.try_lock()? {
-                Some(guard) => return Ok((!guard.is_in_capture()?).then_some(guard)),
-                None => thread::yield_now(),
-            }
-        }
-        Ok(None)
+    pub fn lock_for_query(&self) -> Result<Query<'_>> {
+        let query = self.when_free(
+            || !self.is_submitting.load(Acquire),
+            |locked| {
+                if locked.has_held_calls() {
+                    return Ok(Query::Held(locked));
+                }
+                let guard = StreamGuard::new(locked)?;
+                Ok(if guard.is_in_capture()? { Query::Unknown } else { Query::Ready(guard) })
+            },
+        );
+        query.unwrap_or(Ok(Query::Unknown))
     }
 
-    /// Sees to it that an event of this stream is recorded.
-    ///
-    /// It does not queue for the lock. Another thread may be blocked in a copy while it holds the stream, but
-    /// it has recorded the event before that.
+    /// Sees to it that an event of this stream is recorded. A thread that is blocked on the stream has done so.
     pub fn record(&self, event: &LazyEvent) -> Result {
-        while event.is_due() {
-            match self.try_lock()? {
-                Some(guard) => event.record(&guard)?,
-                None => thread::yield_now(),
-            }
-        }
-        Ok(())
+        self.when_free(|| event.is_due(), |locked| event.record(&*StreamGuard::new(locked)?))
+            .unwrap_or(Ok(()))
+    }
+
+    /// As [`Self::record`], but says no rather than make held calls, which can block. They are made soon anyway.
+    pub fn try_record(&self, event: &LazyEvent) -> Result<bool> {
+        let record = |locked: Locked| match locked.has_held_calls() {
+            true => Ok(!event.is_due()),
+            false => event.record(&*StreamGuard::new(locked)?).map(|()| true),
+        };
+        let may_succeed = || event.is_due() && !self.is_submitting.load(Acquire);
+        self.when_free(may_succeed, record).unwrap_or_else(|| Ok(!event.is_due()))
+    }
+
+    /// Sees to it that an event of this stream is recorded before the calls that `batch` is given from now on.
+    pub fn record_in(&self, event: &LazyEvent, batch: &'static Batch, late_error: &LateError) -> Result {
+        let record = |locked| {
+            // While there are borrowers an event is recorded at once, so a due one shows that there are none.
+            let Holder(locked) = &mut Holder::new(locked, batch, late_error);
+            let is_tail = locked.state.tail.as_deref().is_some_and(|tail| std::ptr::eq(tail, event));
+            if is_tail && event.is_due() { locked.retire_tail() } else { Ok(()) }
+        };
+        self.when_free(|| event.is_due(), record).unwrap_or(Ok(()))
+    }
+
+    /// Makes its held calls now.
+    pub fn flush(&self) -> Result {
+        let flush = |locked| StreamGuard::new(locked).map(drop);
+        self.when_free(|| !self.is_submitting.load(Acquire), flush).unwrap_or(Ok(()))
     }
 
     pub fn finish(&self) -> Result {
+        batch::note_wait();
         if self.may_be_busy() {
-            let (index, end) = self.lock().and_then(|guard| Ok((guard.index(), StreamEnd::of(&guard)?)))?;
+            let (index, end) =
+                self.lock().and_then(|guard| Ok((guard.locked.index(), StreamEnd::of(&guard)?)))?;
             // SAFETY: the stream lives as long as `self`.
             unsafe { end.wait() }?;
             self.reach(index);
@@ -153,10 +206,10 @@ impl TrackedStream {
         if !self.may_be_busy() {
             return Ok(true);
         }
-        let Some(guard) = self.lock_for_query()? else { return Ok(false) };
+        let Query::Ready(guard) = self.lock_for_query()? else { return Ok(false) };
         let is_idle = guard.is_idle()?;
         if is_idle {
-            self.reach(guard.index());
+            self.reach(guard.locked.index());
         }
         Ok(is_idle)
     }
@@ -164,7 +217,7 @@ impl TrackedStream {
     /// Lets the caller put its own work on the stream until the loan is dropped.
     pub fn lend(&self) -> Result<Loan<'_>> {
         let mut guard = self.lock()?;
-        guard.settle_tail()?;
+        guard.locked.settle_tail()?;
         self.borrowers.fetch_add(1, AcqRel);
         Ok(Loan { tracked: self, raw: *guard.handle() })
     }
@@ -195,26 +248,40 @@ impl Drop for Loan<'_> {
     }
 }
 
-/// Access to a stream, whose device is current.
-pub struct StreamGuard<'a> {
+/// What [`TrackedStream::lock_for_query`] has found.
+pub enum Query<'a> {
+    Ready(StreamGuard<'a>),
+    /// Some of its work has not reached the driver.
+    Held(Locked<'a>),
+    Unknown,
+}
+
+/// A stream's lock. It keeps the counts and the events, and gives no access to the driver's stream.
+pub struct Locked<'a> {
     tracked: &'a TrackedStream,
     state: StreamMutexGuard<'a, State>,
+    /// Where its driver calls go, if they are not made at once.
+    batch: Option<(&'static Batch, &'a LateError)>,
 }
 
-impl Deref for StreamGuard<'_> {
-    type Target = Stream;
-
+impl<'a> Locked<'a> {
     #[inline(always)]
-    fn deref(&self) -> &Stream {
-        &self.state.stream
+    fn new(tracked: &'a TrackedStream, state: StreamMutexGuard<'a, State>) -> Self {
+        Self { tracked, state, batch: None }
     }
-}
 
-impl<'a> StreamGuard<'a> {
-    /// Every use of the driver's stream passes through here.
+    fn has_held_calls(&self) -> bool {
+        self.state.held.is_some_and(|ticket| !ticket.is_made())
+    }
+
+    /// Makes its held calls, if their batch is one that `is_due`.
     #[inline(always)]
-    fn new(tracked: &'a TrackedStream, state: StreamMutexGuard<'a, State>) -> Result<Self> {
-        Ok(Self { tracked, state })
+    fn flush_if(&mut self, is_due: impl FnOnce(&Batch) -> bool) {
+        if let Some(ticket) = self.state.held.take_if(|ticket| is_due(ticket.batch)) {
+            self.tracked.is_submitting.store(true, Release);
+            ticket.flush();
+            self.tracked.is_submitting.store(false, Release);
+        }
     }
 
     /// The submission index of the newest command.
@@ -225,19 +292,10 @@ impl<'a> StreamGuard<'a> {
 
     /// Starts a command. It keeps its submission index even if it fails, as some of its work may remain.
     #[inline(always)]
-    pub fn begin_command(&mut self) -> Result {
+    fn begin_command(&mut self) -> Result {
         self.settle_tail()?;
         self.tracked.is_submitting.store(true, Release);
         self.tracked.submitted.store(self.index() + 1, Release);
-        Ok(())
-    }
-
-    /// Gives the work that callers have put on the stream a submission index.
-    pub fn count_foreign_work(&mut self) -> Result {
-        if self.tracked.has_foreign_work() {
-            self.settle_tail()?;
-            self.tracked.submitted.store(self.index() + 1, Release);
-        }
         Ok(())
     }
 
@@ -246,29 +304,22 @@ impl<'a> StreamGuard<'a> {
     pub fn tail(&mut self) -> Result<Arc<LazyEvent>> {
         let State { stream, tail, plain, .. } = &mut *self.state;
         let tail = tail.get_or_insert_with(|| plain.take(stream.gpu, EVENT_DISABLE_TIMING)).clone();
-        // A borrower's work could come next, unannounced.
+        // A borrower's work could come next, unannounced. No call is held while there is one.
         if self.tracked.borrowers.load(Relaxed) > 0 {
             tail.record(stream)?;
         }
         Ok(tail)
     }
 
-    /// Records an event that has a time.
-    pub fn stamp(&mut self) -> Result<Arc<LazyEvent>> {
-        let stamp = self.state.timed.take(self.tracked.gpu, 0);
-        self.state.timed.keep(stamp.clone());
-        stamp.record(self).map(|()| stamp)
-    }
-
-    /// Makes the current command wait for a recorded event, which lies at `place` unless it was imported.
-    pub fn wait_for(&mut self, event: RawEvent, place: Option<(&TrackedStream, u64)>) -> Result {
+    /// Makes the current command wait for an event, which lies at `place` unless it was imported. The event must
+    /// be recorded by the time that the wait is made.
+    pub fn wait_for(&mut self, event: &Arc<LazyEvent>, place: Option<(&TrackedStream, u64)>) -> Result {
         if place.is_none_or(|(other, _)| other.has_host_writers()) {
             self.note_host_writer();
         }
         let (place, awaited) = (place.map(|(other, index)| (other.id, index)), self.state.awaited);
         if place.is_none_or(|(id, index)| awaited.0 != id || awaited.1 < index) {
-            // SAFETY: the stream is alive, and the driver looks the event up.
-            unsafe { self.gpu.api.stream_wait_event(*self.handle(), event, 0) }?;
+            self.call(Action::Wait(event.clone()))?;
             self.state.awaited = place.unwrap_or_default();
         }
         Ok(())
@@ -288,17 +339,12 @@ impl<'a> StreamGuard<'a> {
         }
     }
 
-    /// The driver reads a pageable source during the call, so earlier work that may write it must end first.
-    pub fn await_host_writers(&self) -> Result {
-        if self.tracked.has_host_writers() && !self.is_in_capture()? {
-            lazy_event::finish(self)?;
-            self.tracked.host_writer.store(0, Release);
-        }
+    #[inline(always)]
+    fn call(&mut self, action: Action) -> Result {
+        let Some((batch, late_error)) = self.batch else { return action.make(&self.state.stream) };
+        let call = Call { stream: self.state.stream.clone(), late_error: late_error.clone(), action };
+        self.state.held = Some(batch.add(call));
         Ok(())
-    }
-
-    fn is_in_capture(&self) -> Result<bool> {
-        Ok(self.tracked.has_foreign_work() && self.is_being_captured()?)
     }
 
     /// Pins the last command's event to its place, before other work gets in front of it.
@@ -318,18 +364,98 @@ impl<'a> StreamGuard<'a> {
         let State { stream, tail, plain, .. } = &mut *self.state;
         match tail {
             Some(tail) if is_complete => tail.forgo(),
-            Some(tail) => tail.record(stream)?,
-            None => {}
+            Some(tail) if self.batch.is_none() => tail.record(stream)?,
+            _ => {}
         }
-        tail.take().into_iter().for_each(|tail| plain.keep(tail));
-        Ok(())
+        let Some(event) = tail.take() else { return Ok(()) };
+        let is_pooled = plain.keep(event.clone());
+        if event.is_due() { self.call(Action::Record { event, is_pooled }) } else { Ok(()) }
     }
 }
 
-impl Drop for StreamGuard<'_> {
+impl Drop for Locked<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.tracked.is_submitting.store(false, Release);
+    }
+}
+
+/// Access to a stream, whose device is current and which has had all of its held calls.
+pub struct StreamGuard<'a> {
+    pub locked: Locked<'a>,
+}
+
+impl Deref for StreamGuard<'_> {
+    type Target = Stream;
+
+    #[inline(always)]
+    fn deref(&self) -> &Stream {
+        &self.locked.state.stream
+    }
+}
+
+impl<'a> StreamGuard<'a> {
+    #[inline(always)]
+    fn new(mut locked: Locked<'a>) -> Result<Self> {
+        locked.flush_if(|_| true);
+        locked.tracked.gpu.enter()?;
+        Ok(Self { locked })
+    }
+
+    #[inline(always)]
+    pub fn begin_command(&mut self) -> Result {
+        self.locked.begin_command()
+    }
+
+    /// Gives the work that callers have put on the stream a submission index.
+    pub fn count_foreign_work(&mut self) -> Result {
+        if self.locked.tracked.has_foreign_work() { self.locked.begin_command() } else { Ok(()) }
+    }
+
+    /// Records an event that has a time.
+    pub fn stamp(&mut self) -> Result<Arc<LazyEvent>> {
+        let Locked { tracked, state, .. } = &mut self.locked;
+        let stamp = state.timed.take(tracked.gpu, 0);
+        state.timed.keep(stamp.clone());
+        stamp.record(self).map(|()| stamp)
+    }
+
+    /// The driver reads a pageable source during the call, so earlier work that may write it must end first.
+    pub fn await_host_writers(&self) -> Result {
+        let tracked = self.locked.tracked;
+        if tracked.has_host_writers() && !self.is_in_capture()? {
+            lazy_event::finish(self)?;
+            tracked.host_writer.store(0, Release);
+        }
+        Ok(())
+    }
+
+    fn is_in_capture(&self) -> Result<bool> {
+        Ok(self.locked.tracked.has_foreign_work() && self.is_being_captured()?)
+    }
+}
+
+/// A stream whose driver calls go to a batch.
+pub struct Holder<'a>(pub Locked<'a>);
+
+impl<'a> Holder<'a> {
+    #[inline(always)]
+    fn new(mut locked: Locked<'a>, batch: &'static Batch, late_error: &'a LateError) -> Self {
+        // Two batches have no order between them.
+        locked.flush_if(|other| !std::ptr::eq(other, batch));
+        locked.batch = Some((batch, late_error));
+        Self(locked)
+    }
+
+    #[inline(always)]
+    pub fn begin_command(&mut self) -> Result {
+        self.0.begin_command()
+    }
+
+    #[inline(always)]
+    pub fn launch(&mut self, launch: HeldLaunch) -> Result {
+        self.0.note_device_code();
+        self.0.call(Action::Launch(launch))
     }
 }
 

@@ -34,6 +34,7 @@ pub struct Kernel {
     gpu: &'static Gpu,
     source: jit::Kernel,
     signature: Signature,
+    pub parameter_sizes: Vec<usize>,
     globals: Address,
     /// The variant that nearly every launch takes: a narrow range, and no bound on the group.
     usual: Loaded,
@@ -59,9 +60,11 @@ impl Program {
             let source = source.with_sub_group_size(gpu.attribute(Attribute::WarpSize)? as u32);
             let compiled =
                 source.compile(gpu.compiler()?, Variant { group: GroupSize::Any, range: Range::Narrow })?;
+            let signature = source.signature(&compiled.translation);
             Ok(Arc::new(Kernel {
                 gpu,
-                signature: source.signature(&compiled.translation),
+                parameter_sizes: signature.sizes(),
+                signature,
                 source,
                 globals: if compiled.translation.uses_globals { self.globals()? } else { Address::NULL },
                 usual: Loaded::new(gpu, compiled)?,

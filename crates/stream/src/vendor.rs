@@ -9,6 +9,7 @@ use ferrule_jit::compiler::Compiler;
 use ferrule_kit::abi::ur_device_info_t;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
+use ferrule_kit::support::library::Library;
 use ferrule_kit::{Error, Result};
 
 use crate::api::{Api, DriverResult, RawContext, RawFunction, RawModule, RawStream};
@@ -39,6 +40,7 @@ pub struct Facts {
     /// The most work-items along one axis of a launch.
     pub max_items: usize,
     pub fill_module: FillModule,
+    pub batching: BatchingFacts,
 }
 
 /// A module with the entry that [`crate::FILL_KERNEL`] describes.
@@ -48,6 +50,17 @@ pub enum FillModule {
     Image(&'static CStr),
     /// C++ for [`Driver::compiler`].
     Source(&'static str),
+}
+
+/// What it takes to hold launches back on a driver without anybody being able to tell.
+pub struct BatchingFacts {
+    /// Whether it has been measured to pay on this version, and so is on by default.
+    pub is_measured: bool,
+    pub library: Library,
+    /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
+    pub device_waits: &'static [&'static str],
+    /// The driver's variable that makes each launch wait for its kernel.
+    pub blocking_variable: &'static str,
 }
 
 /// A device attribute that the engine reads.

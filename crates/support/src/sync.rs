@@ -90,6 +90,8 @@ ranks! {
     BackendGraph,
     /// One stream or command list of a backend's queue.
     Stream,
+    /// Held while the calls of a batch are made. Nobody ever waits for it.
+    BatchIssuer,
     /// A backend's kernel, while its arguments are set and it is launched.
     BackendKernel,
     /// Driver objects that a backend keeps for reuse.

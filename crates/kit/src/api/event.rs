@@ -23,7 +23,7 @@ pub fn urEventRelease<B: Backend>(event: Ref<Event<B>>) -> Result {
 pub fn urEventWait<B: Backend>(Awaited(events): Awaited<B>) -> Result {
     let mut outcome = Ok(());
     for event in events {
-        outcome = outcome.and(event.work.wait());
+        outcome = outcome.and(event.wait());
         event.context().callbacks.deliver();
         event.context().heap.after_wait();
     }

@@ -53,7 +53,7 @@ pub struct NativeEvents<B: Backend> {
 }
 
 /// A queue's first failure that showed only after its call had returned. The caller's next wait for the
-/// whole queue reports it.
+/// queue, or for one of its commands, reports it.
 #[derive(Clone, Default)]
 pub struct LateError(Arc<Mutex<Option<Error>>>);
 

@@ -147,7 +147,7 @@ impl<'a, B: Backend> Submission<'a, B> {
         }
         let event = event.ok_or_else(missing_event)?;
         if completion.blocking {
-            event.wait()?;
+            self.tracked.after_wait(event.wait())?;
         }
         if self.first.is_some() {
             self.finish_at(Arc::new(event), completion)

@@ -122,6 +122,15 @@ impl<B: Backend> Event<B> {
         }
     }
 
+    #[inline]
+    pub fn wait(&self) -> Result {
+        let outcome = self.work.wait();
+        match self.queue() {
+            Some(queue) => queue.tracked.after_wait(outcome),
+            None => outcome,
+        }
+    }
+
     /// One of its times, waiting for the work if the answer needs that.
     pub fn timestamp(&self, which: ur_profiling_info_t) -> Result<u64> {
         let is_timed = self.queue().is_none_or(|queue| queue.tracked.options.profiling);

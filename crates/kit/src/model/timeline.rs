@@ -142,7 +142,12 @@ impl<B: Backend> TrackedQueue<B> {
     }
 
     pub fn finish(&self) -> Result {
-        let outcome = self.drain();
+        self.after_wait(self.drain())
+    }
+
+    /// The outcome of a caller's wait for some of its work, or else the failure of an earlier command.
+    #[inline]
+    pub fn after_wait(&self, outcome: Result) -> Result {
         self.late_error.take().map_or(outcome, Err)
     }
 

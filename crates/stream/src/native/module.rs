@@ -10,6 +10,7 @@ use ferrule_kit::{Error, Result, bail, error, host_copy};
 
 use super::kernel::{Kernel, OFFSET_SUFFIX};
 use crate::api::{RawModule, code, output};
+use crate::batch::forget_functions;
 use crate::device::Device;
 use crate::function::Function;
 use crate::gpu::Gpu;
@@ -172,6 +173,7 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
+        forget_functions();
         if let Some(module) = self.loaded.filter(|_| self.owned) {
             // SAFETY: the module is ours, and no work uses it.
             self.gpu.release(|api| unsafe { api.module_unload(module) });

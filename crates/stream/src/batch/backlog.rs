@@ -1,0 +1,150 @@
+//! The held calls of one submitting thread.
+//!
+//! They are made in the order in which they were added, so the driver sees what it would have seen from that
+//! thread. A call that blocks in the driver therefore holds up no other thread's work.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread;
+
+use ferrule_kit::support::sync::{Mutex, rank};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::call::{Call, Shape};
+use super::graphs::function_generation;
+use super::issuer::{Extent, Issuer};
+use crate::vendor::RawLaunch;
+
+/// With more calls than this waiting, the submitting thread makes them itself.
+const MOST_CALLS: u64 = 2048;
+
+/// How many shapes are remembered.
+const MOST_SHAPES: usize = 4096;
+
+/// Keeps what two threads write at once out of one cache line.
+#[repr(align(128))]
+struct Apart<T>(T);
+
+pub struct Batch {
+    inbox: Apart<Mutex<Inbox>>,
+    /// How many calls have ever been added.
+    added: Apart<AtomicU64>,
+    /// How many of them have been made.
+    made: Apart<AtomicU64>,
+    /// Held by whoever is making calls. Nobody waits for it, as that can take as long as a kernel runs.
+    issuer: Apart<Mutex<Issuer, rank::BatchIssuer>>,
+}
+
+struct Inbox {
+    calls: VecDeque<Call>,
+    /// The worker will see a call that is added now.
+    is_watched: bool,
+    /// The launches that the driver has taken, since the functions of `generation` were loaded.
+    accepted: FxHashSet<Shape>,
+    generation: u64,
+}
+
+/// A place in a batch.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    pub batch: &'static Batch,
+    position: u64,
+}
+
+impl Ticket {
+    #[inline]
+    pub fn is_made(self) -> bool {
+        self.batch.made() >= self.position
+    }
+
+    /// Returns once the driver has had every call up to this one. It changes the thread's current device.
+    #[inline(never)]
+    pub fn flush(self) {
+        while !self.is_made() {
+            if !self.batch.try_issue(Extent::UpTo(self.position)) {
+                thread::yield_now();
+            }
+        }
+    }
+}
+
+impl Batch {
+    pub const fn new() -> Self {
+        let accepted = FxHashSet::with_hasher(FxBuildHasher);
+        Self {
+            inbox: Apart(Mutex::new(Inbox {
+                calls: VecDeque::new(),
+                is_watched: false,
+                accepted,
+                generation: 0,
+            })),
+            added: Apart(AtomicU64::new(0)),
+            made: Apart(AtomicU64::new(0)),
+            issuer: Apart(Mutex::new(Issuer::new())),
+        }
+    }
+
+    /// Whether the driver has taken such a launch before. Only then can one be held, since a launch that it
+    /// refuses must fail in its own call.
+    #[inline]
+    pub fn has_accepted(&self, launch: &RawLaunch) -> bool {
+        let inbox = self.inbox.0.lock();
+        inbox.generation == function_generation() && inbox.accepted.contains(&Shape::of(launch))
+    }
+
+    pub fn note_accepted(&self, launch: &RawLaunch) {
+        let (inbox, generation) = (&mut *self.inbox.0.lock(), function_generation());
+        if inbox.generation != generation || inbox.accepted.len() == MOST_SHAPES {
+            inbox.accepted.clear();
+            inbox.generation = generation;
+        }
+        inbox.accepted.insert(Shape::of(launch));
+    }
+
+    /// Holds a call. It may change the thread's current device.
+    #[inline]
+    pub fn add(&'static self, call: Call) -> Ticket {
+        let mut inbox = self.inbox.0.lock();
+        inbox.calls.push_back(call);
+        let ticket = Ticket { batch: self, position: self.added.0.load(Relaxed) + 1 };
+        self.added.0.store(ticket.position, Release);
+        let must_flush = !inbox.is_watched || inbox.calls.len() as u64 >= MOST_CALLS;
+        drop(inbox);
+        if must_flush {
+            ticket.flush();
+        }
+        ticket
+    }
+
+    pub(super) fn added(&self) -> u64 {
+        self.added.0.load(Acquire)
+    }
+
+    #[inline]
+    pub(super) fn made(&self) -> u64 {
+        self.made.0.load(Acquire)
+    }
+
+    /// Makes some of the calls, unless another thread is doing so.
+    pub(super) fn try_issue(&self, extent: Extent) -> bool {
+        let Some(mut issuer) = self.issuer.0.try_lock() else { return false };
+        issuer.take(&mut self.inbox.0.lock().calls);
+        issuer.issue(extent, &self.made.0);
+        true
+    }
+
+    pub(super) fn begin_watch(&self) {
+        self.inbox.0.lock().is_watched = true;
+    }
+
+    /// Leaves no call held, and lets none be held from now on.
+    pub(super) fn end_watch(&'static self) {
+        self.inbox.0.lock().is_watched = false;
+        Ticket { batch: self, position: self.added() }.flush();
+    }
+
+    pub(super) fn release_graphs(&self) {
+        self.issuer.0.try_lock().iter_mut().for_each(|issuer| issuer.release_graphs());
+    }
+}

@@ -1,0 +1,101 @@
+//! Graphs that are chains of kernels, kept to be updated in place and launched again.
+//!
+//! Giving a node new arguments costs about a twentieth of a launch, and giving it another kernel about half.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use ferrule_kit::Result;
+
+use super::call::HeldLaunch;
+use crate::api::RawFunction;
+use crate::driver_graph::DriverGraph;
+use crate::stream::Stream;
+
+/// Longer graphs are hardly cheaper for each kernel.
+pub const LONGEST_GRAPH: usize = 32;
+
+/// How many graphs of each length are kept. With lengths of 2 to 32, a cache has under a thousand nodes.
+const GRAPHS_OF_A_LENGTH: usize = 16;
+
+static FUNCTION_GENERATION: AtomicU64 = AtomicU64::new(0);
+
+/// Must be called when a function is unloaded, as its handle may come to mean another, or is reconfigured.
+pub fn forget_functions() {
+    FUNCTION_GENERATION.fetch_add(1, Release);
+}
+
+#[inline]
+pub fn function_generation() -> u64 {
+    FUNCTION_GENERATION.load(Acquire)
+}
+
+struct Chain {
+    graph: DriverGraph,
+    /// The id of its stream. The driver orders a graph's runs, which would tie two streams together.
+    stream: usize,
+    functions: Vec<RawFunction>,
+}
+
+impl Chain {
+    fn new(stream: &Stream, launches: &[&HeldLaunch]) -> Result<Self> {
+        let mut graph = DriverGraph::new(stream.gpu)?;
+        for (index, launch) in launches.iter().enumerate() {
+            // SAFETY: a held launch has all its parameters.
+            launch.with_raw(|raw| unsafe { graph.add_kernel(raw, index.checked_sub(1).as_slice()) })?;
+        }
+        let functions = launches.iter().map(|launch| launch.shape.function).collect();
+        Ok(Self { graph, stream: stream.id, functions })
+    }
+
+    fn update(mut self, launches: &[&HeldLaunch]) -> Result<Self> {
+        for (index, launch) in launches.iter().enumerate() {
+            // SAFETY: a held launch has all its parameters.
+            launch.with_raw(|raw| unsafe { self.graph.set_kernel(index, raw) })?;
+            self.functions[index] = launch.shape.function;
+        }
+        Ok(self)
+    }
+
+    /// How many nodes would need another kernel.
+    fn distance(&self, launches: &[&HeldLaunch]) -> usize {
+        self.functions.iter().zip(launches).filter(|(own, launch)| **own != launch.shape.function).count()
+    }
+}
+
+pub struct GraphCache {
+    /// For each length that is a power of two, with the graph that was used last at the back.
+    chains: [Vec<Chain>; LONGEST_GRAPH.ilog2() as usize],
+    generation: u64,
+}
+
+impl GraphCache {
+    pub const fn new() -> Self {
+        Self { chains: [const { Vec::new() }; _], generation: 0 }
+    }
+
+    /// Launches a run whose length is a power of two. After an error, none of it has been launched.
+    pub fn launch(&mut self, stream: &Stream, launches: &[&HeldLaunch]) -> Result {
+        let generation = function_generation();
+        if self.generation != generation {
+            *self = Self { generation, ..Self::new() };
+        }
+        let chains = &mut self.chains[launches.len().ilog2() as usize - 1];
+        let is_full = chains.len() == GRAPHS_OF_A_LENGTH;
+        let own = chains.iter().enumerate().filter(|(_, chain)| chain.stream == stream.id);
+        let chain = match own.map(|(index, chain)| (chain.distance(launches), index)).min() {
+            Some((distance, index)) if distance == 0 || is_full => {
+                stream.gpu.enter()?;
+                chains.remove(index).update(launches)?
+            }
+            _ => {
+                chains.drain(..usize::from(is_full));
+                Chain::new(stream, launches)?
+            }
+        };
+        // SAFETY: the kit keeps a launch's memory and kernel until the stream's work is complete.
+        unsafe { chain.graph.launch(stream) }?;
+        chains.push(chain);
+        Ok(())
+    }
+}

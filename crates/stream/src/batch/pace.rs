@@ -1,0 +1,115 @@
+//! Which launches are held: those of a thread that launches again and again without waiting.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::backlog::Batch;
+use super::other_users;
+use super::setting::{Setting, setting};
+use super::worker::{WORKERS, Worker};
+use crate::vendor::Driver;
+
+/// The first launches of a burst go straight to the driver, so that the GPU has work.
+const DIRECT_LAUNCHES: u32 = 2;
+
+/// A burst this long is worth waking a worker for, and so is the one after it.
+const LONG_BURST: u32 = 8;
+
+/// When launches are further apart than this, the driver's share of the time is small.
+const LONGEST_GAP: Duration = Duration::from_micros(50);
+
+/// It has no destructor, since launches also come from those of other thread-locals.
+struct Pace {
+    /// The launches of the current burst.
+    burst: Cell<u32>,
+    previous_burst: Cell<u32>,
+    last_launch: Cell<Option<Instant>>,
+    worker: Cell<&'static Worker>,
+}
+
+thread_local! {
+    static PACE: Pace = const {
+        Pace { burst: Cell::new(0), previous_burst: Cell::new(0), last_launch: Cell::new(None), worker: Cell::new(&WORKERS[0]) }
+    };
+}
+
+/// Ends this thread's burst.
+#[inline]
+pub fn note_wait() {
+    PACE.with(Pace::end_burst);
+}
+
+/// Counts a launch, and gives the batch that it should join, if any.
+#[inline(always)]
+pub fn batch_for_launch(driver: &'static dyn Driver) -> Option<&'static Batch> {
+    match setting(driver) {
+        Setting::Off => None,
+        Setting::On => PACE.with(|pace| pace.is_in_burst().then(|| pace.batch(driver))?),
+        Setting::Always => PACE.with(|pace| pace.await_batch(driver)),
+    }
+}
+
+impl Pace {
+    fn end_burst(&self) {
+        if self.burst.get() > 0 {
+            self.previous_burst.set(self.burst.take());
+            self.last_launch.set(None);
+        }
+    }
+
+    /// The clock is not read for the first launches, so a program that waits after each one pays nothing.
+    #[inline(always)]
+    fn is_in_burst(&self) -> bool {
+        if self.burst.get() >= DIRECT_LAUNCHES {
+            let now = Instant::now();
+            if self.last_launch.replace(Some(now)).is_some_and(|last| now - last > LONGEST_GAP) {
+                self.end_burst();
+            }
+        }
+        self.burst.update(|burst| burst.saturating_add(1));
+        self.burst.get() > DIRECT_LAUNCHES
+    }
+
+    fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    #[inline]
+    fn batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
+        let worker = self.worker.get();
+        if worker.is_watching_for(self.id()) {
+            return other_users::are_ruled_out().then_some(&worker.batch);
+        }
+        if self.burst.get().max(self.previous_burst.get()) >= LONG_BURST {
+            // A worker needs a core beside that of the thread which it serves.
+            static CORES: LazyLock<usize> =
+                LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+            self.wake(&WORKERS[..WORKERS.len().min(*CORES / 2)], driver);
+        }
+        None
+    }
+
+    /// Says whether a worker is on its way. It prefers the last one, which has this thread's graphs.
+    #[inline(never)]
+    fn wake(&self, workers: &'static [Worker], driver: &'static dyn Driver) -> bool {
+        let (own, id) = (self.worker.get(), self.id());
+        if workers.is_empty() || other_users::is_any_known() {
+            return false;
+        }
+        let free = || [own].into_iter().chain(workers).find(|worker| worker.wake(id, driver));
+        own.is_busy_for(id) || free().map(|worker| self.worker.set(worker)).is_some()
+    }
+
+    #[cold]
+    fn await_batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
+        while !self.worker.get().is_watching_for(self.id())
+            && !self.worker.get().is_stopped()
+            && self.wake(&WORKERS, driver)
+        {
+            thread::yield_now();
+        }
+        self.batch(driver)
+    }
+}

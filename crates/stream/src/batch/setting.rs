@@ -1,0 +1,44 @@
+//! The variable `FERRULE_BATCH`.
+
+use std::sync::OnceLock;
+
+use ferrule_kit::support::checker::is_checked;
+use ferrule_kit::support::env;
+use ferrule_kit::support::log::{quoted, tell_user};
+
+use crate::vendor::Driver;
+
+const VARIABLE: &str = "FERRULE_BATCH";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    Off,
+    On,
+    /// Every launch that can be held is, whatever the clock says. Tests use this to form batches at will.
+    Always,
+}
+
+#[inline]
+pub fn setting(driver: &dyn Driver) -> Setting {
+    static SETTING: OnceLock<Setting> = OnceLock::new();
+    *SETTING.get_or_init(|| if is_ruled_out(driver) { Setting::Off } else { chosen(driver) })
+}
+
+fn is_ruled_out(driver: &dyn Driver) -> bool {
+    let facts = &driver.facts().batching;
+    driver.api().graph_add_kernel.is_none() || is_checked() || env::flag(facts.blocking_variable)
+}
+
+fn chosen(driver: &dyn Driver) -> Setting {
+    let default = if driver.facts().batching.is_measured { Setting::On } else { Setting::Off };
+    let Some(text) = env::text(VARIABLE) else { return default };
+    match text.to_lowercase().as_str() {
+        "0" | "off" | "no" | "false" => Setting::Off,
+        "1" | "on" | "yes" | "true" => Setting::On,
+        "always" => Setting::Always,
+        _ => {
+            tell_user(format_args!("{VARIABLE} is ignored: {} is not on, off or always", quoted(&text)));
+            default
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The thread that watches a batch and makes its calls.
+//!
+//! It spins, since no timer is fine enough, but only while launches keep coming. Then it sleeps, and after a
+//! second it releases its graphs and ends. Launches are held only while it is known to be spinning.
+
+use std::ffi::c_void;
+use std::hint::spin_loop;
+use std::panic::catch_unwind;
+use std::sync::Once;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use ferrule_kit::support::fork::is_forked;
+use ferrule_kit::support::on_exit;
+use ferrule_kit::support::sync::Mutex;
+
+use super::backlog::Batch;
+use super::issuer::Extent;
+use super::other_users;
+use super::setting::{Setting, setting};
+use crate::vendor::Driver;
+
+/// The most threads whose launches are held at once.
+pub static WORKERS: [Worker; 4] = [const { Worker::new() }; _];
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+/// How often the backlog is looked at. Each look takes a cache line from the submitting thread.
+const POLL: Duration = Duration::from_micros(1);
+
+/// A gap this long between two looks means that the worker has had to give up its core.
+const PREEMPTED: Duration = Duration::from_millis(1);
+
+/// A watch in which fewer calls were held has cost more than it saved.
+const WORTHWHILE_CALLS: u64 = 8;
+
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// How long an exit waits for the held calls. The driver blocks when a kernel that never ends has filled its queue.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+struct Timing {
+    /// With no new call for this long, the burst is over and every call is made.
+    pause: Duration,
+    /// When calls have waited this long for a run to grow, they are made as they are.
+    deadline: Duration,
+    /// With no new call for this long, the watch ends.
+    linger: Duration,
+}
+
+impl Timing {
+    fn of(setting: Setting) -> Self {
+        let micros = if setting == Setting::Always { [2000, 20_000, 20_000] } else { [4, 30, 300] };
+        let [pause, deadline, linger] = micros.map(Duration::from_micros);
+        Self { pause, deadline, linger }
+    }
+}
+
+const GONE: u8 = 0;
+const ASLEEP: u8 = 1;
+/// It has been woken, or is staying away after a watch that did not pay.
+const BUSY: u8 = 2;
+const WATCHING: u8 = 3;
+
+pub struct Worker {
+    pub batch: Batch,
+    state: AtomicU8,
+    /// The submitting thread that woke it last.
+    owner: AtomicUsize,
+    thread: Mutex<Option<Thread>>,
+}
+
+impl Worker {
+    const fn new() -> Self {
+        Self {
+            batch: Batch::new(),
+            state: AtomicU8::new(GONE),
+            owner: AtomicUsize::new(0),
+            thread: Mutex::new(None),
+        }
+    }
+
+    #[inline]
+    pub fn is_watching_for(&self, owner: usize) -> bool {
+        self.state.load(Acquire) == WATCHING && self.owner.load(Relaxed) == owner
+    }
+
+    pub fn is_busy_for(&self, owner: usize) -> bool {
+        self.state.load(Acquire) >= BUSY && self.owner.load(Relaxed) == owner
+    }
+
+    /// Whether it will never watch again.
+    pub fn is_stopped(&self) -> bool {
+        IS_EXITING.load(SeqCst)
+    }
+
+    /// Asks it to watch for `owner`, unless it is taken.
+    pub fn wake(&'static self, owner: usize, driver: &'static dyn Driver) -> bool {
+        let Ok(state) = self.state.try_update(SeqCst, SeqCst, |state| (state < BUSY).then_some(BUSY)) else {
+            return false;
+        };
+        self.owner.store(owner, Relaxed);
+        if state == GONE {
+            self.start(driver)
+        } else {
+            self.unpark()
+        }
+        true
+    }
+
+    fn unpark(&self) {
+        self.thread.lock().iter().for_each(Thread::unpark);
+    }
+
+    #[cold]
+    fn start(&'static self, driver: &'static dyn Driver) {
+        static STOPS_AT_EXIT: Once = Once::new();
+        // SAFETY: an adapter is never unloaded, and the handler takes no data.
+        STOPS_AT_EXIT.call_once(|| _ = unsafe { on_exit(stop, std::ptr::null_mut()) });
+        let mut thread = self.thread.lock();
+        match thread::Builder::new().name("ferrule-batch".into()).spawn(move || self.serve(driver)) {
+            Ok(started) => *thread = Some(started.thread().clone()),
+            Err(_) => self.state.store(GONE, Release),
+        }
+    }
+
+    fn serve(&'static self, driver: &'static dyn Driver) {
+        let (setting, mut rest) = (setting(driver), Duration::ZERO);
+        loop {
+            let may_watch = !IS_EXITING.load(SeqCst) && other_users::look_for(driver).is_none();
+            let watch = std::panic::AssertUnwindSafe(|| self.watch(&Timing::of(setting)));
+            let has_paid = may_watch && catch_unwind(watch).unwrap_or(false);
+            self.state.store(BUSY, Release);
+            self.batch.end_watch();
+
+            // Where cores are short, a watch slows the program down. So after each such one it stays away longer.
+            let is_welcome = has_paid || setting == Setting::Always;
+            rest = if is_welcome { Duration::ZERO } else { (rest * 2).clamp(PREEMPTED / 4, LONGEST_SLEEP) };
+            sleep(rest, || false);
+            self.state.store(ASLEEP, Release);
+            sleep(LONGEST_SLEEP, || self.state.load(Acquire) == BUSY);
+            if self.state.load(Acquire) == ASLEEP || IS_EXITING.load(SeqCst) {
+                self.batch.release_graphs();
+                if self.state.compare_exchange(ASLEEP, GONE, SeqCst, SeqCst).is_ok() {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Makes calls until they stop coming, and says whether that was worth a core.
+    fn watch(&self, timing: &Timing) -> bool {
+        let batch = &self.batch;
+        batch.begin_watch();
+        self.state.store(WATCHING, Release);
+
+        let (first, mut now) = (batch.added(), Instant::now());
+        let (mut added, mut last_added, mut last_made) = (first, now, now);
+        while now - last_added < timing.linger && !IS_EXITING.load(Relaxed) {
+            let before = now;
+            while now - before < POLL {
+                spin_loop();
+                now = Instant::now();
+            }
+            if now - before > PREEMPTED.max(timing.linger) {
+                return false;
+            }
+            let (previous, made) = (std::mem::replace(&mut added, batch.added()), batch.made());
+            if added != previous {
+                last_added = now;
+            }
+            let is_due = now - last_added >= timing.pause || now - last_made >= timing.deadline;
+            if made >= added {
+                last_made = now;
+            } else if is_due || added != previous {
+                batch.try_issue(if is_due { Extent::UpTo(added) } else { Extent::WholeRuns });
+                // What is left was added after this look began, or is the short end of what came before.
+                last_made = if batch.made() > made { now } else { last_made };
+                now = Instant::now();
+            }
+        }
+        added - first >= WORTHWHILE_CALLS
+    }
+}
+
+/// Sleeps for `time`, or until the process exits or `is_woken`.
+fn sleep(time: Duration, is_woken: impl Fn() -> bool) {
+    let began = Instant::now();
+    while let Some(left) =
+        time.checked_sub(began.elapsed()).filter(|_| !is_woken() && !IS_EXITING.load(SeqCst))
+    {
+        thread::park_timeout(left);
+    }
+}
+
+/// Has the held calls made and the workers out of the driver, whose own exit handlers run after this one.
+extern "C" fn stop(_: i32, _: *mut c_void) {
+    if is_forked() {
+        return;
+    }
+    IS_EXITING.store(true, SeqCst);
+    let began = Instant::now();
+    for worker in &WORKERS {
+        worker.unpark();
+        // A worker that is busy for good is never started again.
+        while worker.state.compare_exchange(GONE, BUSY, SeqCst, SeqCst).is_err()
+            && began.elapsed() < EXIT_PATIENCE
+        {
+            thread::sleep(Duration::from_micros(50));
+        }
+    }
+}
