@@ -103,6 +103,32 @@ static void launches(void) {
   aim_iota(NULL, 0);
 }
 
+// A launch that is held back may fail after its call has returned. The wait must then say so.
+static void bursts(void) {
+  enum { LAUNCHES = 12 };
+  ur_queue_handle_t first = new_queue(0), second = new_queue(0);
+  uint32_t *out = new_words(UR_USM_TYPE_HOST, LAUNCHES * ITEMS);
+  ur_result_t waited;
+  do {
+    memset(out, 0, LAUNCHES * ITEMS * sizeof *out);
+    ur_event_handle_t middle = NULL;
+    for (int i = 0; i < LAUNCHES; i++) {
+      aim_iota(out + i * ITEMS, base + i);
+      if (i == LAUNCHES / 2)
+        middle = launch_with_event(first);
+      else if (i == LAUNCHES - 1)
+        TRY(urEnqueueKernelLaunch(second, iota, 1, NULL, &items, &items, 0, NULL, 1, &middle, NULL));
+      else
+        TRY(launch(first, NULL));
+    }
+    waited = urQueueFinish(first);
+    if (waited == UR_RESULT_SUCCESS)
+      waited = urQueueFinish(second);
+  } while (must_retry(waited, __LINE__, "urQueueFinish"));
+  for (int i = 0; i < LAUNCHES; i++)
+    REQUIRE(out[i * ITEMS + LAST] == base + i + LAST);
+}
+
 static void add_one(void *word) { ++*(uint32_t *)word; }
 
 static void queues(void) {
@@ -286,6 +312,7 @@ static const struct scenario {
     {"buffers", buffers, CONTEXT},
     {"programs", programs, CONTEXT},
     {"launches", launches, KERNEL},
+    {"bursts", bursts, KERNEL},
     {"queues", queues, KERNEL},
     {"profiling", profiling, KERNEL},
     {"overlap", overlap, CONTEXT},

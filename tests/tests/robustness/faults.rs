@@ -26,6 +26,7 @@ fn run(backend: Backend, arguments: &[&str], knob: Option<(&str, u64)>) -> (Vec<
     command.args(arguments).envs(knob.map(|(name, call)| (name, call.to_string())));
     match arguments[0] {
         "two_devices" => command.env("MOCK_DEVICES", "2"),
+        "bursts" => command.env("FERRULE_BATCH", "always"),
         "graphs" => command.env("MOCK_OPENCL_AS_GPU", "1"),
         _ => &mut command,
     };
@@ -83,6 +84,15 @@ fn a_device_lost_at_any_call_is_reported_and_released(backend: Backend) {
     }
 }
 on_each!(a_device_lost_at_any_call_is_reported_and_released: cuda = Cuda, hip = Hip, opencl = OpenClMock);
+
+/// A sweep in one process would open the driver, which turns batching off.
+fn a_held_launch_that_fails_is_reported(backend: Backend) {
+    let (_, report) = run(backend, &["bursts", "once"], None);
+    assert!(report.calls_like("GraphLaunch") > 0, "{report}");
+    tally(backend, "bursts", &sweep_by_process(backend, "bursts", "once", "MOCK_FAIL_CALL"), "recovered");
+    tally(backend, "bursts", &sweep_by_process(backend, "bursts", "lose", "MOCK_LOSE_AT"), "lost");
+}
+on_each!(a_held_launch_that_fails_is_reported: cuda = Cuda, hip = Hip);
 
 fn a_kernel_that_faults_fails_the_next_wait(backend: Backend) {
     c_program("process", backend).arg("fault").succeeds();

@@ -2,7 +2,7 @@
 
 use ferrule_tests::Backend;
 
-use crate::harness::{assert_no_leak, c_program, observe, on_each, sycl_program};
+use crate::harness::{assert_no_leak, c_program, is_cuda_or_hip, observe, on_each, sycl_program};
 
 /// Each kind of work, its count on a mock in CI, and its count in the long run.
 const WORK: [(&str, u32, u32); 4] = [
@@ -16,7 +16,11 @@ const WORK: [(&str, u32, u32); 4] = [
 const PEAK_BYTES: u64 = 64 << 20;
 
 fn soak(backend: Backend, work: &str, count: u32) {
-    let (run, report) = observe(c_program("soak", backend).args([work, &count.to_string()]));
+    let is_batched = work == "launches" && is_cuda_or_hip(backend);
+    let mut command = c_program("soak", backend);
+    command.args([work, &count.to_string()]).envs(is_batched.then_some(("FERRULE_BATCH", "always")));
+    let (run, report) = observe(&mut command);
+    assert!(!is_batched || report.calls_like("LaunchKernel") < u64::from(count) / 4, "{report}");
     print!("{} {count} {work}: {}", backend.name(), run.stdout);
     assert!(report.peak.values().all(|&bytes| bytes <= PEAK_BYTES), "{:?} after {run}", report.peak);
     assert_no_leak(backend, &run, &report);

@@ -26,6 +26,7 @@ const BLOCKS: usize = 5;
 const WORDS: usize = 64;
 /// A graph has two rounds, and for the second each thread takes over another's blocks and events.
 const STEPS_IN_A_ROUND: usize = 40;
+const LONGEST_BURST: usize = 24;
 
 /// A submitted command.
 #[derive(Clone)]
@@ -72,6 +73,8 @@ struct Strand<'a> {
     blocks: Vec<Block>,
     /// For each queue, the number of this strand's last barrier on it.
     barriers: [usize; QUEUE_FLAGS.len()],
+    /// The queue that takes every command, during a burst.
+    burst_queue: Option<usize>,
     /// Host memory that a command reads or writes, and what it must hold in the end.
     on_host: Vec<(Vec<u32>, Vec<u32>)>,
     log: Vec<String>,
@@ -86,7 +89,7 @@ impl Strand<'_> {
 
     /// Submits a command that reads one block and writes another, either of which may be none.
     fn submit(&mut self, what: String, command: impl Command, read: Option<usize>, written: Option<usize>) {
-        let queue = self.rng.usize(..self.queues.len());
+        let queue = self.burst_queue.unwrap_or_else(|| self.rng.usize(..self.queues.len()));
         let is_in_order = QUEUE_FLAGS[queue] & OUT_OF_ORDER == 0;
         let writers = read.into_iter().chain(written).flat_map(|block| &self.blocks[block].writer);
         let earlier = writers.chain(written.into_iter().flat_map(|block| &self.blocks[block].readers));
@@ -191,6 +194,15 @@ impl Strand<'_> {
         }
     }
 
+    /// Launches that follow each other on one queue, which an adapter may collect into a batch.
+    fn burst(&mut self, queue: usize, blocks: [usize; 2]) {
+        self.burst_queue = Some(queue);
+        for turn in 0..self.rng.usize(..LONGEST_BURST) {
+            self.mix(blocks[turn % 2], blocks[1 - turn % 2], 0..WORDS);
+        }
+        self.burst_queue = None;
+    }
+
     fn slow_write(&mut self, to: usize, index: usize) {
         let args = [self.blocks[to].arg(), word(index as u32), word(self.rng.u32(..SLOW / 10))];
         let launch = self.t.launch(&SLOW_WRITE, &args, &[1]).offset(&[index]);
@@ -206,7 +218,8 @@ impl Strand<'_> {
             2..4 => self.upload(to, words),
             4..7 => self.download(from),
             7..10 => self.copy(from, to, words),
-            10..14 => self.mix(from, to, words),
+            10..13 => self.mix(from, to, words),
+            13 => self.burst(queue, [from, to]),
             14..17 => self.slow_write(to, start),
             17..19 => {
                 self.queues[queue].push(barrier());
@@ -227,8 +240,17 @@ fn check_graph(t: &Test, seed: u64, threads: usize) {
     let (queues, mut rng) = (QUEUE_FLAGS.map(|flags| t.queue_with(flags)), Rng::with_seed(seed));
     let strand = |_| {
         let blocks = (0..BLOCKS).map(|_| Block::new(t, &mut rng)).collect();
-        let (barriers, on_host, log) = Default::default();
-        Mutex::new(Strand { t, queues: &queues, rng: rng.fork(), blocks, barriers, on_host, log })
+        let (barriers, burst_queue, on_host, log) = Default::default();
+        Mutex::new(Strand {
+            t,
+            queues: &queues,
+            rng: rng.fork(),
+            blocks,
+            barriers,
+            burst_queue,
+            on_host,
+            log,
+        })
     };
     let strands: Vec<_> = (0..threads).map(strand).collect();
     for round in 0..2 {

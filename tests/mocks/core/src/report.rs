@@ -34,6 +34,11 @@ impl Report {
         self.calls.values().sum()
     }
 
+    /// How often the functions with `part` in their names were called.
+    pub fn calls_like(&self, part: &str) -> u64 {
+        self.calls.iter().filter(|(name, _)| name.contains(part)).map(|(_, count)| count).sum()
+    }
+
     pub fn contexts_created(&self) -> u64 {
         self.created.get("context").copied().unwrap_or(0)
     }

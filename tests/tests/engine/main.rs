@@ -1,6 +1,8 @@
 //! The rules of the CUDA and HIP engine, on the mocks. No test uses a clock: a kernel is held on a flag, and the
 //! programs in `tests/programs/engine` check what else finishes meanwhile.
 
+mod batches;
+
 use ferrule_tests::{Backend, Program, Run, build, command, paths};
 use mock_core::Report;
 
@@ -19,11 +21,6 @@ fn run_on(backend: Backend, program: &str, case: &str, variables: &[(&str, &str)
 
 fn run(program: &str, case: &str, variables: &[(&str, &str)]) -> [Report; 2] {
     BOTH.map(|backend| run_on(backend, program, case, variables))
-}
-
-/// How often the functions with `part` in their names were called.
-fn calls(report: &Report, part: &str) -> u64 {
-    report.calls.iter().filter(|(name, _)| name.contains(part)).map(|(_, count)| count).sum()
 }
 
 #[test]
@@ -64,7 +61,7 @@ fn a_blocking_copy_and_the_release_of_a_queue_hold_up_no_other_call() {
 #[test]
 fn no_stream_is_captured_and_no_capture_is_spoilt() {
     for report in run("queues", "beside_a_capture", &[]) {
-        assert_eq!((calls(&report, "BeginCapture"), calls(&report, "GraphLaunch")), (1, 1));
+        assert_eq!((report.calls_like("BeginCapture"), report.calls_like("GraphLaunch")), (1, 1));
     }
 }
 
@@ -72,7 +69,7 @@ fn no_stream_is_captured_and_no_capture_is_spoilt() {
 fn an_update_sets_one_node_and_a_copy_of_ordinary_memory_only_splits_the_graph() {
     for report in run("queues", "graph_costs", &[]) {
         let parts = ["AddKernelNode", "GraphInstantiate", "NodeSetParams", "GraphLaunch", "LaunchKernel"];
-        assert_eq!(parts.map(|part| calls(&report, part)), [80, 2, 3, 6, 0]);
+        assert_eq!(parts.map(|part| report.calls_like(part)), [80, 2, 3, 6, 0]);
     }
 }
 

@@ -1,0 +1,241 @@
+// Bursts of launches, in which nothing may show that they were held back. Usage: batches CASE
+// It must not name or open the driver, as that would turn batching off.
+#include <dirent.h>
+#include <pthread.h>
+#include <sys/wait.h>
+
+#include "burst.h"
+
+static void with_and_without_events(void) {
+  start();
+  burst(ordered, BURST, NULL);
+  for (int i = 0; i < BURST; i++) {
+    ur_event_handle_t event;
+    step(ordered, NULL, &event);
+    TRY(urEventRelease(event));
+  }
+  check_cells(ordered);
+}
+
+// Each launch waits for the one before, whose event is released a little later.
+static void chain_of_events(void) {
+  start();
+  ur_event_handle_t last, before = NULL;
+  step(unordered, NULL, &last);
+  for (int i = 0; i < 2 * BURST; i++) {
+    ur_event_handle_t old = before;
+    before = last;
+    step(unordered, before, &last);
+    if (old)
+      TRY(urEventRelease(old));
+  }
+  await(last), await(before);
+  check_cells(ordered);
+}
+
+static void no_further_call(void) {
+  start();
+  burst(ordered, BURST + 3, NULL);
+  EVENTUALLY(cells[LAST] == expected);
+}
+
+static void event_before_a_held_kernel(void) {
+  start();
+  let_go(hold(ordered));
+  ur_event_handle_t event;
+  burst(ordered, BURST + 3, &event);
+  const held_t held = hold(ordered);
+  await(event);
+  REQUIRE(cells[LAST] == expected && !is_complete(held.event));
+  burst(ordered, BURST, &event);
+  REQUIRE(!is_complete(event));
+  let_go(held);
+  EVENTUALLY(is_complete(event));
+  REQUIRE(cells[LAST] == expected);
+  await(event);
+}
+
+static void independent_kernels(void) {
+  start();
+  let_go(hold(unordered));
+  const held_t held = hold(unordered);
+  ur_event_handle_t event;
+  step(unordered, NULL, &event);
+  await(event);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+  let_go(held);
+}
+
+static void note_cell(void *copy) { *(uint32_t *)copy = cells[LAST]; }
+
+static void other_commands(void) {
+  start();
+  const ur_queue_handle_t other = new_queue(0);
+  ur_event_handle_t event, next;
+  burst(ordered, BURST, &event);
+  step(other, event, &next);
+  TRY(urEventRelease(event));
+  TRY(urEnqueueEventsWaitWithBarrier(ordered, 1, &next, NULL));
+  TRY(urEventRelease(next));
+
+  uint32_t seen = 0, *copy = new_words(UR_USM_TYPE_HOST, 1);
+  burst(ordered, BURST, NULL);
+  TRY(ferruleEnqueueHostTask(ordered, note_cell, &seen, NO_EVENTS));
+  const uint32_t at_the_task = expected;
+  burst(ordered, BURST, NULL);
+  TRY(urEnqueueUSMMemcpy(ordered, false, copy, (void *)(cells + LAST), sizeof *copy, NO_EVENTS));
+  const uint32_t at_the_copy = expected;
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+  REQUIRE(seen == at_the_task && *copy == at_the_copy);
+}
+
+// The mock reports a kernel whose memory or module is gone.
+static void release_under_a_burst(void) {
+  start();
+  for (int round = 0; round < 3; round++) {
+    const size_t mark = owned_count;
+    build_iota();
+    aim_iota(new_words(UR_USM_TYPE_DEVICE, ITEMS), round);
+    for (int i = 0; i < BURST; i++)
+      TRY(launch(ordered, NULL));
+    REQUIRE(release_down_to(mark));
+  }
+}
+
+// Without the compiler's metadata, only the driver knows that this kernel needs groups of 8 by 2.
+static void bad_launch(void) {
+  start();
+  ur_kernel_handle_t picky = sibling("_ZTS12RequiredSize");
+  static const size_t right[] = {8, 2}, wrong[] = {4, 2};
+  TRY(urKernelSetArgPointer(picky, 0, NULL, new_words(UR_USM_TYPE_DEVICE, ITEMS)));
+  for (int i = 0; i < BURST; i++)
+    TRY(urEnqueueKernelLaunch(ordered, picky, 2, NULL, right, right, 0, NULL, NO_EVENTS));
+  REQUIRE(urEnqueueKernelLaunch(ordered, picky, 2, NULL, right, wrong, 0, NULL, NO_EVENTS) != UR_RESULT_SUCCESS);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+}
+
+static void kernel_fault(void) {
+  start();
+  aim_iota(new_words(UR_USM_TYPE_DEVICE, ITEMS), 0);
+  for (int i = 0; i < BURST; i++)
+    TRY(launch(ordered, NULL));
+  aim_iota((void *)16, 0);
+  TRY(launch(ordered, NULL));
+  REQUIRE(urQueueFinish(ordered) == UR_RESULT_ERROR_DEVICE_LOST);
+}
+
+static void nothing(ur_queue_handle_t queue, void *unused) {
+  (void)unused;
+  ur_native_handle_t stream;
+  TRY(urQueueGetNativeHandle(queue, NULL, &stream));
+}
+
+static void between_native_commands(void) {
+  start();
+  for (int round = 0; round < 2; round++) {
+    TRY(urEnqueueNativeCommandExp(ordered, nothing, NULL, 0, NULL, NULL, NO_EVENTS));
+    burst(ordered, BURST, NULL);
+  }
+  check_cells(ordered);
+}
+
+static void exported_stream(void) {
+  start();
+  nothing(ordered, NULL);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+}
+
+static void profiling(void) {
+  start();
+  const ur_queue_handle_t timed = new_queue(UR_QUEUE_FLAG_PROFILING_ENABLE);
+  ur_event_handle_t first, second;
+  burst(timed, BURST, &first);
+  burst(timed, BURST, &second);
+  REQUIRE(times_of(first).end <= times_of(second).start);
+  await(first), await(second);
+  check_cells(timed);
+}
+
+static void *one_burst(void *unused) {
+  burst(ordered, BURST, NULL);
+  return unused;
+}
+
+// Each thread has a batch of its own, and takes over the stream while the other's still holds launches for it.
+static void threads_in_turn(void) {
+  start();
+  for (int round = 0; round < 3; round++) {
+    pthread_t thread;
+    burst(ordered, BURST + 1, NULL);
+    REQUIRE(pthread_create(&thread, NULL, one_burst, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  }
+  check_cells(ordered);
+}
+
+static void fork_in_a_burst(void) {
+  start();
+  burst(ordered, BURST + 3, NULL);
+  const pid_t child = fork();
+  if (child == 0)
+    _exit(launch(ordered, NULL) == UR_RESULT_SUCCESS);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+  int status;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void exit_in_a_burst(void) {
+  start();
+  burst(ordered, BURST + 1, NULL);
+  exit(0);
+}
+
+static bool has_worker(void) {
+  bool found = false;
+  DIR *threads = opendir("/proc/self/task");
+  for (struct dirent *thread; (thread = readdir(threads));) {
+    char path[300], name[32] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%s/comm", thread->d_name);
+    FILE *file = fopen(path, "r");
+    found |= file && fgets(name, sizeof name, file) && strcmp(name, "ferrule-batch\n") == 0;
+    if (file)
+      fclose(file);
+  }
+  closedir(threads);
+  return found;
+}
+
+static void idle(void) {
+  start();
+  for (int round = 0; round < 2; round++) {
+    burst(ordered, BURST, NULL);
+    REQUIRE(has_worker());
+    check_cells(ordered);
+    EVENTUALLY(!has_worker());
+  }
+}
+
+// Two kernels in random order hardly ever make the same graph twice.
+static void no_pattern(void) {
+  start();
+  aim_iota(new_words(UR_USM_TYPE_DEVICE, ITEMS), 0);
+  unsigned seed = 1;
+  for (int i = 0; i < 20 * BURST; i++)
+    rand_r(&seed) & 256 ? step(ordered, NULL, NULL) : (void)launch(ordered, NULL);
+  check_cells(ordered);
+}
+
+int main(int argc, char **argv) {
+  static const case_t cases[] = {
+      CASE(with_and_without_events), CASE(chain_of_events), CASE(no_further_call), CASE(event_before_a_held_kernel),
+      CASE(independent_kernels),     CASE(other_commands),  CASE(bad_launch),      CASE(release_under_a_burst),
+      CASE(between_native_commands), CASE(exported_stream), CASE(kernel_fault),    CASE(threads_in_turn),
+      CASE(fork_in_a_burst),         CASE(exit_in_a_burst), CASE(profiling),       CASE(idle),
+      CASE(no_pattern),
+  };
+  return run_case(cases, COUNT(cases), argc, argv);
+}
