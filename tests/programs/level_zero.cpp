@@ -220,7 +220,7 @@ void timestamps() {
   sycl::free(value, queue);
 }
 
-void graph() {
+void run_graph_three_times(bool waits) {
   sycl::queue queue(IN_ORDER);
   int *data = sycl::malloc_device<int>(64, queue), *result = sycl::malloc_host<int>(64, queue);
   queue.memset(data, 0, 64 * sizeof(int));
@@ -230,12 +230,18 @@ void graph() {
   queue.copy(data, result, 64);
   graph.end_recording();
   auto executable = graph.finalize();
-  for (int round = 0; round < 3; round++)
+  for (int round = 0; round < 3; round++) {
     queue.ext_oneapi_graph(executable);
+    if (waits)
+      queue.wait();
+  }
   queue.wait();
   REQUIRE(result[63] == 9);
   sycl::free(data, queue), sycl::free(result, queue);
 }
+
+void graph() { run_graph_three_times(false); }
+void graph_with_waits() { run_graph_three_times(true); }
 
 // The program appends to a SYCL queue's own list, between two kernels.
 void exported_list() {
@@ -330,6 +336,7 @@ int main(int argc, char **argv) {
       {"transfers", transfers}, {"between_cards", between_cards},
       {"graph", graph},         {"shared_kernel", shared_kernel},
       {"imports", imports},     {"exported_list", exported_list},
+      {"graph_with_waits", graph_with_waits},
       {"lost", lost},           {"timestamps", timestamps},
       {"far_offset", far_offset}, {"cooperative_counts", cooperative_counts}};
   for (int i = 1; i < argc; i++)

@@ -1,9 +1,9 @@
 // Calls that depend on habits of Intel's Level Zero driver. Usage: level_zero_quirks CHECK
+#include <ferrule_ext.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <ur_api.h>
 
 #define OK(call) ((call) == UR_RESULT_SUCCESS ? (void)0 : (fprintf(stderr, "failed: %s\n", #call), exit(1)))
 
@@ -88,6 +88,85 @@ static void units(void) {
   printf("%u", count);
 }
 
+// Leaves events in the pool that the queue's in-order list has signalled.
+static void use_events(void) {
+  for (int round = 0; round < 8; round++) {
+    ur_event_handle_t event;
+    fill(1, 64, &event);
+    OK(urEventWait(1, &event));
+    OK(urEventRelease(event));
+  }
+  OK(urQueueFinish(queue));
+}
+
+static void write_seven_slowly(void *byte) {
+  nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+  *(char *)byte = 7;
+}
+
+static void host_task(void) {
+  char *bytes;
+  OK(urUSMHostAlloc(context, NULL, NULL, 2, (void **)&bytes));
+  memset(bytes, 0, 2);
+  use_events();
+  OK(ferruleEnqueueHostTask(queue, write_seven_slowly, bytes, 0, NULL, NULL));
+  OK(urEnqueueUSMMemcpy(queue, true, bytes + 1, bytes, 1, 0, NULL, NULL));
+  printf("%d", bytes[1]);
+  OK(urUSMFree(context, bytes));
+}
+
+// libsycl imports a null event for `get_native(sycl::event{})`.
+static void null_event(void) {
+  ur_event_handle_t event;
+  use_events();
+  OK(urEventCreateWithNativeHandle(0, context, NULL, &event));
+  OK(urEventWait(1, &event));
+  OK(urEventRelease(event));
+}
+
+// The mock's limit for one allocation is 1 GiB.
+static void large_allocation(void) {
+  void *large;
+  ur_result_t result = urUSMDeviceAlloc(context, device, NULL, NULL, (size_t)1025 << 20, &large);
+  printf(result ? "refused" : "allocated");
+  if (!result)
+    OK(urUSMFree(context, large));
+  ur_program_handle_t program = compile("conformance/kernels/images/features.spv", ""), linked;
+  OK(urProgramLink(context, 1, &program, "", &linked));
+  OK(urProgramRelease(linked));
+  OK(urProgramRelease(program));
+}
+
+static void identity(void) {
+  char version[64];
+  ur_bool_t is_unified;
+  OK(urDeviceGetInfo(device, UR_DEVICE_INFO_DRIVER_VERSION, sizeof version, version, NULL));
+  OK(urDeviceGetInfo(device, UR_DEVICE_INFO_HOST_UNIFIED_MEMORY, sizeof is_unified, &is_unified, NULL));
+  printf("%s%s", version, is_unified ? " unified" : "");
+}
+
+// Kernels cannot reach ordinary memory even on an integrated GPU, so such a buffer must be USM.
+static void buffer_over_host_memory(void) {
+  char bytes[64] = {0};
+  ur_mem_handle_t buffer;
+  ur_native_handle_t native;
+  ur_usm_type_t type;
+  ur_buffer_properties_t properties = {UR_STRUCTURE_TYPE_BUFFER_PROPERTIES, NULL, bytes};
+  OK(urMemBufferCreate(context, UR_MEM_FLAG_USE_HOST_POINTER, sizeof bytes, &properties, &buffer));
+  OK(urMemGetNativeHandle(buffer, device, &native));
+  OK(urUSMGetMemAllocInfo(context, (void *)native, UR_USM_ALLOC_INFO_TYPE, sizeof type, &type, NULL));
+  printf(type == UR_USM_TYPE_UNKNOWN ? "ordinary memory" : "USM");
+  OK(urMemRelease(buffer));
+}
+
+static void bgra_image(void) {
+  ur_mem_handle_t image;
+  ur_image_format_t format = {UR_IMAGE_CHANNEL_ORDER_BGRA, UR_IMAGE_CHANNEL_TYPE_UNORM_INT8};
+  ur_image_desc_t desc = {.stype = UR_STRUCTURE_TYPE_IMAGE_DESC, .type = UR_MEM_TYPE_IMAGE2D, .width = 4, .height = 4};
+  OK(urMemImageCreate(context, UR_MEM_FLAG_READ_WRITE, &format, &desc, NULL, &image));
+  OK(urMemRelease(image));
+}
+
 int main(int argc, char **argv) {
   ur_adapter_handle_t adapter;
   ur_platform_handle_t platform;
@@ -102,8 +181,17 @@ int main(int argc, char **argv) {
   const struct {
     const char *name;
     void (*run)(void);
-  } checks[] = {
-      {"round_trip", round_trip}, {"fills", fills}, {"poll", poll_until_the_end}, {"link", link_two}, {"units", units}};
+  } checks[] = {{"round_trip", round_trip},
+                {"fills", fills},
+                {"poll", poll_until_the_end},
+                {"link", link_two},
+                {"units", units},
+                {"host_task", host_task},
+                {"null_event", null_event},
+                {"large_allocation", large_allocation},
+                {"identity", identity},
+                {"buffer", buffer_over_host_memory},
+                {"bgra", bgra_image}};
   for (size_t index = 0; index < sizeof checks / sizeof *checks; index++)
     if (argc == 2 && !strcmp(argv[1], checks[index].name))
       checks[index].run();

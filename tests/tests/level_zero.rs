@@ -218,9 +218,49 @@ fn timestamps_survive_wrap_around() {
 
 #[test]
 fn a_graph_is_recorded_once_as_a_command_list() {
-    let calls = sycl(&["graph"], &[]).report.calls;
+    let calls = sycl(&["graph_with_waits"], &[]).report.calls;
     assert_eq!(calls["zeCommandListAppendLaunchKernel"], 2);
     assert_eq!(calls["zeCommandListImmediateAppendCommandListsExp"], 3);
+}
+
+/// The mock notes a violation if a list is submitted while it runs.
+#[test]
+fn a_graph_may_be_submitted_again_while_it_runs() {
+    sycl(&["graph"], &[]);
+}
+
+#[test]
+fn the_host_signals_no_event_that_a_list_has_signalled() {
+    assert_eq!(quirk("host_task", &[]).stdout, "7");
+    quirk("null_event", &[]);
+}
+
+#[test]
+fn a_variable_lifts_the_limit_on_one_allocation() {
+    let option = "-ze-opt-greater-than-4GB-buffer-required";
+    let limited = quirk("large_allocation", &[]);
+    assert_eq!((limited.stdout.as_str(), limited.log.contains(option)), ("refused", false));
+    let relaxed = quirk("large_allocation", &[("UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS", "1")]);
+    assert_eq!((relaxed.stdout.as_str(), relaxed.log.contains(option)), ("allocated", true));
+}
+
+#[test]
+fn the_driver_version_is_that_of_intels_release() {
+    assert_eq!(quirk("identity", &[]).stdout, "1.14.30000");
+    assert_eq!(quirk("identity", &[OLD_DRIVER]).stdout, "1.3.30000");
+}
+
+#[test]
+fn an_integrated_gpu_has_unified_memory_but_no_access_to_ordinary_memory() {
+    let integrated = [("MOCK_INTEGRATED", "1")];
+    assert!(quirk("identity", &integrated).stdout.ends_with(" unified"));
+    assert_eq!(quirk("buffer", &integrated).stdout, "USM");
+    cleanly(conformance(BACKEND).args(["--quiet", "buffer::", "rect::"]).envs(integrated));
+}
+
+#[test]
+fn images_may_be_bgra() {
+    quirk("bgra", &[]);
 }
 
 #[test]

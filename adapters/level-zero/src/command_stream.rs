@@ -13,6 +13,7 @@ use crate::context_state::{ContextState, ListKey};
 use crate::device::Device;
 use crate::driver::{Owned, call, get, is_ready, retry, ze};
 use crate::event::DriverEvent;
+use crate::event_pool::EventKind;
 use crate::hardware::{Engine, Hardware};
 use crate::list::{CommandList, EventArgs};
 use crate::{LevelZero, command};
@@ -161,7 +162,7 @@ impl CommandStream {
         }
         let signal = match signal {
             None if self.keep_alive.len() + after.len() >= MAX_UNTRACKED => {
-                Some(DriverEvent::new(&self.context, false)?)
+                Some(DriverEvent::new(&self.context, EventKind::Plain)?)
             }
             signal => signal,
         };
@@ -239,7 +240,7 @@ impl CommandStream {
     /// An event that completes with all the work so far, or `None` if that work is known to be done.
     pub fn tail(&mut self) -> Result<Option<Arc<DriverEvent>>> {
         if self.has_unsignalled || self.is_exported() {
-            self.barrier(&[], Some(DriverEvent::new(&self.context, false)?))?;
+            self.barrier(&[], Some(DriverEvent::new(&self.context, EventKind::Plain)?))?;
         }
         Ok(self.pending.back().map(|(signal, _)| signal.clone()).filter(|signal| !signal.is_known_complete()))
     }

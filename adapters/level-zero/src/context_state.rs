@@ -14,7 +14,7 @@ use crate::conv;
 use crate::device::Device;
 use crate::driver::{Driver, Owned, call, get};
 use crate::event_pool::EventPools;
-use crate::hardware::{Engine, Hardware};
+use crate::hardware::{Engine, Hardware, RELAXED_ALLOCATION_LIMITS};
 use crate::list::CommandList;
 
 /// How often polling asks the driver whether a device is lost. Asking takes system calls.
@@ -85,8 +85,17 @@ impl ContextState {
     pub fn allocate(&self, kind: MemoryKind, device: Option<&Device>, size: usize) -> Result<Address> {
         let (context, align) = (self.handle(), ALLOCATION_ALIGNMENT);
         let owner = device.map(|device| device.hardware.handle).unwrap_or_default();
-        let (on_device, on_host) =
-            (&ze_device_mem_alloc_desc_t::default(), &ze_host_mem_alloc_desc_t::default());
+        let mut relaxed = ze_relaxed_allocation_limits_exp_desc_t {
+            flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
+            ..Default::default()
+        };
+        // Intel's adapter lets shared memory pass the driver's limit even without the variable.
+        let may_be_large = *RELAXED_ALLOCATION_LIMITS || kind == MemoryKind::Shared;
+        let is_large = size as u64 > device.unwrap_or(self.devices[0]).hardware.general.maxMemAllocSize;
+        let next = if may_be_large && is_large { relaxed.as_next() } else { null_mut() };
+        let on_device = &ze_device_mem_alloc_desc_t { pNext: next, ..Default::default() };
+        let host_next = if kind == MemoryKind::Host { next } else { null_mut() };
+        let on_host = &ze_host_mem_alloc_desc_t { pNext: host_next, ..Default::default() };
         // SAFETY: the descriptors are valid, and the result is writable.
         let allocated = get(|out| unsafe {
             match kind {

@@ -103,7 +103,7 @@ pub fn advice(flags: ur_usm_advice_flags_t) -> impl Iterator<Item = ze_memory_ad
 }
 
 /// Translates flags by a table of pairs, each of the driver's flag and the runtime's.
-fn flags(flags: u32, pairs: &[(u32, u32)]) -> u32 {
+pub fn flags(flags: u32, pairs: &[(u32, u32)]) -> u32 {
     pairs.iter().filter(|(theirs, _)| flags & theirs != 0).fold(0, |all, (_, ours)| all | ours)
 }
 
@@ -134,34 +134,31 @@ pub fn memory_capabilities(capabilities: u32) -> u32 {
     flags(capabilities, &pairs.map(|(theirs, ours)| (theirs, ours as u32)))
 }
 
-/// Only R, RG and RGBA: whether a driver applies other swizzles to a kernel's writes is not specified.
 pub fn image_format(format: ImageFormat) -> Result<ze_image_format_t> {
+    const R: u32 = ZE_IMAGE_FORMAT_SWIZZLE_R;
+    const G: u32 = ZE_IMAGE_FORMAT_SWIZZLE_G;
+    const B: u32 = ZE_IMAGE_FORMAT_SWIZZLE_B;
+    const A: u32 = ZE_IMAGE_FORMAT_SWIZZLE_A;
+    const ZERO: u32 = ZE_IMAGE_FORMAT_SWIZZLE_0;
+    const ONE: u32 = ZE_IMAGE_FORMAT_SWIZZLE_1;
     let unsupported =
         || error!(UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT, "Level Zero images cannot be {format:?}");
-    let (r, g, zero, one) = (
-        ZE_IMAGE_FORMAT_SWIZZLE_R,
-        ZE_IMAGE_FORMAT_SWIZZLE_G,
-        ZE_IMAGE_FORMAT_SWIZZLE_0,
-        ZE_IMAGE_FORMAT_SWIZZLE_1,
-    );
-    let ([x, y, z, w], layouts) = match format.order {
-        UR_IMAGE_CHANNEL_ORDER_R => (
-            [r, zero, zero, one],
-            [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_16, ZE_IMAGE_FORMAT_LAYOUT_32],
-        ),
-        UR_IMAGE_CHANNEL_ORDER_RG => (
-            [r, g, zero, one],
-            [ZE_IMAGE_FORMAT_LAYOUT_8_8, ZE_IMAGE_FORMAT_LAYOUT_16_16, ZE_IMAGE_FORMAT_LAYOUT_32_32],
-        ),
-        UR_IMAGE_CHANNEL_ORDER_RGBA => (
-            [r, g, ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_A],
-            [
-                ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8,
-                ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16,
-                ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
-            ],
-        ),
+    let [x, y, z, w] = match format.order {
+        UR_IMAGE_CHANNEL_ORDER_R => [R, ZERO, ZERO, ONE],
+        UR_IMAGE_CHANNEL_ORDER_RG => [R, G, ZERO, ONE],
+        UR_IMAGE_CHANNEL_ORDER_RGBA => [R, G, B, A],
+        UR_IMAGE_CHANNEL_ORDER_BGRA => [B, G, R, A],
+        // The others move alpha or lack a channel, and the API does not say how kernels then write a pixel.
         _ => return Err(unsupported()),
+    };
+    let layouts = match format.channels() {
+        1 => [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_16, ZE_IMAGE_FORMAT_LAYOUT_32],
+        2 => [ZE_IMAGE_FORMAT_LAYOUT_8_8, ZE_IMAGE_FORMAT_LAYOUT_16_16, ZE_IMAGE_FORMAT_LAYOUT_32_32],
+        _ => [
+            ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8,
+            ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16,
+            ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
+        ],
     };
     let type_ = match format.channel {
         UR_IMAGE_CHANNEL_TYPE_SNORM_INT8 | UR_IMAGE_CHANNEL_TYPE_SNORM_INT16 => ZE_IMAGE_FORMAT_TYPE_SNORM,

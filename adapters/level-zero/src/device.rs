@@ -37,7 +37,7 @@ pub fn discover() -> Result<Vec<Platform<LevelZero>>> {
 fn platform(driver: &'static Driver) -> Result<Platform<LevelZero>> {
     let name = "Intel(R) oneAPI Unified Runtime over Level-Zero";
     let mut platform = Platform::new(name, "Intel(R) Corporation", &driver.api_version(), Vec::new());
-    platform.extensions = driver.extensions.join(" ");
+    platform.extensions = device_info::COMMON_EXTENSIONS.into();
     platform.native = Some(driver.handle.0);
     let mut cards: Vec<(ze_device_handle_t, Vec<usize>)> = Vec::new();
     // SAFETY: `get_all` supplies the array.
@@ -81,6 +81,7 @@ fn features(hardware: &Hardware, engine: Engine) -> Features {
     features.set(Features::HOST_MEMORY, usable(hardware.memory_access.hostAllocCapabilities));
     features.set(Features::DEVICE_MEMORY, usable(hardware.memory_access.deviceAllocCapabilities));
     features.set(Features::SHARED_MEMORY, usable(hardware.memory_access.sharedSingleDeviceAllocCapabilities));
+    features.set(Features::HOST_UNIFIED_MEMORY, hardware.is_integrated());
     features.set(Features::IMAGES, hardware.images.maxImageDims1D > 0);
     features.set(Features::BINDLESS_IMAGES, hardware.has_bindless_images());
     features.set(Features::COOPERATIVE_LAUNCH, hardware.is_cooperative(engine.ordinal));
@@ -119,8 +120,9 @@ impl Device {
                 .map(|n| n as usize),
             local_memory: compute.maxSharedLocalMemory as usize,
             max_argument_bytes: hardware.module.maxArgumentsSize as usize,
-            max_allocation: hardware.general.maxMemAllocSize as usize,
-            base_alignment: backend::ALLOCATION_ALIGNMENT,
+            max_allocation: hardware.max_allocation as usize,
+            // A buffer is USM, so a sub-buffer can start at any byte.
+            base_alignment: 1,
             queue_indices: hardware.groups[ordinal as usize].numQueues,
             partitioning: partitioning(hardware),
         };
@@ -155,6 +157,12 @@ impl backend::Device<LevelZero> for Device {
     }
 
     fn info(&self, query: ur_device_info_t) -> Result<Option<Info>> {
+        if query == UR_DEVICE_INFO_NUM_COMPUTE_UNITS {
+            // These are Xe cores, where `MAX_COMPUTE_UNITS` counts their execution units.
+            return Ok(Some(
+                (self.description.compute_units / self.hardware.general.numEUsPerSubslice.max(1)).into(),
+            ));
+        }
         device_info::answer(self.hardware, query)
     }
 

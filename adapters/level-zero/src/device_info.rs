@@ -1,21 +1,20 @@
 //! The device queries that the kit does not answer from a device's description.
 
+use std::ptr::null_mut;
+
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Info;
 use level_zero_sys::*;
 
-use crate::conv::{float_capabilities, memory_capabilities};
+use crate::conv::{flags, float_capabilities, memory_capabilities};
 use crate::driver::{call, get, get_all};
 use crate::hardware::Hardware;
 
 const INTEL: u32 = 0x8086;
 
-const QUEUE_FLAGS: u32 = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE as u32
-    | UR_QUEUE_FLAG_PROFILING_ENABLE as u32
-    | UR_QUEUE_FLAG_PRIORITY_LOW as u32
-    | UR_QUEUE_FLAG_PRIORITY_HIGH as u32
-    | UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE as u32;
+/// The OpenCL extensions whose features every Intel GPU has.
+pub const COMMON_EXTENSIONS: &str = "cl_khr_il_program cl_khr_subgroups cl_intel_subgroups cl_intel_subgroups_short cl_intel_required_subgroup_size";
 
 pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Info>> {
     let Hardware { general, compute, module, memory_access: access, images, driver, .. } = hardware;
@@ -33,20 +32,16 @@ pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Inf
             let ip = hardware.ip_version;
             format!("{}.{}.{}", ip >> 22, ip >> 14 & 0xff, ip & 0x3f).into()
         }
-        UR_DEVICE_INFO_DRIVER_VERSION => {
-            let version = driver.version;
-            format!("{}.{}.{}", version >> 24, version >> 16 & 0xff, version & 0xffff).into()
+        UR_DEVICE_INFO_DRIVER_VERSION | UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => {
+            driver.version_text()?.into()
         }
-        UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION => driver.api_version().into(),
-        UR_DEVICE_INFO_IL_VERSION => {
-            let minors = 0..=module.spirvVersionSupported & 0xffff;
-            minors.map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" ").into()
-        }
+        UR_DEVICE_INFO_IL_VERSION => format!("SPIR-V_1.{}", module.spirvVersionSupported & 0xffff).into(),
         UR_DEVICE_INFO_EXTENSIONS => extensions(hardware).into(),
         UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY => general.coreClockRate.into(),
         UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION => hardware.clock.nanoseconds(1).max(1).into(),
         UR_DEVICE_INFO_PRINTF_BUFFER_SIZE => module.printfBufferSize.into(),
-        UR_DEVICE_INFO_QUEUE_PROPERTIES | UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES => QUEUE_FLAGS.into(),
+        UR_DEVICE_INFO_PREFERRED_INTEROP_USER_SYNC => true.into(),
+        UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP => block_array_capabilities(hardware)?.into(),
         UR_DEVICE_INFO_USE_NATIVE_ASSERT => false.into(),
         UR_DEVICE_INFO_ESIMD_SUPPORT => (general.vendorId == INTEL).into(),
 
@@ -97,20 +92,19 @@ pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Inf
         UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT => {
             memory_capabilities(access.sharedSystemAllocCapabilities).into()
         }
-        UR_DEVICE_INFO_GLOBAL_MEM_SIZE => {
-            memories(hardware)?.iter().map(|memory| memory.totalSize).sum::<u64>().into()
-        }
+        UR_DEVICE_INFO_GLOBAL_MEM_SIZE => hardware.total_memory()?.into(),
+        UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH => return Ok(bandwidth(hardware)?.map(Info::from)),
         UR_DEVICE_INFO_GLOBAL_MEM_FREE if driver.has(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) => {
             free_memory(hardware)?.into()
         }
         UR_DEVICE_INFO_MEMORY_CLOCK_RATE => {
-            return Ok(memories(hardware)?.iter().map(|memory| memory.maxClockRate).min().map(Info::from));
+            return Ok(hardware.memories()?.iter().map(|memory| memory.maxClockRate).min().map(Info::from));
         }
         UR_DEVICE_INFO_MEMORY_BUS_WIDTH => {
-            return Ok(memories(hardware)?.iter().map(|memory| memory.maxBusWidth).min().map(Info::from));
+            return Ok(hardware.memories()?.iter().map(|memory| memory.maxBusWidth).min().map(Info::from));
         }
         UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE => (UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE as u32).into(),
-        UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => 64.into(),
+        UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE => cache_line(hardware)?.into(),
         UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE => {
             // SAFETY: `get_all` supplies the array.
             let caches = get_all(|count, out| unsafe {
@@ -120,6 +114,8 @@ pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Inf
         }
         UR_DEVICE_INFO_LOCAL_MEM_TYPE => (UR_DEVICE_LOCAL_MEM_TYPE_LOCAL as u32).into(),
         UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE => general.maxMemAllocSize.into(),
+        // Level Zero has no constant memory, and so no limit. This is the number that Intel's adapter gives.
+        UR_DEVICE_INFO_MAX_CONSTANT_ARGS => 64.into(),
         UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT => (general.flags & ZE_DEVICE_PROPERTY_FLAG_ECC != 0).into(),
 
         UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH | UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT => images.maxImageDims2D.into(),
@@ -155,7 +151,7 @@ pub fn answer(hardware: &Hardware, query: ur_device_info_t) -> Result<Option<Inf
 fn extensions(hardware: &Hardware) -> String {
     let has = |flag| hardware.module.flags & flag != 0;
     let extensions = [
-        ("cl_khr_il_program cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size", true),
+        (COMMON_EXTENSIONS, true),
         ("cl_khr_fp16", has(ZE_DEVICE_MODULE_FLAG_FP16)),
         ("cl_khr_fp64", has(ZE_DEVICE_MODULE_FLAG_FP64)),
         ("cl_khr_int64_base_atomics cl_khr_int64_extended_atomics", has(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)),
@@ -173,14 +169,64 @@ fn pci_address(hardware: &Hardware) -> Result<Option<Info>> {
         Ok(at) => {
             Ok(Some(format!("{:04x}:{:02x}:{:02x}.{:x}", at.domain, at.bus, at.device, at.function).into()))
         }
-        Err(error) if error.code() == UR_RESULT_ERROR_UNSUPPORTED_FEATURE => Ok(None),
+        // The driver answers UNINITIALIZED for a device whose address it does not know.
+        Err(error)
+            if matches!(
+                error.code(),
+                UR_RESULT_ERROR_UNSUPPORTED_FEATURE | UR_RESULT_ERROR_UNINITIALIZED
+            ) =>
+        {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }
 
-fn memories(hardware: &Hardware) -> Result<Vec<ze_device_memory_properties_t>> {
-    // SAFETY: `get_all` supplies the array.
-    get_all(|count, out| unsafe { call!(zeDeviceGetMemoryProperties(hardware.handle, count, out)) })
+fn cache_line(hardware: &Hardware) -> Result<usize> {
+    let mut line = ze_device_cache_line_size_ext_t { cacheLineSize: 64, ..Default::default() };
+    if hardware.driver.has(ZE_CACHELINE_SIZE_EXT_NAME) {
+        let mut cache = ze_device_cache_properties_t { pNext: line.as_next(), ..Default::default() };
+        // SAFETY: there is room for one cache, and both structs are writable.
+        unsafe { call!(zeDeviceGetCacheProperties(hardware.handle, &mut 1, &mut cache)) }?;
+    }
+    Ok(line.cacheLineSize)
+}
+
+/// The bandwidth of the device's first memory in bytes a second, if the driver knows it.
+fn bandwidth(hardware: &Hardware) -> Result<Option<u64>> {
+    let mut details = ze_device_memory_ext_properties_t::default();
+    if hardware.driver.has(ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME) {
+        let mut memory = ze_device_memory_properties_t { pNext: details.as_next(), ..Default::default() };
+        // SAFETY: there is room for one memory, and both structs are writable.
+        unsafe { call!(zeDeviceGetMemoryProperties(hardware.handle, &mut 1, &mut memory)) }?;
+    }
+    let bytes_per_nanosecond = u64::from(details.readBandwidth.max(details.writeBandwidth));
+    let is_known = details.bandwidthUnit == ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC && bytes_per_nanosecond > 0;
+    Ok(is_known.then_some(bytes_per_nanosecond * 1_000_000_000))
+}
+
+/// Whether ESIMD kernels can load and store 2D blocks. The extension is Intel's own, so `ze_api.h` lacks it.
+fn block_array_capabilities(hardware: &Hardware) -> Result<u32> {
+    const STYPE: ze_structure_type_t = 0x3_0007;
+    const STORES: u32 = 1 << 0;
+    const LOADS: u32 = 1 << 1;
+    #[repr(C)]
+    struct BlockArrayProperties {
+        base: ze_base_properties_t,
+        flags: u32,
+    }
+    let mut blocks =
+        BlockArrayProperties { base: ze_base_properties_t { stype: STYPE, pNext: null_mut() }, flags: 0 };
+    if hardware.driver.has(c"ZE_intel_experimental_device_block_array_properties") {
+        let mut general = ze_device_properties_t { pNext: (&raw mut blocks).cast(), ..Default::default() };
+        // SAFETY: both structs are writable.
+        unsafe { call!(zeDeviceGetProperties(hardware.handle, &mut general)) }?;
+    }
+    let pairs = [
+        (LOADS, UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_LOAD as u32),
+        (STORES, UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_STORE as u32),
+    ];
+    Ok(flags(blocks.flags, &pairs))
 }
 
 fn free_memory(hardware: &Hardware) -> Result<u64> {

@@ -148,8 +148,8 @@ impl<H: Copy> Drop for Owned<H> {
 pub struct Driver {
     pub handle: ze_driver_handle_t,
     api_version: ze_api_version_t,
-    pub version: u32,
-    pub extensions: Vec<String>,
+    version: u32,
+    extensions: Vec<String>,
 }
 
 impl Driver {
@@ -214,6 +214,21 @@ impl Driver {
 
     pub fn api_version(&self) -> String {
         format!("{}.{}", self.api_version >> 16, self.api_version & 0xffff)
+    }
+
+    /// The version as Intel's releases name it, such as 1.15.39122. The number in the driver's properties has
+    /// stayed at 1.3, so only old drivers fall back to it.
+    pub fn version_text(&self) -> Result<String> {
+        type VersionString = unsafe extern "C" fn(ze_driver_handle_t, *mut c_char, *mut usize) -> ze_result_t;
+        let name = c"zeIntelGetDriverVersionString";
+        // SAFETY: the type is that function's, and `get_all` supplies the array.
+        unsafe {
+            let Some(ask) = self.function::<VersionString>(name) else {
+                let number = self.version;
+                return Ok(format!("{}.{}.{}", number >> 24, number >> 16 & 0xff, number & 0xffff));
+            };
+            Ok(text(&get_all(|size, out| check(&name.to_string_lossy(), ask(self.handle, out, size)))?))
+        }
     }
 
     pub fn has(&self, extension: &CStr) -> bool {

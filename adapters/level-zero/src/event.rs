@@ -11,6 +11,7 @@ use level_zero_sys::*;
 use crate::clock::Clock;
 use crate::context_state::ContextState;
 use crate::driver::{Owned, call, get, is_ready, ze};
+use crate::event_pool::EventKind;
 
 /// A `ze_event_handle_t`. Each command that signals it or waits for it holds a reference until it is done,
 /// because resetting an event that a command still waits for hangs the device.
@@ -23,14 +24,14 @@ pub struct DriverEvent {
 }
 
 enum Origin {
-    Pool { timed: bool },
+    Pool(EventKind),
     Caller(Option<Owned<ze_event_handle_t>>),
 }
 
 impl DriverEvent {
-    pub fn new(context: &Arc<ContextState>, timed: bool) -> Result<Arc<Self>> {
-        let handle = context.events.lock().take(&context.context, timed)?;
-        Ok(Self::with_origin(context, handle, Origin::Pool { timed }))
+    pub fn new(context: &Arc<ContextState>, kind: EventKind) -> Result<Arc<Self>> {
+        let handle = context.events.lock().take(&context.context, kind)?;
+        Ok(Self::with_origin(context, handle, Origin::Pool(kind)))
     }
 
     fn with_origin(context: &Arc<ContextState>, handle: ze_event_handle_t, origin: Origin) -> Arc<Self> {
@@ -83,7 +84,7 @@ impl Drop for DriverEvent {
     fn drop(&mut self) {
         match self.origin {
             // SAFETY: the event came from this pool, and no command holds it any more.
-            Origin::Pool { timed } => unsafe { self.context.events.lock().recycle(self.handle, timed) },
+            Origin::Pool(kind) => unsafe { self.context.events.lock().recycle(self.handle, kind) },
             Origin::Caller(ref mut event) => {
                 if let Some(event) = event.take().filter(|_| !self.query().unwrap_or(true)) {
                     self.context.events.lock().keep(event);
@@ -108,7 +109,7 @@ impl Event {
     /// `native` must be null or a live event of this context.
     pub unsafe fn import(context: &Arc<ContextState>, native: Native) -> Result<Self> {
         let signal = if native.handle == 0 {
-            let signal = DriverEvent::new(context, false)?;
+            let signal = DriverEvent::new(context, EventKind::HostSignalled)?;
             signal.signal_from_host()?;
             signal
         } else {

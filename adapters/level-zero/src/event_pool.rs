@@ -9,11 +9,21 @@ use crate::driver::{Owned, call, ze};
 
 const EVENTS_PER_POOL: u32 = 256;
 
-/// A context's events. Those with timestamps cost more to signal, so they have pools of their own.
+/// Each kind has pools of its own, and an event never changes its kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EventKind {
+    Plain,
+    /// It records timestamps, which makes it slower to signal.
+    Timed,
+    /// Only the host signals it. Once an in-order list has signalled an event, Intel's driver tracks it by
+    /// that list's counter. Even after a reset it then reads as complete, and the host cannot signal it.
+    HostSignalled,
+}
+
 #[derive(Default)]
 pub struct EventPools {
-    plain: EventCache,
-    timed: EventCache,
+    /// The index is the [`EventKind`].
+    caches: [EventCache; 3],
     /// Imported events that were released before their work was done.
     unfinished: Vec<Owned<ze_event_handle_t>>,
 }
@@ -28,28 +38,28 @@ struct EventCache {
 
 impl EventPools {
     /// An event that is not signalled. It is valid for as long as `self` is.
-    pub fn take(&mut self, context: &Owned<ze_context_handle_t>, timed: bool) -> Result<ze_event_handle_t> {
-        self.cache(timed).take(context, timed)
+    pub fn take(
+        &mut self,
+        context: &Owned<ze_context_handle_t>,
+        kind: EventKind,
+    ) -> Result<ze_event_handle_t> {
+        self.caches[kind as usize].take(context, kind)
     }
 
     /// # Safety
-    /// `event` must come from [`Self::take`] with the same `timed`, and no command may refer to it.
-    pub unsafe fn recycle(&mut self, event: ze_event_handle_t, timed: bool) {
-        self.cache(timed).unused.push(event);
+    /// `event` must come from [`Self::take`] with the same kind, and no command may refer to it.
+    pub unsafe fn recycle(&mut self, event: ze_event_handle_t, kind: EventKind) {
+        self.caches[kind as usize].unused.push(event);
     }
 
     /// Keeps an imported event until the context is destroyed.
     pub fn keep(&mut self, event: Owned<ze_event_handle_t>) {
         self.unfinished.push(event);
     }
-
-    fn cache(&mut self, timed: bool) -> &mut EventCache {
-        if timed { &mut self.timed } else { &mut self.plain }
-    }
 }
 
 impl EventCache {
-    fn take(&mut self, context: &Owned<ze_context_handle_t>, timed: bool) -> Result<ze_event_handle_t> {
+    fn take(&mut self, context: &Owned<ze_context_handle_t>, kind: EventKind) -> Result<ze_event_handle_t> {
         if let Some(&event) = self.unused.last() {
             // SAFETY: no command refers to an unused event.
             unsafe { call!(zeEventHostReset(event)) }?;
@@ -58,8 +68,8 @@ impl EventCache {
         }
         let made = self.events.len() as u32;
         if made == self.pools.len() as u32 * EVENTS_PER_POOL {
-            let flags =
-                ZE_EVENT_POOL_FLAG_HOST_VISIBLE | if timed { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
+            let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE
+                | if kind == EventKind::Timed { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
             let desc = ze_event_pool_desc_t { flags, count: EVENTS_PER_POOL, ..Default::default() };
             // SAFETY: the descriptor is valid, and with no devices the pool serves all.
             self.pools.push(unsafe {

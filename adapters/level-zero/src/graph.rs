@@ -1,5 +1,7 @@
 //! Command buffers as regular command lists, which immediate lists then run.
 
+use std::sync::Arc;
+
 use ferrule_kit::backend::{self, Command, Node, Object};
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
@@ -8,6 +10,7 @@ use level_zero_sys::*;
 use crate::context_state::ContextState;
 use crate::device::Device;
 use crate::driver::ze;
+use crate::event::DriverEvent;
 use crate::list::{CommandList, EventArgs};
 use crate::{LevelZero, command};
 
@@ -16,6 +19,7 @@ pub struct Graph(Mutex<Recording, rank::BackendGraph>);
 struct Recording {
     list: CommandList,
     is_closed: bool,
+    last_run: Option<Arc<DriverEvent>>,
 }
 
 fn runs_lists(device: &Device) -> bool {
@@ -29,7 +33,7 @@ impl Graph {
             return Err(Error::unsupported("running one command list from another"));
         }
         let list = CommandList::regular(&context.context, device.hardware, device.engine.ordinal, true)?;
-        Ok(Self(Mutex::new(Recording { list, is_closed: false })))
+        Ok(Self(Mutex::new(Recording { list, is_closed: false, last_run: None })))
     }
 
     /// Nodes wait only for earlier ones, so running them in turn keeps every dependency.
@@ -58,6 +62,20 @@ impl Graph {
         Ok(Some(graph))
     }
 
+    /// The specification forbids submitting a list while it runs. The kit replays a busy graph's commands
+    /// instead, so only a list that the caller filled ever makes this block.
+    pub fn wait_for_last_run(&self) -> Result {
+        self.unfinished_run().map_or(Ok(()), |run| run.wait())
+    }
+
+    pub fn set_last_run(&self, run: Option<Arc<DriverEvent>>) {
+        self.0.lock().last_run = run;
+    }
+
+    fn unfinished_run(&self) -> Option<Arc<DriverEvent>> {
+        self.0.lock().last_run.clone().filter(|run| !run.query().unwrap_or(false))
+    }
+
     /// Closes the list if it is still open, and returns it.
     pub fn closed(&self) -> Result<ze_command_list_handle_t> {
         let mut recording = self.0.lock();
@@ -75,4 +93,8 @@ impl Object for Graph {
     }
 }
 
-impl backend::Graph<LevelZero> for Graph {}
+impl backend::Graph<LevelZero> for Graph {
+    fn is_busy(&self) -> bool {
+        self.unfinished_run().is_some()
+    }
+}

@@ -1,13 +1,20 @@
 //! What the driver says of a card or a tile.
 
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use ferrule_kit::Result;
 use ferrule_kit::abi::*;
+use ferrule_kit::support::env;
 use level_zero_sys::*;
 
 use crate::clock::Clock;
 use crate::driver::{Driver, call, get, get_all, ze};
+
+/// Whether one allocation may exceed the driver's `maxMemAllocSize`, which is 4 GiB on many GPUs. Kernels
+/// then need 64-bit offsets, which are slower.
+pub static RELAXED_ALLOCATION_LIMITS: LazyLock<bool> =
+    LazyLock::new(|| env::flag("UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS"));
 
 /// The limits of images over USM. The width and height are in pixels, and the others are in bytes.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +47,7 @@ pub struct Hardware {
     pub pitched: PitchedLimits,
     pub groups: Vec<ze_command_queue_group_properties_t>,
     pub tiles: Vec<ze_device_handle_t>,
+    pub max_allocation: u64,
     pub clock: Clock,
 }
 
@@ -60,7 +68,7 @@ impl Hardware {
             images.pNext = linear.as_next();
         }
         // SAFETY: the device is live, and each result is writable and has its `stype`.
-        let hardware = unsafe {
+        let mut hardware = unsafe {
             call!(zeDeviceGetProperties(handle, &mut general))?;
             call!(zeDeviceGetImageProperties(handle, &mut images))?;
             Self {
@@ -83,10 +91,23 @@ impl Hardware {
                     call!(zeDeviceGetCommandQueueGroupProperties(handle, count, out))
                 })?,
                 tiles: get_all(|count, out| call!(zeDeviceGetSubDevices(handle, count, out)))?,
+                max_allocation: general.maxMemAllocSize,
                 clock: Clock::new(handle, &general),
             }
         };
+        if *RELAXED_ALLOCATION_LIMITS {
+            hardware.max_allocation = hardware.total_memory()?;
+        }
         Ok(Box::leak(Box::new(hardware)))
+    }
+
+    pub fn memories(&self) -> Result<Vec<ze_device_memory_properties_t>> {
+        // SAFETY: `get_all` supplies the array.
+        get_all(|count, out| unsafe { call!(zeDeviceGetMemoryProperties(self.handle, count, out)) })
+    }
+
+    pub fn total_memory(&self) -> Result<u64> {
+        Ok(self.memories()?.iter().map(|memory| memory.totalSize).sum())
     }
 
     /// The card above a tile, if the driver shows one.
@@ -107,6 +128,10 @@ impl Hardware {
             .filter(|(_, group)| group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0)
     }
 
+    pub fn is_integrated(&self) -> bool {
+        self.general.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0
+    }
+
     /// The first engine that only copies. An integrated GPU's is slower than its compute engines.
     pub fn copy_engine(&self) -> Option<Engine> {
         let kinds = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
@@ -114,7 +139,7 @@ impl Hardware {
             group.flags & kinds == ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
         };
         let ordinal = self.groups.iter().position(copies)? as u32;
-        (self.general.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED == 0).then_some(Engine { ordinal, index: 0 })
+        (!self.is_integrated()).then_some(Engine { ordinal, index: 0 })
     }
 
     /// The engine of each compute slice. Only Ponte Vecchio gives each engine execution units of its own.

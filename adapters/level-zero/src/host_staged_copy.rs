@@ -10,6 +10,7 @@ use crate::command_stream::CommandStream;
 use crate::context_state::ContextState;
 use crate::device::Device;
 use crate::event::DriverEvent;
+use crate::event_pool::EventKind;
 use crate::{LevelZero, conv};
 
 /// A copy in two halves: one device writes a staging buffer, and another reads it.
@@ -79,7 +80,7 @@ impl HostStagedCopy {
         let staging = packed(self.staging, extent);
         for (device, (dst, src)) in self.devices.into_iter().zip([(staging, self.src), (self.dst, staging)]) {
             let stream = CommandStream::new(&self.context, device.hardware, device.engine, priority)?;
-            let done = DriverEvent::new(&self.context, false)?;
+            let done = DriverEvent::new(&self.context, EventKind::Plain)?;
             let half =
                 Command::CopyRect { dst: dst.map(Place::Address), src: src.map(Place::Address), extent };
             // SAFETY: the staging buffer outlives the stream, and the caller vouches for the other side.

@@ -8,14 +8,17 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self, Address, Build, ImportedModule, Input, Native, Object, SpecializationConstant, Stage,
 };
-use ferrule_kit::{Result, bail, ensure};
+use ferrule_kit::{Result, bail, ensure, error};
 use level_zero_sys::*;
 
 use crate::LevelZero;
 use crate::device::Device;
 use crate::driver::{Owned, call, get, get_all, text, ze};
-use crate::hardware::Hardware;
+use crate::hardware::{Hardware, RELAXED_ALLOCATION_LIMITS};
 use crate::kernel::{Kernel, SharedModule};
+
+/// Intel's compiler adds a kernel of this name to hold a module's symbols. It is not the program's.
+const SYMBOL_TABLE: &CStr = c"Intel_Symbol_Table_Void_Program";
 
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
@@ -160,9 +163,14 @@ impl Module {
         build: &Build<LevelZero>,
         log: &mut String,
     ) -> Result<Self> {
+        let mut options = build.options.to_bytes().to_vec();
+        if *RELAXED_ALLOCATION_LIMITS {
+            options.extend(b" -ze-opt-greater-than-4GB-buffer-required");
+        }
+        let options = CString::new(options).expect("neither part has a NUL");
         let input = |code: &[u8]| ModuleInput {
             code: code.into(),
-            options: build.options.into(),
+            options: options.clone(),
             constants: build.constants.into(),
         };
         let (inputs, failure) = match build.input {
@@ -241,7 +249,9 @@ impl backend::Module<LevelZero> for Module {
         // SAFETY: `get_all` supplies the array, and the names are C strings that live as long as the module.
         unsafe {
             let names = get_all(|count, out| call!(zeModuleGetKernelNames(module, count, out)))?;
-            Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
+            let names =
+                names.into_iter().map(|name| CStr::from_ptr(name)).filter(|&name| name != SYMBOL_TABLE);
+            Ok(names.map(|name| name.to_string_lossy().into_owned()).collect())
         }
     }
 
@@ -259,7 +269,15 @@ impl backend::Module<LevelZero> for Module {
     fn global(&self, _: &'static Device, symbol: &CStr) -> Result<(Address, usize)> {
         let (module, mut size, mut address) = (self.executable()?.handle(), 0, null_mut());
         // SAFETY: the name is a C string, and the results are writable.
-        unsafe { call!(zeModuleGetGlobalPointer(module, symbol.as_ptr(), &mut size, &mut address)) }?;
+        let found =
+            unsafe { call!(zeModuleGetGlobalPointer(module, symbol.as_ptr(), &mut size, &mut address)) };
+        // Intel's driver blames a missing build option for any name that it does not find.
+        found.map_err(|error| match error.code() {
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE | UR_RESULT_ERROR_INVALID_VALUE => {
+                error!(UR_RESULT_ERROR_INVALID_VALUE, "the program has no device global {symbol:?}")
+            }
+            _ => error,
+        })?;
         Ok((Address::of(address), size))
     }
 

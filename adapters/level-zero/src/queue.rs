@@ -11,6 +11,7 @@ use crate::command_stream::CommandStream;
 use crate::context_state::ContextState;
 use crate::device::Device;
 use crate::event::{DriverEvent, Event};
+use crate::event_pool::EventKind;
 use crate::hardware::Engine;
 use crate::host_staged_copy::HostStagedCopy;
 use crate::host_task::HostThread;
@@ -183,8 +184,8 @@ impl Queue {
         signal: Option<Arc<DriverEvent>>,
         after_copies: bool,
     ) -> Result {
-        let (ready, done) =
-            (DriverEvent::new(&self.context, false)?, DriverEvent::new(&self.context, false)?);
+        let ready = DriverEvent::new(&self.context, EventKind::Plain)?;
+        let done = DriverEvent::new(&self.context, EventKind::HostSignalled)?;
         streams.barrier(after, Some(ready.clone()), after_copies)?;
         let host = match &mut streams.host {
             Some(host) => host,
@@ -210,12 +211,17 @@ impl Queue {
         order: Order<LevelZero>,
     ) -> Result<Option<Event>> {
         let timed = order.wants_event && (self.options.profiling || matches!(command, Command::Timestamp));
-        let signal = order.wants_event.then(|| DriverEvent::new(&self.context, timed)).transpose()?;
+        let kind = if timed { EventKind::Timed } else { EventKind::Plain };
+        let graph = if let Command::Graph(graph) = command { Some(graph) } else { None };
+        graph.map_or(Ok(()), |graph| graph.wait_for_last_run())?;
+        let needs_event = order.wants_event || graph.is_some();
+        let signal = needs_event.then(|| DriverEvent::new(&self.context, kind)).transpose()?;
         let clock = &self.device.hardware.clock;
         let submitted = timed.then(|| clock.now()).transpose()?.map(|now| (clock, now));
         let copy_engine = self.copy_engine_for(command)?;
         let is_long = matches!(command, Command::Graph(_) | Command::HostTask(_));
-        let start = (timed && is_long).then(|| DriverEvent::new(&self.context, true)).transpose()?;
+        let start =
+            (timed && is_long).then(|| DriverEvent::new(&self.context, EventKind::Timed)).transpose()?;
         let streams = &mut *self.streams.lock();
         // SAFETY: the caller vouches for the command.
         let stream = unsafe {
@@ -228,7 +234,15 @@ impl Queue {
                 None => self.submit_compute(streams, command, &order, signal.clone())?,
             }
         };
-        Ok(signal.map(|signal| Event { signal, start, stream: Some(stream), submitted }))
+        if let Some(graph) = graph {
+            graph.set_last_run(signal.clone());
+        }
+        Ok(signal.filter(|_| order.wants_event).map(|signal| Event {
+            signal,
+            start,
+            stream: Some(stream),
+            submitted,
+        }))
     }
 }
 
@@ -277,7 +291,7 @@ impl backend::Queue<LevelZero> for Queue {
 
     fn try_mark(&self) -> Result<Option<Vec<Event>>> {
         let Some(mut streams) = self.streams.try_lock() else { return Ok(None) };
-        let signal = DriverEvent::new(&self.context, false)?;
+        let signal = DriverEvent::new(&self.context, EventKind::Plain)?;
         streams.barrier(WaitList::new(), Some(signal.clone()), true)?;
         Ok(Some(vec![Event { stream: Some(streams.compute.id), ..signal.into() }]))
     }

@@ -42,7 +42,7 @@ bitflags::bitflags! {
         const DEVICE_MEMORY = 1 << 0;
         const HOST_MEMORY = 1 << 1;
         const SHARED_MEMORY = 1 << 2;
-        /// Device memory is the host's own, so a buffer can be used and mapped in place.
+        /// Device memory is the host's own, so buffers are host USM. A CPU also uses the caller's memory in place.
         const HOST_UNIFIED_MEMORY = 1 << 3;
         const VIRTUAL_MEMORY = 1 << 4;
         /// [`Device::peer`] and [`Device::set_peer_access`].

@@ -186,6 +186,11 @@ pub struct Node<'a, B: Backend> {
 
 /// The kit never lets two runs of one graph overlap, and does not update and submit it at once.
 pub trait Graph<B: Backend>: Object {
+    /// Whether submitting it now would block until its last run ends. The kit then replays its commands.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     /// Makes the node `index` this launch, without touching runs that are already submitted. With `false` the
     /// kit makes a new graph instead.
     fn update(&self, _index: usize, _launch: &Command<B>) -> Result<bool> {

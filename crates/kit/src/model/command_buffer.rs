@@ -180,7 +180,7 @@ impl<B: Backend> CommandBuffer<B> {
         let mut end = None;
         for segment in &recording.segments {
             let steps = &recording.steps[segment.steps.clone()];
-            let Some(graph) = &segment.graph else {
+            let Some(graph) = segment.graph.as_ref().filter(|graph| !graph.is_busy()) else {
                 steps.iter().try_for_each(|step| step.replay(&mut submission))?;
                 end = None;
                 continue;

@@ -83,10 +83,12 @@ impl<B: Backend> UsmBuffer<B> {
         let kept_host = host.address.filter(|_| host.keep);
         let mut usm = Self::at(context, size, Residency::Host(kept_host.unwrap_or_default()));
         usm.kept_host = kept_host;
-        if is_unified && host.keep {
+        // An integrated GPU shares the host's memory chips, but only reaches what its driver allocated.
+        let is_cpu = context.devices.iter().all(|device| device.description().kind == UR_DEVICE_TYPE_CPU);
+        if is_unified && is_cpu && host.keep {
             return Ok(usm);
         }
-        let in_host = has_host_memory && (is_unified || host.allocate);
+        let in_host = has_host_memory && !host.keep && (is_unified || host.allocate);
         if in_host || context.has_one_memory {
             let address = usm.allocate((!in_host).then_some(first), size)?;
             usm.residency = if in_host { Residency::Host(address) } else { Residency::Device(address) };

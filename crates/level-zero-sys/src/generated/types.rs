@@ -2,10 +2,12 @@
 
 pub const ZE_MODULE_PROGRAM_EXP_NAME: &::core::ffi::CStr = c"ZE_experimental_module_program";
 pub const ZE_GLOBAL_OFFSET_EXP_NAME: &::core::ffi::CStr = c"ZE_experimental_global_offset";
+pub const ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME: &::core::ffi::CStr = c"ZE_extension_device_memory_properties";
 pub const ZE_BFLOAT16_CONVERSIONS_EXT_NAME: &::core::ffi::CStr = c"ZE_extension_bfloat16_conversions";
 pub const ZE_BINDLESS_IMAGE_EXP_NAME: &::core::ffi::CStr = c"ZE_experimental_bindless_image";
 pub const ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME: &::core::ffi::CStr =
     c"ZE_experimental_immediate_command_list_append";
+pub const ZE_CACHELINE_SIZE_EXT_NAME: &::core::ffi::CStr = c"ZE_extension_device_cache_line_size";
 pub const ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME: &::core::ffi::CStr =
     c"ZE_extension_device_usablemem_size_properties";
 pub type ze_bool_t = u8;
@@ -202,6 +204,19 @@ pub const ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_DUMP_DESC: _ze_structure_typ
 pub const ZE_STRUCTURE_TYPE_FORCE_UINT32: _ze_structure_type_t = 2147483647;
 pub type _ze_structure_type_t = ::core::ffi::c_uint;
 pub use self::_ze_structure_type_t as ze_structure_type_t;
+pub const ZE_BANDWIDTH_UNIT_UNKNOWN: _ze_bandwidth_unit_t = 0;
+pub const ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC: _ze_bandwidth_unit_t = 1;
+pub const ZE_BANDWIDTH_UNIT_BYTES_PER_CLOCK: _ze_bandwidth_unit_t = 2;
+pub const ZE_BANDWIDTH_UNIT_FORCE_UINT32: _ze_bandwidth_unit_t = 2147483647;
+pub type _ze_bandwidth_unit_t = ::core::ffi::c_uint;
+pub use self::_ze_bandwidth_unit_t as ze_bandwidth_unit_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_base_properties_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *mut ::core::ffi::c_void,
+}
+pub type ze_base_properties_t = _ze_base_properties_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_base_desc_t {
@@ -248,17 +263,20 @@ pub type ze_group_count_t = _ze_group_count_t;
 pub type ze_module_program_exp_desc_t = _ze_module_program_exp_desc_t;
 pub type ze_sampler_desc_t = _ze_sampler_desc_t;
 pub type ze_physical_mem_desc_t = _ze_physical_mem_desc_t;
+pub type ze_relaxed_allocation_limits_exp_desc_t = _ze_relaxed_allocation_limits_exp_desc_t;
 pub type ze_image_memory_properties_exp_t = _ze_image_memory_properties_exp_t;
 pub type ze_eu_count_ext_t = _ze_eu_count_ext_t;
 pub type ze_pci_address_ext_t = _ze_pci_address_ext_t;
 pub type ze_pci_speed_ext_t = _ze_pci_speed_ext_t;
 pub type ze_pci_ext_properties_t = _ze_pci_ext_properties_t;
+pub type ze_device_memory_ext_properties_t = _ze_device_memory_ext_properties_t;
 pub type ze_device_ip_version_ext_t = _ze_device_ip_version_ext_t;
 pub type ze_kernel_max_group_size_properties_ext_t = _ze_kernel_max_group_size_properties_ext_t;
 pub type ze_image_bindless_exp_desc_t = _ze_image_bindless_exp_desc_t;
 pub type ze_image_pitched_exp_desc_t = _ze_image_pitched_exp_desc_t;
 pub type ze_device_pitched_alloc_exp_properties_t = _ze_device_pitched_alloc_exp_properties_t;
 pub type ze_pitched_alloc_2dimage_linear_pitch_exp_info_t = _ze_pitched_alloc_2dimage_linear_pitch_exp_info_t;
+pub type ze_device_cache_line_size_ext_t = _ze_device_cache_line_size_ext_t;
 pub type ze_device_usablemem_size_ext_properties_t = _ze_device_usablemem_size_ext_properties_t;
 pub type ze_init_flags_t = u32;
 pub const ZE_INIT_FLAG_GPU_ONLY: _ze_init_flag_t = 1;
@@ -917,6 +935,19 @@ pub struct _ze_physical_mem_desc_t {
     pub flags: ze_physical_mem_flags_t,
     pub size: usize,
 }
+pub type ze_relaxed_allocation_limits_exp_flags_t = u32;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE: _ze_relaxed_allocation_limits_exp_flag_t = 1;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_FORCE_UINT32: _ze_relaxed_allocation_limits_exp_flag_t =
+    2147483647;
+pub type _ze_relaxed_allocation_limits_exp_flag_t = ::core::ffi::c_uint;
+pub use self::_ze_relaxed_allocation_limits_exp_flag_t as ze_relaxed_allocation_limits_exp_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_relaxed_allocation_limits_exp_desc_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub flags: ze_relaxed_allocation_limits_exp_flags_t,
+}
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_image_memory_properties_exp_t {
@@ -955,6 +986,48 @@ pub struct _ze_pci_ext_properties_t {
     pub pNext: *mut ::core::ffi::c_void,
     pub address: ze_pci_address_ext_t,
     pub maxSpeed: ze_pci_speed_ext_t,
+}
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM: _ze_device_memory_ext_type_t = 0;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM2: _ze_device_memory_ext_type_t = 1;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_DDR: _ze_device_memory_ext_type_t = 2;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_DDR2: _ze_device_memory_ext_type_t = 3;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_DDR3: _ze_device_memory_ext_type_t = 4;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_DDR4: _ze_device_memory_ext_type_t = 5;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_DDR5: _ze_device_memory_ext_type_t = 6;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR: _ze_device_memory_ext_type_t = 7;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR3: _ze_device_memory_ext_type_t = 8;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR4: _ze_device_memory_ext_type_t = 9;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR5: _ze_device_memory_ext_type_t = 10;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_SRAM: _ze_device_memory_ext_type_t = 11;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_L1: _ze_device_memory_ext_type_t = 12;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_L3: _ze_device_memory_ext_type_t = 13;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GRF: _ze_device_memory_ext_type_t = 14;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_SLM: _ze_device_memory_ext_type_t = 15;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR4: _ze_device_memory_ext_type_t = 16;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR5: _ze_device_memory_ext_type_t = 17;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR5X: _ze_device_memory_ext_type_t = 18;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR6: _ze_device_memory_ext_type_t = 19;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR6X: _ze_device_memory_ext_type_t = 20;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR7: _ze_device_memory_ext_type_t = 21;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM2E: _ze_device_memory_ext_type_t = 22;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM3: _ze_device_memory_ext_type_t = 23;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM3E: _ze_device_memory_ext_type_t = 24;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM4: _ze_device_memory_ext_type_t = 25;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR5X: _ze_device_memory_ext_type_t = 26;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR6: _ze_device_memory_ext_type_t = 27;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_FORCE_UINT32: _ze_device_memory_ext_type_t = 2147483647;
+pub type _ze_device_memory_ext_type_t = ::core::ffi::c_uint;
+pub use self::_ze_device_memory_ext_type_t as ze_device_memory_ext_type_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_memory_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *mut ::core::ffi::c_void,
+    pub type_: ze_device_memory_ext_type_t,
+    pub physicalSize: u64,
+    pub readBandwidth: u32,
+    pub writeBandwidth: u32,
+    pub bandwidthUnit: ze_bandwidth_unit_t,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -1005,6 +1078,13 @@ pub struct _ze_pitched_alloc_2dimage_linear_pitch_exp_info_t {
     pub pNext: *mut ::core::ffi::c_void,
     pub pitchAlign: usize,
     pub maxSupportedPitch: usize,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_cache_line_size_ext_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *const ::core::ffi::c_void,
+    pub cacheLineSize: usize,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]

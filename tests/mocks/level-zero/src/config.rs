@@ -29,6 +29,7 @@ pub struct Config {
     /// The flags and the number of engines of each queue group of a tile.
     pub groups: Vec<(u32, u32)>,
     pub device_id: u32,
+    pub is_integrated: bool,
     /// How many subslices of each tile the general properties count although they do not work.
     pub fused_subslices: u32,
     pub hierarchy: Hierarchy,
@@ -64,6 +65,7 @@ impl Config {
                 Some("COMBINED") => Hierarchy::Combined,
                 _ => Hierarchy::Composite,
             },
+            is_integrated: knobs.flag("INTEGRATED"),
             peers: !knobs.flag("NO_PEERS"),
             tile_memory: knobs.get::<usize>("MEMORY").unwrap_or(4096) << 20,
             timestamp_bits: knobs.get("TIMESTAMP_BITS").unwrap_or(36),

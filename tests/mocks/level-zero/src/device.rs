@@ -120,12 +120,13 @@ impl Driver {
     ) -> CallResult {
         let device = Device::of(handle)?;
         let is_sub_device = device.tile.is_some() && CONFIG.hierarchy != Hierarchy::Flat;
+        let integrated = if CONFIG.is_integrated { ZE_DEVICE_PROPERTY_FLAG_INTEGRATED } else { 0 };
         let in_hertz = out.stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         *out = ze_device_properties_t {
             type_: ZE_DEVICE_TYPE_GPU,
             vendorId: 0x8086,
             deviceId: CONFIG.device_id,
-            flags: if is_sub_device { ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE } else { 0 },
+            flags: integrated | if is_sub_device { ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE } else { 0 },
             subdeviceId: device.tile.unwrap_or(0) as u32,
             coreClockRate: 1600,
             maxMemAllocSize: CONFIG.tile_memory as u64 / 4,

@@ -7,8 +7,9 @@ use level_zero_sys::*;
 use mock_core::Fault;
 use parking_lot::Mutex;
 
+use crate::config::CONFIG;
 use crate::failure::{CallResult, Failure, accept_if};
-use crate::ffi::FromC;
+use crate::ffi::{Array, FromC};
 use crate::{DRIVER, Driver, LEDGER, scheduler};
 
 /// The last error of each thread. Calls come after thread-local values are gone.
@@ -104,6 +105,16 @@ pub fn enter(function: &str, first: usize, mut method: impl FnMut(&mut Driver) -
 }
 
 impl Driver {
+    /// The size leaves out the NUL, and no NUL is written.
+    unsafe fn zeIntelGetDriverVersionString(
+        &mut self,
+        _: ze_driver_handle_t,
+        out: Array<u8>,
+        size: &mut usize,
+    ) -> CallResult {
+        out.reply(size, format!("1.{}.{}", CONFIG.version & 0xffff, CONFIG.build).as_bytes())
+    }
+
     fn zeDriverGetExtensionFunctionAddress(
         &mut self,
         _: ze_driver_handle_t,
@@ -113,6 +124,9 @@ impl Driver {
         *function = match name.to_bytes() {
             b"zexDriverImportExternalPointer" => zexDriverImportExternalPointer as *const () as usize,
             b"zexDriverReleaseImportedPointer" => zexDriverReleaseImportedPointer as *const () as usize,
+            b"zeIntelGetDriverVersionString" if CONFIG.since(6) => {
+                zeIntelGetDriverVersionString as *const () as usize
+            }
             _ => 0,
         };
         accept_if!(*function != 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "no function {name:?}");
@@ -148,6 +162,7 @@ ze_functions!(entry_points {});
 
 entry_points!({
     by_name {
+        fn zeIntelGetDriverVersionString(driver: ze_driver_handle_t, text: *mut c_char, size: *mut usize) -> u32;
         fn zexDriverImportExternalPointer(driver: ze_driver_handle_t, at: *mut c_void, size: usize) -> u32;
         fn zexDriverReleaseImportedPointer(driver: ze_driver_handle_t, at: *mut c_void) -> u32;
     }

@@ -19,9 +19,19 @@ pub struct Event {
     pool: ze_event_pool_handle_t,
     index: u32,
     pub signalled: bool,
+    /// Set once an in-order immediate list has been told to signal it, and kept across a reset. Intel's
+    /// driver then tracks it by that list's counter, so the host cannot signal it.
+    pub is_counter_based: bool,
     /// The list that will signal it, and that command's number there.
     pub source: Option<(ze_command_list_handle_t, u64)>,
     pub times: ze_kernel_timestamp_data_t,
+}
+
+impl Event {
+    /// A counter-based event that no command is to signal has no counter to wait for.
+    pub fn is_complete(&self) -> bool {
+        self.signalled || (self.is_counter_based && self.source.is_none())
+    }
 }
 
 /// What a wait with this timeout answers while the work is unfinished.
@@ -65,6 +75,7 @@ impl Driver {
             pool,
             index,
             signalled: false,
+            is_counter_based: false,
             source: None,
             times: Default::default(),
         };
@@ -87,7 +98,9 @@ impl Driver {
     }
 
     pub fn zeEventHostSignal(&mut self, event: ze_event_handle_t) -> CallResult {
-        self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.signalled = true;
+        let event = self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?;
+        require!(!event.is_counter_based, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the event is counter-based");
+        event.signalled = true;
         scheduler::PROGRESS.notify_all();
         Ok(())
     }
@@ -100,7 +113,7 @@ impl Driver {
     }
 
     pub fn zeEventHostSynchronize(&mut self, event: ze_event_handle_t, timeout: u64) -> CallResult {
-        if self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.signalled {
+        if self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.is_complete() {
             return Ok(());
         }
         if timeout > 0 {

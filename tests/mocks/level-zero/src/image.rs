@@ -96,6 +96,7 @@ fn format(format: &ze_image_format_t) -> Option<(cl_image_format, usize)> {
         (1, [R, ZERO, ZERO, ONE]) => CL_R,
         (2, [R, G, ZERO, ONE]) => CL_RG,
         (4, [R, G, B, A]) => CL_RGBA,
+        (4, [B, G, R, A]) => CL_BGRA,
         _ => return None,
     };
     let image_channel_data_type = match (format.type_, bits) {

@@ -145,10 +145,11 @@ impl Driver {
         Ok(())
     }
 
-    /// Runs closed lists. Each is in use until the barrier that follows it.
+    /// Runs closed lists. Each is in use until the barrier that follows it, and cannot be run again before that.
     fn execute(&mut self, on: ze_command_list_handle_t, lists: Vec<ze_command_list_handle_t>) -> CallResult {
         let engine = self.engine(on)?;
         for handle in lists {
+            self.require_unused(handle.0..handle.0 + 1)?;
             let list = self.list_of(handle, &[Kind::Closed])?;
             let made_for = list.engine;
             let fits = (made_for.context, made_for.ordinal) == (engine.context, engine.ordinal)

@@ -1,11 +1,13 @@
 //! Host, device and shared allocations.
 
+use std::ffi::c_void;
 use std::ops::Range;
 
 use level_zero_sys::*;
 
 use crate::config::{CONFIG, Device};
 use crate::failure::{CallResult, Failure, accept_if, require};
+use crate::ffi::chained;
 use crate::{Driver, LEDGER};
 
 pub const PAGE: usize = 4096;
@@ -83,16 +85,22 @@ impl Driver {
         Ok(())
     }
 
-    fn allocate(
+    /// # Safety
+    /// `next` must be the `pNext` of the descriptor of the current API call.
+    unsafe fn allocate(
         &mut self,
         context: ze_context_handle_t,
         kind: u32,
         device: Option<Device>,
         (size, alignment): (usize, usize),
+        next: *const c_void,
     ) -> CallResult<usize> {
         self.contexts.get(context)?;
+        let relaxed = chained::<ze_relaxed_allocation_limits_exp_desc_t>(next);
+        let is_relaxed =
+            relaxed.is_some_and(|desc| desc.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0);
         accept_if!(
-            size <= CONFIG.tile_memory / 4,
+            is_relaxed || size <= CONFIG.tile_memory / 4,
             ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             "{size} bytes are too many"
         );
@@ -108,35 +116,41 @@ impl Driver {
         Ok(address)
     }
 
-    pub fn zeMemAllocHost(
+    pub unsafe fn zeMemAllocHost(
         &mut self,
         context: ze_context_handle_t,
-        _: &ze_host_mem_alloc_desc_t,
+        desc: &ze_host_mem_alloc_desc_t,
         size: usize,
         alignment: usize,
         out: &mut usize,
     ) -> CallResult {
-        *out = self.allocate(context, ZE_MEMORY_TYPE_HOST, None, (size, alignment))?;
+        *out = self.allocate(context, ZE_MEMORY_TYPE_HOST, None, (size, alignment), desc.pNext)?;
         Ok(())
     }
 
-    pub fn zeMemAllocDevice(
+    pub unsafe fn zeMemAllocDevice(
         &mut self,
         context: ze_context_handle_t,
-        _: &ze_device_mem_alloc_desc_t,
+        desc: &ze_device_mem_alloc_desc_t,
         size: usize,
         alignment: usize,
         device: ze_device_handle_t,
         out: &mut usize,
     ) -> CallResult {
-        *out = self.allocate(context, ZE_MEMORY_TYPE_DEVICE, Some(Device::of(device)?), (size, alignment))?;
+        *out = self.allocate(
+            context,
+            ZE_MEMORY_TYPE_DEVICE,
+            Some(Device::of(device)?),
+            (size, alignment),
+            desc.pNext,
+        )?;
         Ok(())
     }
 
-    pub fn zeMemAllocShared(
+    pub unsafe fn zeMemAllocShared(
         &mut self,
         context: ze_context_handle_t,
-        _: &ze_device_mem_alloc_desc_t,
+        desc: &ze_device_mem_alloc_desc_t,
         _: &ze_host_mem_alloc_desc_t,
         size: usize,
         alignment: usize,
@@ -144,7 +158,7 @@ impl Driver {
         out: &mut usize,
     ) -> CallResult {
         let device = (device.0 != 0).then(|| Device::of(device)).transpose()?;
-        *out = self.allocate(context, ZE_MEMORY_TYPE_SHARED, device, (size, alignment))?;
+        *out = self.allocate(context, ZE_MEMORY_TYPE_SHARED, device, (size, alignment), desc.pNext)?;
         Ok(())
     }
 

@@ -165,6 +165,9 @@ impl Runtime {
             log_options(desc, parts);
             return self.link(parts, log);
         }
+        if !desc.pBuildFlags.is_null() {
+            LEDGER.log_launch(|| format!("build {}", CStr::from_ptr(desc.pBuildFlags).to_string_lossy()));
+        }
         let file = cache_file(desc);
         // A file that another process is still writing fails its seal.
         let cached = file.as_ref().and_then(|file| self.load_native(&fs::read(file).ok()?).ok());
@@ -234,7 +237,9 @@ impl Driver {
         let program = program?;
         let names = text(&runtime.program_info(&program, CL_PROGRAM_KERNEL_NAMES));
         let names = names.split_terminator(';').filter_map(|name| CString::new(name).ok());
-        let names = names.chain(host_kernels.iter().map(|host_kernel| host_kernel.name.into())).collect();
+        let names = names.chain(host_kernels.iter().map(|host_kernel| host_kernel.name.into()));
+        // Intel's compiler adds this kernel to hold the symbols of a module that has globals or exports.
+        let names = names.chain([c"Intel_Symbol_Table_Void_Program".into()]).collect();
         *out = self.create(
             |driver| &mut driver.modules,
             context,
@@ -287,9 +292,10 @@ impl Driver {
         let (runtime, program) = (runtime()?, &self.modules.get(module)?.program);
         // SAFETY: the program is built, and the results are writable.
         let status = unsafe { (runtime.get_global)(runtime.device, program.0, name.as_ptr(), size, out) };
+        // This is what Intel's driver answers unless the module was built with -ze-take-global-address.
         accept_if!(
             status == CL_SUCCESS,
-            ZE_RESULT_ERROR_INVALID_GLOBAL_NAME,
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
             "the module has no global {name:?}"
         );
         Ok(())

@@ -74,10 +74,11 @@ impl Driver {
         for key in command.uses() {
             *self.in_use.entry(key).or_default() += 1;
         }
-        let Ok(pending) = self.lists.get_mut(list).map(|list| &mut list.pending) else { return };
+        let Ok(target) = self.lists.get_mut(list) else { return };
+        let (has_counter, pending) = (target.in_order && target.is_immediate(), &mut target.pending);
         pending.newest += 1;
         if let Some(Ok(event)) = command.signal.map(|event| self.events.get_mut(event)) {
-            event.source = Some((list, pending.newest));
+            (event.source, event.is_counter_based) = (Some((list, pending.newest)), has_counter);
         }
         pending.waiting.push_back(Queued { command, number: pending.newest, due: Instant::now() + DELAY });
         if !std::mem::replace(&mut pending.has_thread, true) {
@@ -116,7 +117,7 @@ impl Driver {
         let unordered =
             waiting.iter().take_while(|queued| !list.in_order && !queued.command.is_barrier()).count();
         let is_pending =
-            |event: &ze_event_handle_t| self.events.get(*event).is_ok_and(|event| !event.signalled);
+            |event: &ze_event_handle_t| self.events.get(*event).is_ok_and(|event| !event.is_complete());
         match (0..unordered.max(1)).rfind(|&index| !waiting[index].command.waits.iter().any(is_pending)) {
             Some(index) => {
                 let pending = &mut self.lists.get_mut(handle).map_err(|_| now)?.pending;
