@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ferrule_tests::{Backend, Program, Run, Software, Target, build, ferrule, ferrule_run, installed};
+use ferrule_tests::{
+    Backend, Program, Run, Software, Target, build, conformance, ferrule, ferrule_run, installed, software,
+};
 use mock_core::Report;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 /// The checks of `opencl.cpp` that need no more than USM and SPIR-V.
@@ -131,10 +134,33 @@ fn a_lost_device_is_reported_in_the_drivers_words() {
     assert!(output.stderr.contains("clEnqueueNDRangeKernel failed with CL_DEVICE_NOT_AVAILABLE"), "{output}");
 }
 
+/// The mock notes a violation if a queue is given the USM of the other root.
 #[test]
-#[ignore = "downloads PoCL, which takes 0.5 GB"]
+fn usm_moves_between_root_devices_through_the_host() {
+    let mut suite = conformance(&[Backend::OpenClMock]);
+    let run = suite.args(["--quiet", "peer::"]).env("MOCK_TWO_ROOTS", "1").succeeds();
+    assert!(run.stdout.contains("opencl:1") && !run.stderr.contains("violation"), "{run}");
+}
+
+#[test]
+fn the_conformance_suite_passes_on_pocl() {
+    // A failed link gives neither a program nor a log there, so nothing can name the missing function.
+    const FAILS_IN_POCL: &str = "program::links_a_call_to_another_program";
+    let mut suite = conformance(&[Backend::OpenCl]);
+    suite.env("OCL_ICD_VENDORS", installed(software::POCL).join("etc/OpenCL/vendors"));
+    let run = suite.args(["--quiet", "--format", "json"]).finish();
+    let report: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run}"));
+    for case in report["devices"][0]["cases"].as_array().unwrap() {
+        let lacks_a_log = case["message"].as_str().unwrap().starts_with("nothing names the missing function");
+        let is_pocls_fault = case["name"] == FAILS_IN_POCL && lacks_a_log;
+        assert!(case["outcome"] == "passed" || case["outcome"] == "skipped" || is_pocls_fault, "{case:#}");
+    }
+    assert!(report["summary"]["passed"].as_u64() > Some(180), "{}", report["summary"]);
+}
+
+#[test]
 fn pocl_works_with_its_usm_and_with_svm() {
-    let pocl = installed(Software::conda("pocl", &["pocl-cpu=7.1"]));
+    let pocl = installed(software::POCL);
     // PoCL has no device globals, and libsycl sets up a program's before any of its kernels.
     let program = build(program().flags(["-DNO_DEVICE_GLOBALS"]));
     for hidden in ["", "clDeviceMemAllocINTEL"] {

@@ -42,6 +42,16 @@ pub const LEVEL_ZERO_HEADERS: Software = Software::debian("libze-dev", &["libze-
 pub const LEVEL_ZERO_BINDGEN: Software =
     Software::debian_testing("level-zero-bindgen", &["libze-dev", "bindgen", "libc6-dev"]);
 
+/// Intel's GPU drivers for Level Zero and OpenCL, with their compiler. No stable Debian release has them, and
+/// neither has conda-forge.
+pub const INTEL_GPU_DRIVER: Software = Software::debian_testing(
+    "intel-gpu-driver",
+    &["libze-intel-gpu1", "intel-opencl-icd", "libze1", "libze-dev", "libigc2", "libigdfcl2", "patchelf"],
+);
+
+/// A second OpenCL driver for CPUs.
+pub const POCL: Software = Software::conda("pocl", &["pocl-cpu=7.1"]);
+
 /// Written last, so that a folder without it is known to be a broken install.
 const RECEIPT: &str = ".ferrule-receipt";
 

@@ -18,6 +18,8 @@ pub struct ContextState {
     pub functions: &'static Extensions,
     /// This is set if the devices lack Intel's USM extension.
     pub svm: Option<Arc<Svm>>,
+    /// Whether some of the context's USM may belong to a root device other than a given queue's.
+    pub has_remote_usm: bool,
 }
 
 impl ContextState {
@@ -36,7 +38,8 @@ impl ContextState {
     pub fn new(handle: Handle, devices: &[&Device]) -> Self {
         let from_intel = devices.iter().any(|device| device.usm.from_intel);
         let svm = (!from_intel).then(|| Arc::new(Svm::new(devices)));
-        Self { handle: Arc::new(handle), functions: devices[0].functions, svm }
+        let has_remote_usm = from_intel && devices.iter().any(|device| device.root != devices[0].root);
+        Self { handle: Arc::new(handle), functions: devices[0].functions, svm, has_remote_usm }
     }
 
     pub fn handle(&self) -> &Handle {

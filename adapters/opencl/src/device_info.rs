@@ -121,6 +121,14 @@ fn answer(device: &Device, query: ur_device_info_t) -> Result<Option<Info>> {
             Info::Numbers(sizes.into_iter().filter(|&size| size > 0).map(|size| size as u32).collect())
         }
         UR_DEVICE_INFO_GPU_EU_COUNT if is_intel_gpu => device.description.compute_units.into(),
+        // These are Xe cores, where `MAX_COMPUTE_UNITS` counts their execution units.
+        UR_DEVICE_INFO_NUM_COMPUTE_UNITS
+            if device.offers("cl_intel_device_attribute_query") && is_intel_gpu =>
+        {
+            (u64::from(device.description.compute_units)
+                / number(CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL)?.max(1))
+            .into()
+        }
         UR_DEVICE_INFO_ESIMD_SUPPORT => is_intel_gpu.into(),
         // OpenCL 2 requires it. Since 3.0 only a context can tell, and Intel's drivers have kept it.
         UR_DEVICE_INFO_IMAGE_SRGB => {

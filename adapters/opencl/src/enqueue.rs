@@ -65,10 +65,6 @@ impl EnqueueArgs<'_> {
         Self { blocking, ..self }
     }
 
-    pub fn has_waits(self) -> bool {
-        !self.after.is_empty()
-    }
-
     pub fn marker(self) -> Result {
         let (queue, _, count, after, event) = self.raw();
         // SAFETY: the queue and the events are live.

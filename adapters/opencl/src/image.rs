@@ -55,7 +55,12 @@ impl Image {
         let (flags, format) = (conv::memory_flags(desc.access, host), conv::image_format(desc.format));
         let data = host.address.unwrap_or_default().as_ptr();
         // SAFETY: the context is live, and host data has the shape described.
-        let raw = unsafe { create!(clCreateImage(context.raw(), flags, &format, &shape, data)) }?;
+        let created = unsafe { create!(clCreateImage(context.raw(), flags, &format, &shape, data)) };
+        let raw = created.map_err(|error| match error.driver_code() {
+            // The code means that no device has images, but PoCL also gives it for a format that it lacks.
+            CL_INVALID_OPERATION => error.with_code(UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT),
+            _ => error,
+        })?;
         // SAFETY: the driver has just returned this reference.
         Ok(Self { handle: unsafe { Handle::new(Kind::Memory, raw) }, kind: desc.kind })
     }

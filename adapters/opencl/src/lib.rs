@@ -4,6 +4,7 @@ mod buffer;
 mod context;
 mod context_state;
 mod conv;
+mod cross_device;
 mod device;
 mod device_info;
 mod driver;

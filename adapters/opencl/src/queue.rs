@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use crate::buffer::Buffer;
 use crate::context_state::ContextState;
+use crate::cross_device::CrossDevice;
 use crate::device::Device;
 use crate::driver::{call, create};
 use crate::enqueue::{EnqueueArgs, create_queue, enqueue, enqueue_with_event, flush, marker, queue_flags};
@@ -35,13 +36,14 @@ pub struct Queue {
     exported: AtomicBool,
     /// A profiling queue, for timestamps on one that does not profile.
     profiling_queue: OnceLock<Handle>,
+    cross_device: Option<CrossDevice>,
 }
 
 impl Queue {
     pub fn create(context: &ContextState, device: &Device, mut options: QueueOptions) -> Result<Self> {
         // Running in order is one of the orders that an out-of-order queue allows.
         options.out_of_order &= device.queue_properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
-        Ok(Self::new(create_queue(context, device, options)?, context, options, false))
+        Self::new(create_queue(context, device, options)?, context, options, false)
     }
 
     pub fn create_on_device(
@@ -60,7 +62,7 @@ impl Queue {
             create!(clCreateCommandQueueWithProperties(context.raw(), device.id.raw(), properties.as_ptr()))
         }?;
         // SAFETY: the driver has just returned this reference.
-        Ok(Self::new(unsafe { Handle::new(Kind::Queue, raw) }, context, options, false))
+        Self::new(unsafe { Handle::new(Kind::Queue, raw) }, context, options, false)
     }
 
     /// # Safety
@@ -75,19 +77,19 @@ impl Queue {
             ..QueueOptions::default()
         };
         let device = handle.get(CL_QUEUE_DEVICE)?;
-        Ok((Self::new(handle, context, options, true), device, options))
+        Ok((Self::new(handle, context, options, true)?, device, options))
     }
 
-    fn new(handle: Handle, context: &ContextState, options: QueueOptions, exported: bool) -> Self {
-        let (context, pending) = (context.clone(), Mutex::default());
-        Self {
+    fn new(handle: Handle, context: &ContextState, options: QueueOptions, exported: bool) -> Result<Self> {
+        Ok(Self {
+            cross_device: context.has_remote_usm.then(|| CrossDevice::new(context, &handle)).transpose()?,
             handle,
-            context,
+            context: context.clone(),
             options,
-            pending,
+            pending: Mutex::default(),
             exported: exported.into(),
             profiling_queue: OnceLock::new(),
-        }
+        })
     }
 
     /// Enqueues a command that is one command for the driver too.
@@ -107,34 +109,39 @@ impl Queue {
                 // A prefetch is a hint, so one that the driver refuses becomes a marker.
                 Command::Prefetch { address, size } => transfer::prefetch(&self.context, args, address, size)
                     .or_else(|error| if error.is_out_of_memory() { Err(error) } else { args.marker() }),
-                Command::Barrier => {
-                    // With a wait list, OpenCL's barrier waits for that alone.
-                    if self.options.out_of_order && args.has_waits() {
-                        enqueue(&self.handle, &[], false, |args| args.barrier())?;
-                    }
-                    args.barrier()
-                }
+                Command::Barrier => args.barrier(),
                 _ => args.marker(),
             }
         }
     }
 
-    /// Runs a command on another queue, in its place among this one's.
-    fn run_on_other_queue(
+    /// Runs work on other queues, in its place among this one's commands. `work` gets the event that it must
+    /// wait for, and flushes what it enqueues. The results are the work's own event and this queue's.
+    fn run_elsewhere(
+        &self,
+        after: &[&Handle],
+        work: impl FnOnce(&Handle) -> Result<Event>,
+    ) -> Result<[Event; 2]> {
+        let before = marker(&self.handle, after)?;
+        flush(&self.handle)?;
+        let work = work(&before)?;
+        // If nothing on this queue waits for the work, it must finish before its objects are freed.
+        let back =
+            marker(&self.handle, &[work.handle()]).inspect_err(|_| drop(backend::Event::wait(&work)))?;
+        Ok([work, Event::spanning(Some(before), back)])
+    }
+
+    /// Runs one command on another queue, as [`Self::run_elsewhere`] does.
+    fn run_on(
         &self,
         other: &Handle,
         after: &[&Handle],
         command: impl FnOnce(EnqueueArgs) -> Result,
-    ) -> Result<[Handle; 3]> {
-        let before = marker(&self.handle, after)?;
-        flush(&self.handle)?;
-        let work = enqueue_with_event(other, &[&before], command)?;
-        let back = flush(other).and_then(|()| marker(&self.handle, &[&work])).inspect_err(|_| {
-            // Nothing on this queue waits for the work, so it must finish before its objects are freed.
-            // SAFETY: the event is live.
-            let _ = unsafe { call!(clWaitForEvents(1, &work.raw())) };
-        })?;
-        Ok([before, work, back])
+    ) -> Result<[Event; 2]> {
+        self.run_elsewhere(after, |before| {
+            let work = Event::from(enqueue_with_event(other, &[before], command)?);
+            flush(other).inspect_err(|_| drop(backend::Event::wait(&work))).map(|()| work)
+        })
     }
 
     fn profiling_queue(&self) -> Result<&Handle> {
@@ -177,22 +184,35 @@ impl Object for Queue {
 impl backend::Queue<OpenCl> for Queue {
     unsafe fn submit(&self, command: &Command<OpenCl>, order: Order<OpenCl>) -> Result<Option<Event>> {
         let after = &wait_list(&order)[..];
+        if let Some(cross_device) = &self.cross_device
+            && let Some(route) = cross_device.route(command)?
+        {
+            // SAFETY: the kit keeps a command's memory until it is done.
+            let work = |before: &Handle| unsafe { cross_device.enqueue(&route, command, before) };
+            let [_, event] = self.run_elsewhere(after, work)?;
+            return Ok(self.start(Some(event)).filter(|_| order.wants_event));
+        }
         let event = match *command {
+            // A barrier with a wait list waits for that list alone, and PoCL does not order it after an
+            // earlier barrier. So the list also gets a marker for all earlier work.
+            Command::Barrier if self.options.out_of_order && !after.is_empty() => {
+                let earlier = marker(&self.handle, &[])?;
+                let after = [after, &[&earlier]].concat();
+                enqueue(&self.handle, &after, order.wants_event, |args| args.barrier())?.map(Event::from)
+            }
             Command::CopyRect { dst, src, extent } if transfer::goes_by_rows(dst, src) => {
                 // SAFETY: the kit keeps both sides until the copy is done.
                 Some(unsafe { transfer::copy_rows(&self.context, &self.handle, after, dst, src, extent) }?)
             }
             Command::Timestamp if !self.options.profiling => {
-                let [_, timestamp, back] =
-                    self.run_on_other_queue(self.profiling_queue()?, after, |args| args.marker())?;
-                self.pending.lock().add(Some(back.into()));
-                Some(timestamp.into())
+                let [timestamp, back] = self.run_on(self.profiling_queue()?, after, |args| args.marker())?;
+                self.pending.lock().add(Some(back));
+                Some(timestamp)
             }
             Command::HostTask(task) => Some(host_task::enqueue(&self.context, &self.handle, after, task)?),
             Command::Graph(graph) => {
-                let [before, _, back] =
-                    self.run_on_other_queue(&graph.queue, after, |args| graph.enqueue(args))?;
-                Some(Event::spanning(Some(before), back))
+                let [_, event] = self.run_on(&graph.queue, after, |args| graph.enqueue(args))?;
+                Some(event)
             }
             _ => {
                 enqueue(&self.handle, after, order.wants_event, |args| {
@@ -209,6 +229,7 @@ impl backend::Queue<OpenCl> for Queue {
         let index = self.pending.lock().submission_index();
         // SAFETY: the queue is live.
         unsafe { call!(clFinish(self.handle.raw())) }?;
+        self.cross_device.iter().for_each(CrossDevice::free_finished_staging);
         let mut pending = self.pending.lock();
         pending.cover(index);
         // `clFinish` succeeds even if a command failed.

@@ -3,7 +3,7 @@
 //! The unsafe functions share one contract: each range lies inside memory that lives until the work is done.
 
 use ferrule_kit::Result;
-use ferrule_kit::backend::{self, Address, Fill, Pitched};
+use ferrule_kit::backend::{self, Address, Command, Fill, Pitched};
 
 use crate::OpenCl;
 use crate::buffer::Buffer;
@@ -66,6 +66,33 @@ pub unsafe fn copy(context: &ContextState, args: EnqueueArgs, dst: Place, src: P
             (Place::Buffer(dst, to), Place::Buffer(src, from)) => {
                 call!(clEnqueueCopyBuffer(queue, src.raw(), dst.raw(), from, to, size, count, after, event))
             }
+        }
+    }
+}
+
+/// Enqueues a copy or a fill, and returns its event.
+///
+/// # Safety
+/// See the module's contract.
+pub unsafe fn enqueue(
+    context: &ContextState,
+    queue: &Handle,
+    after: &[&Handle],
+    command: &Command<OpenCl>,
+) -> Result<Event> {
+    // SAFETY: the caller vouches for the ranges.
+    unsafe {
+        let single = |args: EnqueueArgs| match *command {
+            Command::Copy { dst, src, size } => copy(context, args, dst, src, size),
+            Command::CopyRect { dst, src, ref extent } => copy_rect(args, dst, src, extent),
+            Command::Fill { dst, fill: pattern } => fill(context, args, dst, pattern),
+            _ => unreachable!("the command is a copy or a fill"),
+        };
+        match *command {
+            Command::CopyRect { dst, src, extent } if goes_by_rows(dst, src) => {
+                copy_rows(context, queue, after, dst, src, extent)
+            }
+            _ => enqueue_with_event(queue, after, single).map(Event::from),
         }
     }
 }

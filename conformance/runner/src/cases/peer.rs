@@ -6,13 +6,14 @@ use super::case::Case;
 use super::features::Feature;
 use super::helpers::{assert_same, cases};
 use crate::api::{
-    Call, Test, call, context_of, copy, counting, marker, query, urUsmP2PDisablePeerAccessExp,
-    urUsmP2PEnablePeerAccessExp, urUsmP2PPeerAccessGetInfoExp, write_buffer,
+    Call, Test, call, context_of, copy, counting, marker, query, source, urEnqueueUSMMemcpy2D,
+    urUsmP2PDisablePeerAccessExp, urUsmP2PEnablePeerAccessExp, urUsmP2PPeerAccessGetInfoExp, write_buffer,
 };
 
 pub const CASES: &[Case] = cases![
     buffer_follows_the_work_between_devices,
     usm_is_copied_between_devices,
+    usm_of_another_device_is_copied_and_read,
     access_can_be_switched_on_and_off.needs(&PEER_ACCESS),
 ];
 
@@ -58,6 +59,25 @@ fn usm_is_copied_between_devices(t: &Test) {
     let (writer, reader) = (first.queue(), second.queue());
     reader.submit(copy(&there, &here, 256), &[&writer.submit(&first.slow_write(&here, 7), &[])]);
     assert_same(&reader.read(&there), &[vec![7], counting(1, 63)].concat(), "the copy");
+}
+
+fn usm_of_another_device_is_copied_and_read(t: &Test) {
+    let [first, second] = pair(t);
+    let (here, there, queue) = (first.zeros::<u32>(8), second.zeros::<u32>(8), first.queue());
+    let numbers = counting(1, 8);
+    queue.push(copy(&there, source(&numbers), 32));
+    let rows = call!(urEnqueueUSMMemcpy2D {
+        pDst: &here,
+        dstPitch: 8,
+        pSrc: &there,
+        srcPitch: 16,
+        width: 8,
+        height: 2
+    });
+    queue.push(rows);
+    queue.push(copy(there.at(6), here.at(0), 8));
+    assert_eq!(queue.read(&here), [1, 2, 5, 6, 0, 0, 0, 0]);
+    assert_eq!(queue.read(&there), [1, 2, 3, 4, 5, 6, 1, 2]);
 }
 
 fn access_can_be_switched_on_and_off(t: &Test) {

@@ -1,10 +1,12 @@
 //! A mock OpenCL driver: a layer that the ICD loader puts over a real one (`OPENCL_LAYERS`).
 //!
 //! The real driver does the work. The layer adds what Intel's GPU driver has and a CPU runtime lacks
-//! ([`families`]), a platform without SPIR-V ([`platforms`]), and the shared knobs ([`watch`]).
+//! ([`families`]), a platform without SPIR-V ([`platforms`]), two root devices ([`roots`]), and the
+//! shared knobs ([`watch`]). With `WATCH_ONLY=1` it adds nothing, and only watches the calls.
 
 mod families;
 mod platforms;
+mod roots;
 mod watch;
 
 use std::ffi::c_void;
@@ -81,8 +83,10 @@ pub unsafe extern "C" fn clInitLayer(
         (&raw mut table).cast::<usize>().copy_from(real.cast(), entries);
         REAL.get_or_init(|| table);
         *ours = OURS.get_or_init(|| {
-            platforms::install(&mut table);
-            families::install(&mut table);
+            if !LEDGER.knobs.flag("WATCH_ONLY") {
+                platforms::install(&mut table);
+                families::install(&mut table);
+            }
             watch::install(&mut table);
             table
         });

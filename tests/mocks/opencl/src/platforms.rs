@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use crate::{LEDGER, families, real, reply};
+use crate::{LEDGER, families, real, reply, roots};
 
 const PLAIN_NAME: &[u8] = b"Plain OpenCL\0";
 
@@ -99,6 +99,8 @@ unsafe extern "C" fn get_devices(
             CL_DEVICE_NOT_FOUND
         } else if platform == plain() {
             list(&[plain()], room, out, count)
+        } else if let Some(roots) = roots::split(real_device()) {
+            list(&roots, room, out, count)
         } else {
             real!(clGetDeviceIDs)(platform, kind, room, out, count)
         }
@@ -115,6 +117,7 @@ unsafe extern "C" fn device_info(
     // SAFETY: the application passes what OpenCL specifies.
     unsafe {
         match name {
+            CL_DEVICE_PARENT_DEVICE if roots::is_root(device) => reply(&[0_usize], size, out, size_out),
             _ if device != plain() => families::device_info(device, name, size, out, size_out),
             CL_DEVICE_NAME => reply(PLAIN_NAME, size, out, size_out),
             CL_DEVICE_IL_VERSION | CL_DEVICE_EXTENSIONS => reply(b"\0", size, out, size_out),
@@ -124,8 +127,11 @@ unsafe extern "C" fn device_info(
 }
 
 unsafe extern "C" fn release_device(device: cl_device_id) -> cl_int {
+    if device == plain() || roots::is_root(device) {
+        return CL_SUCCESS;
+    }
     // SAFETY: the application passes what OpenCL specifies.
-    if device == plain() { CL_SUCCESS } else { unsafe { real!(clReleaseDevice)(device) } }
+    unsafe { real!(clReleaseDevice)(device) }
 }
 
 unsafe extern "C" fn extension_function(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
@@ -133,8 +139,5 @@ unsafe extern "C" fn extension_function(platform: cl_platform_id, name: *const c
         return null_mut();
     }
     // SAFETY: the application passes what OpenCL specifies.
-    unsafe {
-        let function = real!(clGetExtensionFunctionAddressForPlatform)(platform, name);
-        crate::watch::extension(&std::ffi::CStr::from_ptr(name).to_string_lossy(), function)
-    }
+    unsafe { real!(clGetExtensionFunctionAddressForPlatform)(platform, name) }
 }

@@ -4,9 +4,10 @@
 //! That lets one body serve them all.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,7 +16,7 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::LEDGER;
+use crate::{LEDGER, roots};
 
 /// What a function does with objects.
 #[derive(Clone, Copy)]
@@ -83,7 +84,23 @@ unsafe fn watch(name: &str, effect: Effect, words: &[usize], real: impl FnOnce()
             _ => code as usize,
         };
     }
+    let touched = match name {
+        "clEnqueueMemcpyINTEL" => &words[2..4],
+        "clEnqueueMemFillINTEL" => &words[1..2],
+        _ => &[],
+    };
+    if !touched.is_empty() {
+        // SAFETY: both functions take the queue first.
+        unsafe { roots::check_reach(name, with_exposed_provenance_mut(words[0]), touched) };
+    }
     let result = real();
+    let has_failed = match effect {
+        Effect::Creates(_) | Effect::Maps | Effect::AllocatesSvm => result == 0,
+        _ => result as cl_int != CL_SUCCESS,
+    };
+    if has_failed {
+        LEDGER.log_launch(|| format!("refused {name}"));
+    }
     // SAFETY: the parameter is null, or the place where the driver has put an event.
     let event =
         |n| unsafe { with_exposed_provenance_mut::<usize>(from_end(n)).as_ref() }.map_or(0, |event| *event);
@@ -117,7 +134,18 @@ macro_rules! watched {
     }};
 }
 
+/// The function that gives extension functions before this module watches them.
+static FIND: OnceLock<Option<unsafe extern "C" fn(cl_platform_id, *const c_char) -> *mut c_void>> =
+    OnceLock::new();
+
+unsafe extern "C" fn find(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
+    let find = FIND.wait().expect("the loader has this function");
+    // SAFETY: the application passes what OpenCL specifies.
+    unsafe { extension(&CStr::from_ptr(name).to_string_lossy(), find(platform, name)) }
+}
+
 pub fn install(table: &mut cl_icd_dispatch) {
+    FIND.get_or_init(|| table.clGetExtensionFunctionAddressForPlatform.replace(find));
     macro_rules! watch_all {
         ($($effect:expr => $($name:ident $words:tt)+;)*) => {$($({
             let slot = (&raw mut table.$name).cast::<*mut c_void>();
@@ -166,7 +194,7 @@ pub fn install(table: &mut cl_icd_dispatch) {
 }
 
 /// What the application gets for the real driver's extension function: null if `HIDE` names it.
-pub fn extension(name: &str, real: *mut c_void) -> *mut c_void {
+fn extension(name: &str, real: *mut c_void) -> *mut c_void {
     if real.is_null() || LEDGER.knobs.list("HIDE").iter().any(|hidden| hidden == name) {
         return null_mut();
     }
