@@ -5,6 +5,7 @@
 #![cfg_attr(not(test), no_main)]
 
 mod cache;
+mod check;
 mod install;
 mod layout;
 mod ls;
@@ -28,6 +29,8 @@ enum Command {
     Env(run::Env),
     /// Show or clear the cache of kernels that were compiled from SPIR-V
     Cache(cache::Options),
+    /// Test each GPU, and write a report to attach to a bug report
+    Check(check::Options),
     /// Add Ferrule to a oneAPI install, so that its programs see the new backends with no wrapper
     Install(install::Prefix),
     /// Undo `install`
@@ -42,6 +45,7 @@ extern "C" fn start() -> c_int {
         Command::Run(run) => run.exec().map(|never| match never {}),
         Command::Env(env) => env.print(),
         Command::Cache(options) => cache::run(&options),
+        Command::Check(options) => check::check(&options),
         Command::Install(prefix) => install::install(&prefix),
         Command::Uninstall(prefix) => install::uninstall(&prefix),
     };
