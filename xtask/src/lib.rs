@@ -10,6 +10,7 @@ pub mod dist;
 pub mod features;
 pub mod freeze;
 pub mod headers;
+pub mod intel_driver;
 pub mod kernels;
 pub mod package;
 pub mod paths;

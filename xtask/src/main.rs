@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{Args, Parser};
-use xtask::backend::Backend;
+use xtask::conform::Subject;
 use xtask::dist::{self, Part, Profile};
 use xtask::paths;
 
@@ -39,8 +39,8 @@ enum Task {
         #[command(flatten)]
         build: Build,
         #[arg(ignore_case = true)]
-        backend: Backend,
-        /// Passed to ferrule-conformance
+        subject: Subject,
+        /// Passed to ferrule-conformance. For intel_driver, see its --help
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -84,8 +84,8 @@ fn main() -> Result<()> {
             Ok(())
         }
         Task::Test { build, arguments } => xtask::test::run(build.profile(), &arguments),
-        Task::Conform { build, backend, arguments } => {
-            xtask::conform::run(backend, build.profile(), &arguments)
+        Task::Conform { build, subject, arguments } => {
+            xtask::conform::run(subject, build.profile(), &arguments)
         }
         Task::Bench(bench) => bench.run(),
         Task::GpuTest(test) => test.run(),

@@ -6,6 +6,11 @@
 #![allow(clippy::needless_update, reason = "`call!` zeroes the fields that are left, even if none is")]
 
 mod api;
+
+// The macros apply to the modules that follow.
+#[macro_use]
+mod values;
+
 mod cases;
 mod progress;
 mod protocol;
@@ -39,6 +44,9 @@ struct Options {
     /// Also run the cases that take minutes, or that make a kernel fault
     #[arg(long)]
     include_harsh: bool,
+    /// Judge only the statuses of calls, for a driver that executes nothing
+    #[arg(long)]
+    calls_only: bool,
     /// Print the names of the cases, and run none
     #[arg(long)]
     list: bool,
@@ -75,7 +83,7 @@ impl Options {
 
 fn run(options: &Options) -> Result<bool> {
     if options.worker {
-        return worker::serve(options.settings).map(|()| true);
+        return worker::serve(options.settings, options.calls_only).map(|()| true);
     }
     let cases: Vec<_> = cases::all().filter(|case| options.selects(case)).collect();
     anyhow::ensure!(!cases.is_empty(), "no case matches; `--list --include-harsh` shows them all");

@@ -20,6 +20,9 @@ pub struct Report {
     summary: Summary,
     /// For each entry point, the statuses that it gave in cases that did not fail.
     calls: BTreeMap<String, BTreeSet<String>>,
+    /// Whether the run had `--calls-only`, and so checked no values.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    calls_only: bool,
 }
 
 #[derive(Serialize)]
@@ -79,6 +82,10 @@ impl CaseReport {
 }
 
 impl Report {
+    pub fn new(calls_only: bool) -> Self {
+        Self { calls_only, ..Self::default() }
+    }
+
     pub fn add(&mut self, device: DeviceReport) {
         self.devices.push(device);
         self.summary = Summary::of(self.devices.iter().flat_map(|device| &device.cases));
@@ -118,6 +125,9 @@ impl Report {
             }
         }
         let Summary { passed, skipped, failed, crashed, hung, seconds } = self.summary;
+        if self.calls_only {
+            writeln!(out, "\nOnly the statuses of calls were judged. Values were not checked.")?;
+        }
         let verdict = if self.passed() { "ok" } else { "FAILED" };
         let devices: Vec<_> = self.devices.iter().map(|report| report.device.selector.as_str()).collect();
         write!(out, "\nresult: {verdict}. {passed} passed; {skipped} skipped; {failed} failed; ")?;

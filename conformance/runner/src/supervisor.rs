@@ -147,7 +147,7 @@ pub fn run(options: &Options, cases: &[&Case]) -> Result<Report> {
     };
     let (first, devices) = Worker::start(options)?;
     let mut idle = Some(first);
-    let mut report = Report::default();
+    let mut report = Report::new(options.calls_only);
     for (index, device) in devices.iter().enumerate() {
         writeln!(progress, "\nrunning {} cases on {} ({})", cases.len(), device.selector, device.name)?;
         let mut results = Vec::new();

@@ -16,9 +16,9 @@ use crate::api::{
     open_loader, ordinal_of, platforms, query, selected_devices, take_calls, text_in, urLoaderInit,
     urLoaderTearDown,
 };
-use crate::cases;
 use crate::progress::SOCKET;
 use crate::protocol::{self, DeviceName, Outcome, Reply, Request};
+use crate::{cases, values};
 
 const CASE_THREAD: &str = "case";
 
@@ -99,7 +99,7 @@ impl Subject {
     }
 }
 
-pub fn serve(settings: Settings) -> Result<()> {
+pub fn serve(settings: Settings, calls_only: bool) -> Result<()> {
     // SAFETY: it only sets the signal that ends this process when the supervisor ends.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
     let mut requests = BufReader::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
@@ -123,6 +123,7 @@ pub fn serve(settings: Settings) -> Result<()> {
         let subject = subjects.get(request.device).context("no such device")?;
         let [for_case, for_check] = [(); 2].map(|()| Arc::clone(subject));
 
+        values::begin_case(calls_only);
         let ending = threads.run(move || case.run(for_case.test(settings)))?;
         let calls = take_calls().map(|(name, status)| (name.into(), format!("{status:?}"))).collect();
         all_ended &= !ending.stopped;

@@ -12,6 +12,7 @@ use ferrule_abi::*;
 
 use super::codes::UNSUPPORTED_FEATURE;
 use super::{Entry, strict, urAdapterGetLastError};
+use crate::values;
 
 /// A call or a C struct with the named fields set, through [`Pass`](super::Pass), and the rest zero or
 /// taken from `..another`. It does not keep alive what it points to.
@@ -69,6 +70,7 @@ impl dyn Entry {
         // SAFETY: a case keeps what it passes alive, and is wrong only where the API promises a refusal.
         // An adapter that breaks that promise takes down no more than this worker.
         let status = unsafe { self.invoke() };
+        values::note_call(self.name());
         CALLS.lock().unwrap().insert((self.name(), status.0));
         status
     }

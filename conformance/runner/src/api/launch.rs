@@ -19,6 +19,7 @@ use super::handle::{Kernel, Mem, Queue};
 use super::memory::Usm;
 use super::pass::{Pass, source};
 use super::test::{Target, Test};
+use crate::values;
 
 /// Keeps `SLOW_WRITE` busy for some tens of milliseconds: long enough for what should wait to overtake it.
 pub const SLOW: u32 = 3_000_000;
@@ -224,7 +225,11 @@ impl Test {
         } else {
             queue.run(&self.iota(&out, 9, 64));
         }
-        assert_eq!(queue.read(&out), counting(9, 64), "the queue is not usable");
+        let written = queue.read(&out);
+        assert!(
+            written == counting(9, 64) || !values::are_checked(),
+            "the queue is not usable: it wrote {written:?}"
+        );
     }
 }
 

@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+use crate::values;
+
 macro_rules! cases {
     ($($case:ident $(.$method:ident($($argument:expr)?))*),+ $(,)?) => {
         &[$($crate::cases::case::Case::new(concat!(module_path!(), "::", stringify!($case)), $case) $(.$method($($argument)?))*),+]
@@ -24,7 +26,7 @@ pub fn noise(len: usize) -> Vec<u8> {
 #[track_caller]
 pub fn assert_same<T: PartialEq + Debug>(got: &[T], wanted: &[T], what: impl Debug) {
     assert_eq!(got.len(), wanted.len(), "the length of {what:?}");
-    if got != wanted {
+    if got != wanted && values::are_checked() {
         let at = got.iter().zip(wanted).take_while(|(got, wanted)| got == wanted).count();
         let end = got.len().min(at + 4);
         panic!(
@@ -41,7 +43,7 @@ pub fn assert_same<T: PartialEq + Debug>(got: &[T], wanted: &[T], what: impl Deb
 pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !has_happened() {
-        assert!(start.elapsed() < Duration::from_secs(20), "{what} has not happened");
+        std::assert!(start.elapsed() < Duration::from_secs(20), "{what} has not happened");
         std::thread::sleep(Duration::from_millis(1));
     }
 }

@@ -18,6 +18,7 @@ use crate::api::{
     write_buffer,
 };
 use crate::progress::report_progress;
+use crate::values;
 
 pub const CASES: &[Case] = cases![graphs_on_one_thread, graphs_on_several_threads];
 
@@ -263,7 +264,9 @@ fn check_graph(t: &Test, seed: u64, threads: usize) {
     queues.iter().for_each(Queue::finish);
     for strand in strands {
         let Strand { on_host, log, .. } = strand.into_inner().unwrap();
-        if let Some(wrong) = on_host.iter().position(|(got, wanted)| got != wanted) {
+        if let Some(wrong) = on_host.iter().position(|(got, wanted)| got != wanted)
+            && values::are_checked()
+        {
             panic!(
                 "result {wrong} differs from the model; repeat with --seed {seed} --graphs 1\n{}",
                 log.join("\n")
