@@ -64,7 +64,8 @@ fn instructions(loader: &str, adapter: &str, measure: &str, function: &str) -> R
 fn child(loader: &str, measure: &str, count: usize) -> Result<()> {
     let mut results = vec![0.0f32; 1 << 18];
     let data = results.as_mut_ptr();
-    let session = Session::open(loader, kernel, data.cast())?;
+    // SAFETY: the loader is Ferrule's, and `results` has an item for each work-item and outlives the session.
+    let session = unsafe { Session::open(loader, kernel, data.cast()) }?;
     match measure {
         "retain" => (0..count).for_each(|_| session.retain()),
         "launch" => (0..count).for_each(|_| session.release(session.launch(64, 32, &[]))),
@@ -72,7 +73,7 @@ fn child(loader: &str, measure: &str, count: usize) -> Result<()> {
             let size = |index: usize| 64 + index * 7919 % 4000;
             let cost = |live: usize| {
                 let mut held: Vec<_> = (0..live).map(|index| session.allocate(size(index))).collect();
-                // In scattered order, so that no step finds the last one's books in the cache.
+                // In scattered order, so that no step finds the last one's records in the cache.
                 let mut replace = |index: usize| {
                     session.free(held[index]);
                     held[index] = session.allocate(size(index));

@@ -40,7 +40,10 @@ macro_rules! call {
 
 impl Session {
     /// `entry` becomes a native CPU kernel with one pointer argument, which is `data`.
-    pub fn open(loader: &str, entry: Entry, data: *mut c_void) -> Result<Self> {
+    ///
+    /// # Safety
+    /// `loader` must be Ferrule's loader, and `entry` must be safe to run on `data` while the session lives.
+    pub unsafe fn open(loader: &str, entry: Entry, data: *mut c_void) -> Result<Self> {
         // SAFETY: this is Ferrule's loader, whose `urLoaderInit` has this type.
         let (ur, started) = unsafe {
             let loader = Library::open(&[loader]).map_err(|reason| anyhow!(reason))?;

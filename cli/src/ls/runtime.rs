@@ -98,14 +98,18 @@ impl Runtime {
                 state: status.state,
                 file: text(status.pPath),
                 reason: text(status.pReason),
-                roots: adapter.map(|adapter| self.roots(adapter)).unwrap_or_default(),
+                // SAFETY: the handle is from `urAdapterGet`.
+                roots: adapter.map(|adapter| unsafe { self.roots(adapter) }).unwrap_or_default(),
             }
         });
         Ok(backends.collect())
     }
 
     /// The adapter's devices. This takes over the reference to the adapter.
-    fn roots(&self, adapter: ur_adapter_handle_t) -> Vec<Device<'_>> {
+    ///
+    /// # Safety
+    /// `adapter` must be a handle from this loader's `urAdapterGet`.
+    unsafe fn roots(&self, adapter: ur_adapter_handle_t) -> Vec<Device<'_>> {
         let (api, all) = (&self.api, UR_DEVICE_TYPE_ALL.into());
         // SAFETY: the loader keeps adapters and platforms alive, and `query` supplies the outputs.
         unsafe {

@@ -16,13 +16,13 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use ferrule_support::{Choice, trace_file};
 
-use self::options::Options;
+use self::options::RunOptions;
 use self::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -31,7 +31,7 @@ pub struct Run {
 #[derive(clap::Args)]
 pub struct Env {
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     /// Fit the settings to this program; without it, they suit every release
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,

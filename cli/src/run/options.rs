@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ferrule_support::BackendName;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct RunOptions {
     /// Use only this backend: level_zero, cuda, hip, opencl or native_cpu (sets SYCL_BE)
     #[arg(long, value_name = "NAME")]
     pub backend: Option<BackendName>,
@@ -26,7 +26,7 @@ pub struct Options {
     pub mode: Option<Mode>,
 }
 
-impl Options {
+impl RunOptions {
     /// Whether a flag is given. Only Ferrule's adapters can obey one, so each is a request for them.
     pub fn ask_for_ferrule(&self) -> bool {
         let Self { backend, prefer, validate, trace, summary, mode } = self;

@@ -21,13 +21,13 @@ pub enum Plan {
 }
 
 /// What is known of a program before it starts.
-pub struct Program {
+pub struct Executable {
     pub needs: Needs,
     /// The runtime that it is linked to, or else the environment's, which a script is likely to use.
     pub oneapi: Option<OneApi>,
 }
 
-impl Program {
+impl Executable {
     pub fn new(needs: Needs) -> Self {
         let oneapi = needs.libsycl().map(|libsycl| OneApi::of(libsycl.to_owned())).or_else(OneApi::find);
         Self { needs, oneapi }

@@ -14,8 +14,8 @@ use ferrule_support::log::tell_user;
 use ferrule_support::{BackendName, Choice, choice, selector, trace_file};
 
 use super::needs::Needs;
-use super::options::{Mode, Options};
-use super::plan::{Plan, Program};
+use super::options::{Mode, RunOptions};
+use super::plan::{Executable, Plan};
 use crate::{layout, oneapi};
 
 /// The characters at which the dynamic linker splits `LD_PRELOAD`. It has no way to quote them.
@@ -28,10 +28,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(super) fn new(options: &Options, mut choice: Choice, command: Option<&OsStr>) -> Result<Self> {
+    pub(super) fn new(options: &RunOptions, mut choice: Choice, command: Option<&OsStr>) -> Result<Self> {
         let loader = layout::loader()?;
         let program =
-            Program::new(command.map(|command| Needs::of(command, &library_path())).unwrap_or_default());
+            Executable::new(command.map(|command| Needs::of(command, &library_path())).unwrap_or_default());
         let is_asked = options.ask_for_ferrule()
             || adapter_search::environment_asks_for_ferrule()
             || inherits_our_adapter_list()?
@@ -87,7 +87,7 @@ impl Settings {
         self.variables.insert("LD_PRELOAD", (!entries.is_empty()).then(|| entries.join(OsStr::new(":"))));
     }
 
-    fn pass_on_flags(&mut self, options: &Options) -> Result<()> {
+    fn pass_on_flags(&mut self, options: &RunOptions) -> Result<()> {
         let flags = [
             (choice::FORCE, options.backend.map(BackendName::as_str)),
             (choice::PREFER, options.prefer.map(BackendName::as_str)),
@@ -181,7 +181,7 @@ impl Settings {
 
     /// The compiler's `sycl.conf` presets an allowlist that hides other vendors' OpenCL devices without
     /// a word. Ferrule's OpenCL adapter serves them, so the list is lifted unless the user chose it.
-    fn lift_preset_allowlist(&mut self, program: &Program, choice: &Choice) {
+    fn lift_preset_allowlist(&mut self, program: &Executable, choice: &Choice) {
         if oneapi::user_chose_allowlist() {
             return;
         }

@@ -4,9 +4,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::host_kernel::{Global, Image, Local, Memory, Sampler, host_kernels};
+use crate::host_kernel::{Global, Image, Local, Memory, Sampler, State, host_kernels};
 use crate::machine::ask;
-use crate::{GLOBAL_SYMBOL, State};
+
+/// The symbol of the device global in the program `globals`, which is four `u32`.
+const GLOBAL_SYMBOL: &str = "totals";
 
 /// Sleeps about as long as a GPU spins, and so leaves the cores to the code under test.
 fn spin(steps: u32) {

@@ -11,9 +11,6 @@ pub use host_kernel::{Entry, Granularity, HostKernel, Param, State};
 pub use machine::{Machine, on_machine};
 pub use programs::{Image, Metadata, Program};
 
-/// The symbol of the device global in the program `globals`, which is four `u32`.
-pub const GLOBAL_SYMBOL: &str = "totals";
-
 /// The host kernel of the entry with this name, or of its `_with_offset` variant.
 pub fn find(entry: &str) -> Option<&'static HostKernel> {
     let name = entry.strip_suffix("_with_offset").unwrap_or(entry);

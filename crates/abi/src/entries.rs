@@ -63,8 +63,8 @@ handle_kinds! {
         UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP;
 }
 
-/// Calls the macro `$consumer` with every entry of the adapter table, in table order, without the marks of
-/// [`marked_adapter_entries!`](crate::marked_adapter_entries).
+/// Calls the macro `$consumer` with every entry of the adapter table, in table order, without the attributes of
+/// [`attributed_adapter_entries!`](crate::attributed_adapter_entries).
 ///
 /// A consumer has `ferrule_abi::*` and `std::ffi::{c_char, c_void}` in scope, and matches:
 ///
@@ -74,9 +74,9 @@ handle_kinds! {
 #[macro_export]
 macro_rules! adapter_entries {
     ($consumer:path) => {
-        $crate::marked_adapter_entries! { $crate::adapter_entries, $consumer => }
+        $crate::attributed_adapter_entries! { $crate::adapter_entries, $consumer => }
     };
-    ($consumer:path => $(fn $name:ident($($($(#$marks:tt)? $arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
+    ($consumer:path => $(fn $name:ident($($($(#$attributes:tt)? $arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
         $consumer! { $(fn $name($($($arg: $ty)|+),*) via $via;)* }
     };
 }
@@ -87,9 +87,9 @@ macro_rules! adapter_entries {
 /// [`Status`](crate::Status). Parameters that are read together, such as a count and its array, are
 /// joined by `|`. `via` names the handle, or the count and list of handles, that picks the adapter.
 ///
-/// A parameter's type and marks declare its role. The layers do not follow a pointer that has no mark.
+/// A parameter's type and attributes declare its role. The layers do not follow a pointer that has no attribute.
 ///
-/// | Mark | Meaning |
+/// | Attribute | Meaning |
 /// |---|---|
 /// | `optional` | It may be null. |
 /// | `out` | The call puts one number, address or handle there. |
@@ -97,7 +97,7 @@ macro_rules! adapter_entries {
 /// | `out_list` | It has room for that many handles, and the parameter after gets their number. |
 /// | `dims` | It points to one size for each dimension of a launch. |
 #[macro_export]
-macro_rules! marked_adapter_entries {
+macro_rules! attributed_adapter_entries {
     ($consumer:path $(, $($prefix:tt)+)?) => {
         $consumer! {
             $($($prefix)+)?

@@ -1,4 +1,4 @@
-//! The role of each parameter, as its type and its marks in the list of entry points declare it.
+//! The role of each parameter, as its type and its attributes in the list of entry points declare it.
 
 use std::sync::LazyLock;
 
@@ -9,18 +9,18 @@ use crate::enums::{self, Enum};
 pub const MAX_PARAMS: usize = 20;
 
 macro_rules! signatures {
-    ($(fn $name:ident($($($(#[$($mark:ident),+])? $arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
-        /// The entries, each as `name,param:type#mark#mark,…;`. One string needs no relocation, so it costs
+    ($(fn $name:ident($($($(#[$($attribute:ident),+])? $arg:ident: $ty:ty)|+),*) via $via:tt;)*) => {
+        /// The entries, each as `name,param:type#attribute#attribute,…;`. One string needs no relocation, so it costs
         /// no time when the library is loaded.
         const SIGNATURES: &str = concat!($(
             stringify!($name),
-            $($(",", stringify!($arg), ":", stringify!($ty), "#", $($(stringify!($mark), "#",)+)?)+)*
+            $($(",", stringify!($arg), ":", stringify!($ty), "#", $($(stringify!($attribute), "#",)+)?)+)*
             ";",
         )*);
     };
 }
 
-ferrule_abi::marked_adapter_entries!(signatures);
+ferrule_abi::attributed_adapter_entries!(signatures);
 
 /// The entries, in table order.
 pub static ENTRIES: LazyLock<Vec<EntryPoint>> =
@@ -69,20 +69,20 @@ pub enum Role {
 struct Declaration {
     name: &'static str,
     c_type: &'static str,
-    marks: &'static str,
+    attributes: &'static str,
 }
 
 impl Declaration {
     fn all_in(signature: &'static str) -> impl Iterator<Item = Self> {
         signature.split(',').skip(1).filter_map(|param| {
             let (name, rest) = param.split_once(':')?;
-            let (c_type, marks) = rest.split_once('#')?;
-            Some(Self { name, c_type, marks })
+            let (c_type, attributes) = rest.split_once('#')?;
+            Some(Self { name, c_type, attributes })
         })
     }
 
-    fn has(self, mark: &str) -> bool {
-        self.marks.split('#').any(|own| own == mark)
+    fn has(self, attribute: &str) -> bool {
+        self.attributes.split('#').any(|own| own == attribute)
     }
 
     fn role(self) -> Role {
@@ -140,7 +140,7 @@ mod tests {
 
     use super::*;
 
-    /// A new parameter with an unknown type, or a wrong or missing mark, would pass for a plain pointer.
+    /// A new parameter with an unknown type, or a wrong or missing attribute, would pass for a plain pointer.
     #[test]
     fn every_parameter_is_understood() {
         assert_eq!(ENTRIES.len(), size_of::<ferrule_adapter_table_t>() / size_of::<usize>() - 1);
@@ -148,12 +148,13 @@ mod tests {
             assert!(entry.params.len() <= MAX_PARAMS, "{}", entry.name);
             for (index, declared) in Declaration::all_in(signature).enumerate() {
                 let (role, c_type) = (declared.role(), declared.c_type);
-                let is_marked = declared.marks.split('#').any(|mark| !["", "optional"].contains(&mark));
+                let has_role =
+                    declared.attributes.split('#').any(|attribute| !["", "optional"].contains(&attribute));
                 let has_handles =
                     HANDLE_KINDS.iter().any(|kind| format!("{c_type}_").ends_with(kind.opaque_name));
                 let is_understood = match role {
                     Role::Pointer => {
-                        !is_marked
+                        !has_role
                             && !has_handles
                             && (c_type.contains('*') || declared.name.starts_with("pfn"))
                     }
@@ -162,7 +163,7 @@ mod tests {
                         matches!(entry.params[index - 1].role, Role::Number)
                     }
                     Role::Range => entry.find(&["workDim", "numWorkDim"]).is_some(),
-                    _ => !is_marked,
+                    _ => !has_role,
                 };
                 assert!(is_understood, "{}: {}", entry.name, declared.name);
             }

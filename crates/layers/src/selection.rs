@@ -98,7 +98,7 @@ impl std::error::Error for MissingLayer {}
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 

@@ -20,7 +20,7 @@ use ferrule_support::{adapter_search, fork};
 
 use crate::adapter::Adapter;
 use crate::session;
-use crate::step_aside::{self, Request};
+use crate::step_aside::{self, GetterCall};
 use crate::table::ReleaseTable;
 
 /// The file of the loader that calls the getters.
@@ -62,7 +62,7 @@ pub unsafe fn fill(
             }
         }
         // SAFETY: the caller's promise.
-        unsafe { step_aside::fill(Request { backend: adapter.backend, caller, group, version, slots }) }
+        unsafe { step_aside::fill(GetterCall { backend: adapter.backend, caller, group, version, slots }) }
     }));
     filled.unwrap_or(UR_RESULT_ERROR_UNSUPPORTED_VERSION.into())
 }

@@ -20,7 +20,7 @@ use ferrule_support::sync::Mutex;
 
 /// One call of a getter.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct GetterCall<'a> {
     pub backend: BackendName,
     /// The file of the calling loader.
     pub caller: &'a Path,
@@ -55,24 +55,24 @@ pub fn other_adapter(backend: BackendName, caller: &Path) -> Option<Library> {
     })
 }
 
-/// Has the other adapter answer the request, or tells the loader that there is no adapter here.
+/// Has the other adapter answer the call, or tells the loader that there is no adapter here.
 ///
 /// # Safety
-/// The request must be one that a loader has made.
-pub unsafe fn fill(request: Request<'_>) -> Status {
-    let Some(other) = other_adapter(request.backend, request.caller) else {
+/// The call must be one that a loader has made.
+pub unsafe fn fill(call: GetterCall<'_>) -> Status {
+    let Some(other) = other_adapter(call.backend, call.caller) else {
         // SAFETY: the caller's promise.
-        return unsafe { decline(request) };
+        return unsafe { decline(call) };
     };
     let earlier = std::mem::take(&mut *FILLED.lock());
     let earlier = earlier.into_iter().map(|(group, slots)| (group, ptr::with_exposed_provenance_mut(slots)));
-    let outcome = earlier.chain([(request.group, request.slots)]).try_for_each(|(group, slots)| {
+    let outcome = earlier.chain([(call.group, call.slots)]).try_for_each(|(group, slots)| {
         type Getter = unsafe extern "C" fn(u32, *mut usize) -> Status;
         // SAFETY: every getter has this type, and the arguments are the loader's own. As in the loader,
         // a group whose getter the adapter lacks is skipped.
         unsafe {
             let getter = other.function::<Getter>(&format!("urGet{group}ProcAddrTable"));
-            getter.map_or(Ok(()), |getter| getter(request.version, slots).into_result())
+            getter.map_or(Ok(()), |getter| getter(call.version, slots).into_result())
         }
     });
     outcome.err().unwrap_or(Status::SUCCESS)
@@ -88,15 +88,15 @@ static BACKEND: AtomicU32 = AtomicU32::new(0);
 ///
 /// # Safety
 /// As for [`fill`].
-unsafe fn decline(request: Request<'_>) -> Status {
+unsafe fn decline(call: GetterCall<'_>) -> Status {
     static COUNTS_EVERY_ADAPTER: AtomicBool = AtomicBool::new(false);
-    if request.group == "Global" {
+    if call.group == "Global" {
         process::stay_loaded();
-        BACKEND.store(request.backend.to_abi() as u32, Relaxed);
+        BACKEND.store(call.backend.to_abi() as u32, Relaxed);
         COUNTS_EVERY_ADAPTER.store(true, Relaxed);
     }
     let nothing = do_nothing as *const ();
-    let functions: &[*const ()] = match request.group {
+    let functions: &[*const ()] = match call.group {
         _ if !COUNTS_EVERY_ADAPTER.load(Relaxed) => return UR_RESULT_ERROR_UNSUPPORTED_VERSION.into(),
         // These are urAdapterGet, Release, Retain, GetLastError and GetInfo.
         "Global" => &[adapter_get as _, nothing, nothing, nothing, adapter_get_info as _],
@@ -107,9 +107,7 @@ unsafe fn decline(request: Request<'_>) -> Status {
         _ => &[],
     };
     // SAFETY: in each of those loaders, the group starts with these slots.
-    unsafe {
-        request.slots.cast::<*const ()>().copy_from_nonoverlapping(functions.as_ptr(), functions.len())
-    };
+    unsafe { call.slots.cast::<*const ()>().copy_from_nonoverlapping(functions.as_ptr(), functions.len()) };
     Status::SUCCESS
 }
 

@@ -2,9 +2,13 @@
 
 use ferrule_abi::*;
 
-use crate::Answer::*;
-use crate::Edit::*;
-use crate::Translation::*;
+use crate::Answer::{False, HostTaskSupport, IsIntegratedGpu, MaxWorkGroups, SameAs, Unsupported};
+use crate::Edit::{After, Before, Remove};
+use crate::Translation::{
+    AppendDirectedPrefetch, BuildWithFlags, CompileWithFlags, DeviceGetWithCustom, DeviceInfo,
+    DirectedPrefetch, HostTask, ImageCopyWithTypes, Launch, LaunchWithArgs, LinkWithFlags, Renamed,
+    SuggestedSizeWithArgs,
+};
 use crate::{DeviceQuery, Release, Version};
 
 pub const RELEASES: &[Release] = &[RELEASE_2025_3, RELEASE_2026_0, RELEASE_2026_1, RELEASE_2026_2];

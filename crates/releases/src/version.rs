@@ -39,13 +39,13 @@ impl fmt::Display for Version {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use proptest::test_runner::{Config, RngSeed};
+    use proptest::{prop_assert_eq, proptest};
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn a_signature_is_found_among_any_bytes(before: Vec<u8>, after: Vec<u8>, year: u32, update: u32) {

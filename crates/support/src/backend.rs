@@ -95,7 +95,7 @@ impl fmt::Display for BackendName {
 
 #[cfg(test)]
 mod tests {
-    use super::BackendName::{self, *};
+    use super::BackendName::{self, Cuda, Hip, LevelZero, OpenCl};
 
     #[test]
     fn names_are_taken_as_people_type_them() {

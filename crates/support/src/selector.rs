@@ -234,9 +234,9 @@ impl std::error::Error for SelectorError {}
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
-    use super::Step::*;
+    use super::Step::{Every, Index};
     use super::*;
 
     fn gpu(backend: BackendName, index: usize) -> Root {

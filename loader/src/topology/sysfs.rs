@@ -91,8 +91,8 @@ impl fmt::Display for PciAddress {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 

@@ -48,15 +48,21 @@ impl<T> Drop for Usm<T> {
     }
 }
 
-/// What the host sees in host or shared USM, or in a mapping, while no command uses it.
-pub fn peek<T: Pod>(address: *mut c_void, len: usize) -> Vec<T> {
-    // SAFETY: the runtime has given the case this many items at an address that the host can reach.
+/// What the host sees in host or shared USM, or in a mapping.
+///
+/// # Safety
+/// The host must be able to reach `len` aligned items at `address`, and no command may be using them.
+pub unsafe fn peek<T: Pod>(address: *mut c_void, len: usize) -> Vec<T> {
+    // SAFETY: the caller's promise.
     unsafe { std::slice::from_raw_parts(address.cast(), len) }.to_vec()
 }
 
 /// The opposite of [`peek`].
-pub fn poke<T: Pod>(address: *mut c_void, items: &[T]) {
-    // SAFETY: as for `peek`.
+///
+/// # Safety
+/// As for [`peek`].
+pub unsafe fn poke<T: Pod>(address: *mut c_void, items: &[T]) {
+    // SAFETY: the caller's promise.
     unsafe { address.cast::<T>().copy_from_nonoverlapping(items.as_ptr(), items.len()) }
 }
 

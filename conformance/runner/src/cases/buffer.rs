@@ -146,9 +146,12 @@ fn maps_a_part(t: &Test) {
     let read = map(&queue, &buffer, UR_MAP_FLAG_READ, 4, 8);
     let changed = map(&queue, &buffer, UR_MAP_FLAG_WRITE, 16, 12);
     let replaced = map(&queue, &buffer, UR_MAP_FLAG_WRITE_INVALIDATE_REGION, 36, 8);
-    assert_eq!(peek::<u32>(read, 2), [1, 2]);
-    poke(changed, &[40_u32]);
-    poke(replaced, &[90_u32, 100]);
+    // SAFETY: the mappings are complete, and have at least these sizes.
+    unsafe {
+        assert_eq!(peek::<u32>(read, 2), [1, 2]);
+        poke(changed, &[40_u32]);
+        poke(replaced, &[90_u32, 100]);
+    }
     queue.on(unmap(&buffer, read)).strict();
     [changed, read, replaced].into_iter().for_each(|mapped| queue.push(unmap(&buffer, mapped)));
     assert_eq!(queue.read_buffer::<u32>(&buffer), [0, 1, 2, 3, 40, 5, 6, 7, 8, 90, 100, 11]);
@@ -159,8 +162,11 @@ fn maps_in_queue_order(t: &Test) {
     let (writer, queue, buffer, mapped) = (t.queue(), t.queue(), t.buffer(&[0_u32; 2]), slot());
     let map = mapping(&buffer, UR_MAP_FLAG_READ as u32 | UR_MAP_FLAG_WRITE as u32, 0, 8, &mapped);
     queue.submit(map, &[&writer.submit(&t.slow_write(&buffer, 7), &[])]).wait();
-    assert_eq!(peek::<u32>(mapped.get(), 2), [7, 0]);
-    poke(mapped.get(), &[1_u32, 2]);
+    // SAFETY: the mapping is complete, and has two items.
+    unsafe {
+        assert_eq!(peek::<u32>(mapped.get(), 2), [7, 0]);
+        poke(mapped.get(), &[1_u32, 2]);
+    }
     let unmapped = queue.submit(unmap(&buffer, mapped.get()), &[]);
     writer.submit(&t.mix(&buffer, &buffer, 0, 2), &[&unmapped]);
     assert_eq!(writer.read_buffer::<u32>(&buffer), [3, 6]);
@@ -173,7 +179,8 @@ fn maps_the_hosts_own_memory(t: &Test) {
     queue.push(&t.mix(&buffer, &buffer, 1, 1024));
     let mapped = map(&queue, &buffer, UR_MAP_FLAG_READ, 8, 8);
     assert_eq!(mapped, host.wrapping_byte_add(8));
-    assert_eq!(peek::<u32>(mapped, 2), [7, 10]);
+    // SAFETY: the mapping is complete, and has two items.
+    assert_eq!(unsafe { peek::<u32>(mapped, 2) }, [7, 10]);
     queue.run(unmap(&buffer, mapped));
 }
 
@@ -203,7 +210,8 @@ fn sub_buffer_is_a_window(t: &Test) {
     queue.push(write_buffer(&whole, 4 * words + 4, &[60_u32]));
     drop(whole);
     let mapped = map(&queue, &part, UR_MAP_FLAG_READ, 4, 8);
-    assert_eq!(peek::<u32>(mapped, 2), [60, 2]);
+    // SAFETY: the mapping is complete, and has two items.
+    assert_eq!(unsafe { peek::<u32>(mapped, 2) }, [60, 2]);
     queue.run(unmap(&part, mapped));
     queue.on(write_buffer(&part, 64, &[0_u32])).fails(INVALID_SIZE);
 }

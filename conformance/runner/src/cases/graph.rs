@@ -203,9 +203,12 @@ fn records_buffer_commands(t: &Test) {
     graph.finalize();
     // Host memory is read at each run, not when it is recorded.
     for value in [1_u32, 2] {
-        poke(input, &[0, value]);
-        queue.run(&graph);
-        assert_eq!(peek::<u32>(output, 3), [value, 5, 9]);
+        // SAFETY: both are host memory of these sizes, and `run` waits for the graph.
+        unsafe {
+            poke(input, &[0, value]);
+            queue.run(&graph);
+            assert_eq!(peek::<u32>(output, 3), [value, 5, 9]);
+        }
     }
 }
 

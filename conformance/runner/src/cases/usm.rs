@@ -73,9 +73,12 @@ fn device_memory_is_described(t: &Test) {
 fn check_reached_by_both(t: &Test, kind: ur_usm_type_t) {
     check_description(t, kind);
     let memory = t.allocate::<u32>(kind, 256);
-    poke(memory.at(0), &counting(0, 256));
-    t.queue().run(&t.mix(&memory, &memory, 1, 256));
-    assert_same(&peek::<u32>(memory.at(0), 256), &(0..256).map(|i| 3 * i + 1).collect::<Vec<_>>(), kind);
+    // SAFETY: the host can reach this kind of USM, and `run` waits for the kernel.
+    unsafe {
+        poke(memory.at(0), &counting(0, 256));
+        t.queue().run(&t.mix(&memory, &memory, 1, 256));
+        assert_same(&peek::<u32>(memory.at(0), 256), &(0..256).map(|i| 3 * i + 1).collect::<Vec<_>>(), kind);
+    }
 }
 
 fn host_memory_is_reached_by_both(t: &Test) {
@@ -220,7 +223,8 @@ fn takes_hints(t: &Test) {
     refuses!(queue.on(prefetch).strict(), INVALID_SIZE, size = 0);
     // A hint may do nothing, but it still stands in the order.
     queue.submit(prefetch, &[&other.submit(&t.slow_write(&memory, 7), &[])]).wait();
-    assert_same(&peek(memory.at(0), 4096), &[vec![7], counting(1, 4095)].concat(), "the data");
+    // SAFETY: it is shared USM of this size, and its commands are complete.
+    assert_same(&unsafe { peek(memory.at(0), 4096) }, &[vec![7], counting(1, 4095)].concat(), "the data");
 }
 
 fn copies_without_a_queue(t: &Test) {

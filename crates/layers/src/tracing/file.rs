@@ -150,7 +150,7 @@ fn add_events(file: &File, events: &mut Vec<u8>) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
-    use proptest::prelude::*;
+    use proptest::{prop_assert_eq, proptest};
 
     use super::*;
 

@@ -18,7 +18,7 @@ use crate::summary::{SHARED, Section};
 const FIRST_TRACK: u32 = 1 << 30;
 
 /// The most commands of one queue that are shown side by side.
-const LANES: u32 = 64;
+const ROWS: u32 = 64;
 
 pub struct QueueTrack {
     number: u32,
@@ -26,14 +26,14 @@ pub struct QueueTrack {
     /// The flags in which the queue differs from what the caller asked for.
     pub changed_flags: u32,
     /// It is never held over a call to the adapter, which may run the caller's callbacks.
-    state: Mutex<State, rank::QueueTrack>,
+    state: Mutex<TrackState, rank::QueueTrack>,
 }
 
-struct State {
+struct TrackState {
     /// The host's clock minus the device's.
     clock_offset: i128,
-    /// When each lane's last command ended. Slices of one lane must not overlap.
-    lanes: Vec<u64>,
+    /// When each row's last command ended. Slices of one row must not overlap.
+    rows: Vec<u64>,
     in_flight: VecDeque<TimedCommand>,
 }
 
@@ -55,7 +55,7 @@ struct DeviceTimes {
 impl QueueTrack {
     pub fn new(device_name: String, changed_flags: u32) -> Arc<Self> {
         let state =
-            Mutex::new(State { clock_offset: i128::MIN, lanes: Vec::new(), in_flight: VecDeque::new() });
+            Mutex::new(TrackState { clock_offset: i128::MIN, rows: Vec::new(), in_flight: VecDeque::new() });
         Arc::new(Self { number: (SHARED.number_a_queue)(), device_name, changed_flags, state })
     }
 
@@ -89,7 +89,7 @@ impl QueueTrack {
     }
 
     fn record(&self, layers: Layers, command: &TimedCommand, times: DeviceTimes) {
-        let State { clock_offset, lanes, .. } = &mut *self.state.lock();
+        let TrackState { clock_offset, rows, .. } = &mut *self.state.lock();
         // No command is queued before it is called for, so each gives a lower bound on the offset.
         *clock_offset = (*clock_offset).max(i128::from(command.called_at) - i128::from(times.queued));
         let start = u64::try_from(i128::from(times.start) + *clock_offset).unwrap_or(command.called_at);
@@ -99,15 +99,15 @@ impl QueueTrack {
             SHARED.add(Section::Device, &command.name, span.length);
         }
         with_trace(layers, |trace| {
-            let free = lanes.iter().position(|&busy_until| busy_until <= span.start);
-            let lane = free.unwrap_or(lanes.len().min(LANES as usize - 1));
-            let thread = FIRST_TRACK + self.number.wrapping_mul(LANES) % FIRST_TRACK + lane as u32;
-            if lane == lanes.len() {
-                lanes.push(0);
-                let overlap = if lane > 0 { format!(", lane {}", lane + 1) } else { String::new() };
+            let free = rows.iter().position(|&busy_until| busy_until <= span.start);
+            let row = free.unwrap_or(rows.len().min(ROWS as usize - 1));
+            let thread = FIRST_TRACK + self.number.wrapping_mul(ROWS) % FIRST_TRACK + row as u32;
+            if row == rows.len() {
+                rows.push(0);
+                let overlap = if row > 0 { format!(", lane {}", row + 1) } else { String::new() };
                 trace.name_track(thread, format!("queue {} on {}{overlap}", self.number, self.device_name));
             }
-            lanes[lane] = span.start.saturating_add(span.length);
+            rows[row] = span.start.saturating_add(span.length);
             trace.slice(thread, "device", &command.name, span, &command.arguments);
         });
     }

@@ -23,10 +23,10 @@ use crate::{active, next, process};
 const PROFILING: u32 = UR_QUEUE_FLAG_PROFILING_ENABLE as u32;
 const DISCARD_EVENTS: u32 = UR_QUEUE_FLAG_DISCARD_EVENTS as u32;
 
-static TIMELINE: Mutex<Timeline> =
-    Mutex::new(Timeline { queues: BTreeMap::new(), replaced: Vec::new(), kernel_names: BTreeMap::new() });
+static TRACKS: Mutex<QueueTracks> =
+    Mutex::new(QueueTracks { queues: BTreeMap::new(), replaced: Vec::new(), kernel_names: BTreeMap::new() });
 
-struct Timeline {
+struct QueueTracks {
     queues: BTreeMap<usize, Arc<QueueTrack>>,
     /// Released queues that may have work in flight, whose addresses new queues have taken.
     replaced: Vec<Arc<QueueTrack>>,
@@ -89,7 +89,7 @@ unsafe fn create_queue(mut call: Call, forward: &mut dyn FnMut(Call) -> Status) 
     {
         // SAFETY: the queue is new, so it and its device are live.
         let track = QueueTrack::new(unsafe { device_name(queue as _) }.unwrap_or_default(), changed_flags);
-        let mut timeline = TIMELINE.lock();
+        let mut timeline = TRACKS.lock();
         let replaced = timeline.queues.insert(queue, track);
         timeline.replaced.extend(replaced);
         // SAFETY: this library stays loaded. The handler is registered after the driver's, so it runs first.
@@ -127,7 +127,7 @@ unsafe fn queue_info(call: Call, forward: &mut dyn FnMut(Call) -> Status) -> Sta
     let status = forward(call);
     let flags = call.pointer::<u32>(3);
     if status == Status::SUCCESS && call.word(1) == UR_QUEUE_INFO_FLAGS as usize && !flags.is_null() {
-        let changed = TIMELINE.lock().queues.get(&call.word(0)).map_or(0, |track| track.changed_flags);
+        let changed = TRACKS.lock().queues.get(&call.word(0)).map_or(0, |track| track.changed_flags);
         // SAFETY: the query has just put the flags there.
         unsafe { flags.write_unaligned(flags.read_unaligned() ^ changed) };
     }
@@ -161,7 +161,7 @@ unsafe fn enqueue(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Call) 
         |name: &str| name.contains("Work") || ["size", "width", "height", "region"].contains(&name);
     let mut arguments: Vec<_> = call.arguments(status).filter(|(name, _)| is_shape(name)).collect();
     arguments.extend(symbol.clone().map(|symbol| ("symbol", Value::Text(symbol))));
-    let mut timeline = TIMELINE.lock();
+    let mut timeline = TRACKS.lock();
     let name = match symbol {
         Some(symbol) => Arc::clone(timeline.kernel_names.entry(symbol).or_insert_with_key(|symbol| {
             process::demangled(&CString::new(symbol.as_str()).unwrap_or_default()).into()
@@ -178,16 +178,16 @@ unsafe fn enqueue(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Call) 
 }
 
 fn all_tracks() -> Vec<Arc<QueueTrack>> {
-    let timeline = TIMELINE.lock();
+    let timeline = TRACKS.lock();
     timeline.queues.values().chain(&timeline.replaced).cloned().collect()
 }
 
 /// Records the commands that have ended on every queue.
 fn collect(layers: Layers) {
     all_tracks().iter().for_each(|track| track.collect(layers));
-    let mut replaced = std::mem::take(&mut TIMELINE.lock().replaced);
+    let mut replaced = std::mem::take(&mut TRACKS.lock().replaced);
     replaced.retain(|track| !track.is_idle());
-    TIMELINE.lock().replaced.extend(replaced);
+    TRACKS.lock().replaced.extend(replaced);
 }
 
 extern "C" fn collect_while_drivers_live() {

@@ -6,7 +6,7 @@ use ferrule_abi::*;
 
 use super::fault::Fault;
 use super::objects::Objects;
-use super::usm::Allocations;
+use super::usm::UsmRecords;
 use crate::call::Call;
 
 /// The names that the parameters of one side of a transfer go by.
@@ -50,7 +50,7 @@ const SIDES: [Side; 3] = [
     },
 ];
 
-pub fn check(call: &Call, objects: &Objects, allocations: &Allocations) -> Result<(), Fault> {
+pub fn check(call: &Call, objects: &Objects, allocations: &UsmRecords) -> Result<(), Fault> {
     if !["Enqueue", "Append", "Memcpy"].iter().any(|word| call.entry.name.contains(word)) {
         return Ok(());
     }

@@ -31,13 +31,13 @@ pub unsafe fn set_code_location_callback(callback: ur_code_location_callback_t, 
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
+pub struct CallSite {
     function: &'static str,
     source: Option<Arc<str>>,
     stack: Arc<[usize]>,
 }
 
-impl Origin {
+impl CallSite {
     /// The place of `call`. Walking the stack is slow, so it is done only if the call can leak.
     pub fn of(call: &Call, is_wanted: bool) -> Self {
         let function = call.entry.name;
@@ -64,7 +64,7 @@ fn source() -> Option<String> {
     Some(format!("{function} at {file}:{}:{}", location.lineNumber, location.columnNumber))
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for CallSite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.function)?;
         if let Some(source) = &self.source {
@@ -87,14 +87,14 @@ pub struct Leak {
     pub noun: &'static str,
     pub address: usize,
     pub bytes: Option<usize>,
-    pub origin: Origin,
+    pub call_site: CallSite,
 }
 
 /// One message for each place that leaked, the worst first.
 pub fn describe(leaks: impl Iterator<Item = Leak>) -> Vec<String> {
     let mut places = BTreeMap::<_, (usize, usize, usize)>::new();
     for leak in leaks {
-        let (bytes, count, _) = places.entry((leak.noun, leak.origin)).or_insert((0, 0, leak.address));
+        let (bytes, count, _) = places.entry((leak.noun, leak.call_site)).or_insert((0, 0, leak.address));
         *bytes = bytes.saturating_add(leak.bytes.unwrap_or(0));
         *count += 1;
     }
@@ -102,13 +102,13 @@ pub fn describe(leaks: impl Iterator<Item = Leak>) -> Vec<String> {
     places.sort_unstable_by_key(|&(_, totals)| std::cmp::Reverse(totals));
 
     let mut reports = Vec::new();
-    for &((noun, ref origin), (bytes, count, address)) in places.iter().take(SHOWN_PLACES) {
+    for &((noun, ref call_site), (bytes, count, address)) in places.iter().take(SHOWN_PLACES) {
         let what = match count {
             1 => format!("1 {noun} ({address:#x})"),
             _ => format!("{count} {noun}s (such as {address:#x})"),
         };
         let size = if bytes > 0 { format!(" of {bytes} bytes") } else { String::new() };
-        reports.push(format!("leaked {what}{size}, made by {origin}"));
+        reports.push(format!("leaked {what}{size}, made by {call_site}"));
     }
     if places.len() > SHOWN_PLACES {
         reports.push(format!("leaked objects from {} more places", places.len() - SHOWN_PLACES));

@@ -20,10 +20,10 @@ use ferrule_support::log::{Level, Log};
 use ferrule_support::sync::Mutex;
 
 use self::fault::Fault;
-use self::leaks::Origin;
+use self::leaks::CallSite;
 pub use self::leaks::set_code_location_callback;
 use self::objects::Objects;
-use self::usm::Allocations;
+use self::usm::UsmRecords;
 use crate::call::Call;
 use crate::entry::Role;
 use crate::selection::Layers;
@@ -39,7 +39,7 @@ static HAS_LIBSYCL: LazyLock<bool> = LazyLock::new(ferrule_support::library::has
 #[derive(Default)]
 struct Records {
     objects: Objects,
-    allocations: Allocations,
+    allocations: UsmRecords,
 }
 
 /// Runs `forward` on the call unless it is faulty, and keeps the records.
@@ -88,10 +88,10 @@ pub unsafe fn around(layers: Layers, mut call: Call, forward: &mut dyn FnMut(Cal
 
     // A failed link still makes a program, for the sake of its log.
     if status == Status::SUCCESS || status == UR_RESULT_ERROR_PROGRAM_LINK_FAILURE {
-        let origin = Origin::of(&call, layers.leaks);
+        let call_site = CallSite::of(&call, layers.leaks);
         let mut records = RECORDS.lock();
-        records.objects.record(&call, owners, answer, &origin);
-        records.allocations.record(&call, owners.context, &origin);
+        records.objects.record(&call, owners, answer, &call_site);
+        records.allocations.record(&call, owners.context, &call_site);
         if *HAS_LIBSYCL {
             records.excuse_libsycls_leaks(&call);
         }

@@ -9,7 +9,7 @@ use ferrule_abi::entries::{
 use ferrule_abi::*;
 
 use super::fault::Fault;
-use super::leaks::{Leak, Origin};
+use super::leaks::{CallSite, Leak};
 use crate::call::Call;
 use crate::entry::Role;
 
@@ -26,7 +26,7 @@ struct Object {
     /// A buffer's size.
     bytes: Option<usize>,
     /// `None` if it cannot be the caller's leak.
-    origin: Option<Origin>,
+    call_site: Option<CallSite>,
 }
 
 /// What a handle belongs to, where that is known.
@@ -143,7 +143,7 @@ impl Objects {
     }
 
     pub fn disown(&mut self, handle: usize) {
-        self.0.entry(handle).and_modify(|object| object.origin = None);
+        self.0.entry(handle).and_modify(|object| object.call_site = None);
     }
 
     /// Notes the references and handles that a successful call has given the caller.
@@ -152,7 +152,7 @@ impl Objects {
         call: &Call,
         owners: Owners,
         answer: Option<(usize, &'static HandleKind)>,
-        origin: &Origin,
+        call_site: &CallSite,
     ) {
         if call.entry.name.contains("Retain") {
             self.retain(call.word(0));
@@ -164,7 +164,7 @@ impl Objects {
                 let object = self.add(handle, kind, owners, is_borrowed);
                 if !is_borrowed {
                     object.references += 1;
-                    object.origin = Some(origin.clone());
+                    object.call_site = Some(call_site.clone());
                     object.bytes = buffer_size(call);
                 }
             }
@@ -196,7 +196,7 @@ impl Objects {
         let context = if kind == CONTEXT { Some(handle) } else { owners.context };
         let owners =
             Owners { adapter, context: context.filter(|_| kind.owner == Owner::Caller || kind == COMMAND) };
-        let new = || Object { kind, references: 0, is_borrowed, owners, bytes: None, origin: None };
+        let new = || Object { kind, references: 0, is_borrowed, owners, bytes: None, call_site: None };
         let object = self.0.entry(handle).or_insert_with(new);
         if object.references == 0 || object.kind != kind {
             *object = new();
@@ -207,7 +207,12 @@ impl Objects {
     pub fn take_leaks(&mut self) -> Vec<Leak> {
         let held = self.0.iter_mut().filter(|(_, object)| object.references > 0);
         held.filter_map(|(&address, object)| {
-            Some(Leak { noun: object.kind.noun, address, bytes: object.bytes, origin: object.origin.take()? })
+            Some(Leak {
+                noun: object.kind.noun,
+                address,
+                bytes: object.bytes,
+                call_site: object.call_site.take()?,
+            })
         })
         .collect()
     }

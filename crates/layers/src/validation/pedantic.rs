@@ -6,7 +6,7 @@
 use ferrule_abi::*;
 
 use super::fault::Fault;
-use super::usm::Allocations;
+use super::usm::UsmRecords;
 use crate::call::Call;
 
 /// The arrays that must be null when the count before them is 0.
@@ -20,7 +20,7 @@ const ARRAYS: [(&str, ur_result_t); 3] = [
 const MAY_SIZE_A_NULL_VALUE: &str = "urEventGetProfilingInfo urKernelGetGroupInfo urKernelGetSubGroupInfo
     urPhysicalMemGetInfo urProgramGetBuildInfo urUSMGetMemAllocInfo urVirtualMemGetInfo";
 
-pub fn check(call: &Call, allocations: &Allocations) -> Result<(), Fault> {
+pub fn check(call: &Call, allocations: &UsmRecords) -> Result<(), Fault> {
     let function = call.entry.name;
     let refuse = |code, reason: &str| Err(Fault { code, reason: reason.to_owned() });
 

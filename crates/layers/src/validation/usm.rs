@@ -5,29 +5,29 @@ use std::collections::BTreeMap;
 use ferrule_abi::*;
 
 use super::fault::Fault;
-use super::leaks::{Leak, Origin};
+use super::leaks::{CallSite, Leak};
 use crate::call::Call;
 
 #[derive(Default)]
-pub struct Allocations {
+pub struct UsmRecords {
     /// A freed one stays until another takes its place, so that a second free is recognised.
-    by_start: BTreeMap<usize, Allocation>,
+    by_start: BTreeMap<usize, UsmRecord>,
     /// Those that outlived their context or pool.
     abandoned: Vec<Leak>,
 }
 
-struct Allocation {
+struct UsmRecord {
     bytes: usize,
     context: Option<usize>,
     pool: Option<usize>,
     is_freed: bool,
-    origin: Option<Origin>,
+    call_site: Option<CallSite>,
 }
 
-impl Allocation {
+impl UsmRecord {
     fn take_leak(&mut self, address: usize) -> Option<Leak> {
-        let origin = self.origin.take().filter(|_| !self.is_freed)?;
-        Some(Leak { noun: "USM allocation", address, bytes: Some(self.bytes), origin })
+        let call_site = self.call_site.take().filter(|_| !self.is_freed)?;
+        Some(Leak { noun: "USM allocation", address, bytes: Some(self.bytes), call_site })
     }
 }
 
@@ -36,7 +36,7 @@ fn freed_by(call: &Call) -> Option<usize> {
     call.named(&["pMem"]).filter(|_| matches!(call.entry.name, "urUSMFree" | "urEnqueueUSMFreeExp"))
 }
 
-impl Allocations {
+impl UsmRecords {
     /// How far `address` lies into a live allocation, and that allocation's size.
     pub fn locate(&self, address: usize) -> Option<(usize, usize)> {
         let (start, allocation) = self.by_start.range(..=address).next_back()?;
@@ -83,7 +83,7 @@ impl Allocations {
     }
 
     /// Notes the allocation that a successful call has made, if it has.
-    pub fn record(&mut self, call: &Call, context: Option<usize>, origin: &Origin) {
+    pub fn record(&mut self, call: &Call, context: Option<usize>, call_site: &CallSite) {
         let Some(index) = call.entry.find(&["ppMem"]).filter(|_| call.entry.name.contains("USM")) else {
             return;
         };
@@ -96,8 +96,8 @@ impl Allocations {
             (call.outputs(index), call.named(&["size"]).or_else(pitched))
         {
             self.by_start.extract_if(start..start.saturating_add(bytes), |_, _| true).for_each(drop);
-            let (pool, origin) = (call.named(&["pool", "pPool"]), Some(origin.clone()));
-            self.by_start.insert(start, Allocation { bytes, context, pool, is_freed: false, origin });
+            let (pool, call_site) = (call.named(&["pool", "pPool"]), Some(call_site.clone()));
+            self.by_start.insert(start, UsmRecord { bytes, context, pool, is_freed: false, call_site });
         }
     }
 
@@ -110,7 +110,7 @@ impl Allocations {
             // SAFETY: the call has just been given that many bytes to copy from there.
             && let &[address] = unsafe { call.items::<usize>(index, 1) }
         {
-            self.by_start.entry(address).and_modify(|allocation| allocation.origin = None);
+            self.by_start.entry(address).and_modify(|allocation| allocation.call_site = None);
         }
     }
 

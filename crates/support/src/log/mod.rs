@@ -18,7 +18,7 @@ use arc_swap::ArcSwapOption;
 use ferrule_abi::*;
 
 pub use self::level::Level;
-use self::settings::{Output, Settings};
+use self::settings::{LogSettings, Output};
 use crate::env;
 use crate::exception::call_catching;
 pub use crate::text::{as_text, quoted};
@@ -45,14 +45,15 @@ impl Log {
     pub fn from_env_or(name: &str, level: Level) -> Self {
         let name = name.to_uppercase();
         let variable = format!("UR_LOG_{name}");
-        let settings = Settings::parse(&env::text(&variable).unwrap_or_default()).unwrap_or_else(|problem| {
-            tell_user(format_args!("{variable} is ignored: {problem}"));
-            Settings::default()
-        });
+        let settings =
+            LogSettings::parse(&env::text(&variable).unwrap_or_default()).unwrap_or_else(|problem| {
+                tell_user(format_args!("{variable} is ignored: {problem}"));
+                LogSettings::default()
+            });
         Self::new(name, settings, level)
     }
 
-    fn new(name: String, settings: Settings, default_level: Level) -> Self {
+    fn new(name: String, settings: LogSettings, default_level: Level) -> Self {
         let stream = match settings.output {
             Output::Stdout => libc::STDOUT_FILENO,
             // Appending lets several logs and processes share a file.
@@ -152,7 +153,7 @@ mod tests {
     use super::*;
 
     fn log(settings: &str) -> Log {
-        Log::new("TEST".into(), Settings::parse(settings).unwrap(), Level::Quiet)
+        Log::new("TEST".into(), LogSettings::parse(settings).unwrap(), Level::Quiet)
     }
 
     #[test]

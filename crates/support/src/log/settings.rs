@@ -7,7 +7,7 @@ use crate::env;
 use crate::text::quoted;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Settings {
+pub struct LogSettings {
     pub level: Option<Level>,
     pub output: Output,
     pub with_source_line: bool,
@@ -21,7 +21,7 @@ pub enum Output {
     File(PathBuf),
 }
 
-impl Settings {
+impl LogSettings {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut settings = Self::default();
         for option in env::split(text.as_bytes(), b';').map(String::from_utf8_lossy) {
@@ -66,15 +66,16 @@ fn parse_switch(word: &str) -> Result<bool, String> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
 
     #[test]
     fn options_are_taken_as_people_type_them() {
-        let expected = Settings { level: Some(Level::Info), output: Output::Stdout, with_source_line: true };
+        let expected =
+            LogSettings { level: Some(Level::Info), output: Output::Stdout, with_source_line: true };
         assert_eq!(
-            Settings::parse(" Level : INFO; flush:debug;;output:StdOut; fileline:on;\r\n"),
+            LogSettings::parse(" Level : INFO; flush:debug;;output:StdOut; fileline:on;\r\n"),
             Ok(expected)
         );
     }
@@ -84,7 +85,7 @@ mod tests {
         for (text, named) in
             [("level:loud", "loud"), ("debug", "debug"), ("output:file", "file"), ("flush:x", "x")]
         {
-            assert!(Settings::parse(text).unwrap_err().contains(&format!("{named:?}")), "{text}");
+            assert!(LogSettings::parse(text).unwrap_err().contains(&format!("{named:?}")), "{text}");
         }
     }
 
@@ -93,14 +94,14 @@ mod tests {
 
         #[test]
         fn fuzz_any_text(text in r#"(level|flush|output|file|fileline|info|[:;,'" \n]|.){0,30}"#) {
-            if let Err(problem) = Settings::parse(&text) {
+            if let Err(problem) = LogSettings::parse(&text) {
                 prop_assert!(!problem.contains(char::is_control), "{problem:?}");
             }
         }
 
         #[test]
         fn fuzz_quoted_paths(path in r#"[a-cé ,:;'/]{1,20}"#) {
-            let settings = Settings::parse(&format!("output:file,\"{path}\";level:error")).unwrap();
+            let settings = LogSettings::parse(&format!("output:file,\"{path}\";level:error")).unwrap();
             prop_assert_eq!((settings.output, settings.level), (Output::File(path.into()), Some(Level::Error)));
         }
     }
