@@ -47,7 +47,7 @@ impl BindlessImages<LevelZero> for Arc<ContextState> {
         if linear { pitched::describe(device, desc) } else { image::describe(device, desc) }.is_ok()
     }
 
-    fn create_handle(
+    unsafe fn create_handle(
         &self,
         device: &'static Device,
         memory: ImageMemory<LevelZero>,

@@ -60,7 +60,7 @@ impl backend::Context<LevelZero> for Context {
         Queue::new(&self.0, device, options)
     }
 
-    fn import_queue(
+    unsafe fn import_queue(
         &self,
         queue: Native,
         device: Option<&'static Device>,
@@ -70,13 +70,13 @@ impl backend::Context<LevelZero> for Context {
         let known = device.is_some() || self.0.devices.len() == 1;
         ensure!(known, UR_RESULT_ERROR_INVALID_DEVICE, "in a context of several devices, name the queue's");
         let device = device.unwrap_or(self.0.devices[0]);
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        // SAFETY: the caller's promise.
         let queue = unsafe { Queue::import(&self.0, device, queue, immediate, wanted) }?;
         Ok((queue, device.hardware.handle.0, wanted))
     }
 
-    fn import_event(&self, event: Native) -> Result<Event> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_event(&self, event: Native) -> Result<Event> {
+        // SAFETY: the caller's promise.
         unsafe { Event::import(&self.0, event) }
     }
 
@@ -84,8 +84,8 @@ impl backend::Context<LevelZero> for Context {
         self.0.allocate(kind, device, size)
     }
 
-    fn free(&self, _: MemoryKind, _: Option<&'static Device>, address: Address) -> Result {
-        // SAFETY: the kit frees only what it allocated, once no work can use it.
+    unsafe fn free(&self, _: MemoryKind, _: Option<&'static Device>, address: Address) -> Result {
+        // SAFETY: the caller's promise.
         unsafe { self.0.free(address) }
     }
 
@@ -96,7 +96,7 @@ impl backend::Context<LevelZero> for Context {
         Ok(Some(ForeignAllocation { kind, base, size, device }))
     }
 
-    fn register_host_memory(&self, address: Address, size: usize) -> Result {
+    unsafe fn register_host_memory(&self, address: Address, size: usize) -> Result {
         let (driver, name) = (self.0.driver(), c"zexDriverImportExternalPointer");
         // SAFETY: the type is that function's, and the range is the caller's memory.
         unsafe {
@@ -105,7 +105,7 @@ impl backend::Context<LevelZero> for Context {
         }
     }
 
-    fn unregister_host_memory(&self, address: Address) -> Result {
+    unsafe fn unregister_host_memory(&self, address: Address) -> Result {
         let (driver, name) = (self.0.driver(), c"zexDriverReleaseImportedPointer");
         // SAFETY: the type is that function's, and the driver only looks the address up.
         unsafe {
@@ -124,23 +124,23 @@ impl backend::Context<LevelZero> for Context {
         Module::build(&self.0.context, build, log)
     }
 
-    fn import_module(&self, module: Native) -> Result<ImportedModule<LevelZero>> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_module(&self, module: Native) -> Result<ImportedModule<LevelZero>> {
+        // SAFETY: the caller's promise.
         Ok(unsafe { Module::import(module) })
     }
 
-    fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
+        // SAFETY: the caller's promise.
         let (kernel, name) = unsafe { Kernel::import(kernel) }?;
         Ok((kernel, name, None))
     }
 
-    fn create_image(&self, device: &'static Device, desc: &ImageDesc, _: HostData) -> Result<Image> {
+    unsafe fn create_image(&self, device: &'static Device, desc: &ImageDesc, _: HostData) -> Result<Image> {
         Image::new(&self.0.context, device, desc)
     }
 
-    fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
+        // SAFETY: the caller's promise.
         Ok(unsafe { Image::import(image, desc) })
     }
 

@@ -189,7 +189,7 @@ impl backend::Device<LevelZero> for Device {
         }
     }
 
-    fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
+    unsafe fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
         self.hardware.tiles.iter().position(|tile| tile.0 == native).map(|index| self.tile(index)).transpose()
     }
 

@@ -58,8 +58,8 @@ impl Backend for LevelZero {
         context::Context::new(devices)
     }
 
-    fn import_context(context: Native, devices: &[&'static Self::Device]) -> Result<Self::Context> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_context(context: Native, devices: &[&'static Self::Device]) -> Result<Self::Context> {
+        // SAFETY: the caller's promise.
         unsafe { context::Context::import(context, devices) }
     }
 

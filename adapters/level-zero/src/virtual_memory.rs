@@ -39,7 +39,7 @@ impl VirtualMemory<LevelZero> for Arc<ContextState> {
         Ok(Address::of(start))
     }
 
-    fn release(&self, start: Address, size: usize) -> Result {
+    unsafe fn release(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range against its reservations.
         unsafe { call!(zeVirtualMemFree(self.handle(), start.as_ptr(), size)) }
     }
@@ -53,7 +53,7 @@ impl VirtualMemory<LevelZero> for Arc<ContextState> {
         Ok(PhysicalMemory { context, handle })
     }
 
-    fn map(
+    unsafe fn map(
         &self,
         start: Address,
         size: usize,
@@ -66,12 +66,12 @@ impl VirtualMemory<LevelZero> for Arc<ContextState> {
         unsafe { call!(zeVirtualMemMap(self.handle(), start, size, memory.handle, offset, access)) }
     }
 
-    fn unmap(&self, start: Address, size: usize) -> Result {
+    unsafe fn unmap(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range against its reservations.
         unsafe { call!(zeVirtualMemUnmap(self.handle(), start.as_ptr(), size)) }
     }
 
-    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
+    unsafe fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
         // SAFETY: the driver checks the range against its reservations.
         unsafe {
             call!(zeVirtualMemSetAccessAttribute(self.handle(), start.as_ptr(), size, conv::access(access)))

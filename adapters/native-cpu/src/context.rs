@@ -32,8 +32,8 @@ impl backend::Context<NativeCpu> for Context {
         Ok(Address::of(memory))
     }
 
-    fn free(&self, _kind: MemoryKind, _device: Option<&'static Device>, address: Address) -> Result {
-        // SAFETY: the kit frees only what `allocate` gave it, once, when no work can use it.
+    unsafe fn free(&self, _kind: MemoryKind, _device: Option<&'static Device>, address: Address) -> Result {
+        // SAFETY: the caller's promise.
         unsafe { libc::free(address.as_ptr()) };
         Ok(())
     }

@@ -96,7 +96,9 @@ impl AddressSpace {
         })
     }
 
-    fn overlay(
+    /// # Safety
+    /// Nothing may be using the range.
+    unsafe fn overlay(
         &self,
         start: Address,
         size: usize,
@@ -136,7 +138,7 @@ impl VirtualMemory<NativeCpu> for AddressSpace {
         Ok(Address::of(start))
     }
 
-    fn release(&self, start: Address, size: usize) -> Result {
+    unsafe fn release(&self, start: Address, size: usize) -> Result {
         let mut reservations = self.0.lock();
         let is_whole = reservations.get(&start).is_some_and(|reservation| reservation.size == size);
         ensure!(is_whole, UR_RESULT_ERROR_INVALID_VALUE, "{size} bytes at {start} are not one reservation");
@@ -159,7 +161,7 @@ impl VirtualMemory<NativeCpu> for AddressSpace {
         Ok(file)
     }
 
-    fn map(
+    unsafe fn map(
         &self,
         start: Address,
         size: usize,
@@ -167,14 +169,16 @@ impl VirtualMemory<NativeCpu> for AddressSpace {
         offset: usize,
         access: Option<Access>,
     ) -> Result {
-        self.overlay(start, size, access, libc::MAP_SHARED, (memory.as_raw_fd(), offset))
+        // SAFETY: the caller's promise.
+        unsafe { self.overlay(start, size, access, libc::MAP_SHARED, (memory.as_raw_fd(), offset)) }
     }
 
-    fn unmap(&self, start: Address, size: usize) -> Result {
-        self.overlay(start, size, None, UNBACKED, (-1, 0))
+    unsafe fn unmap(&self, start: Address, size: usize) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.overlay(start, size, None, UNBACKED, (-1, 0)) }
     }
 
-    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
+    unsafe fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
         // SAFETY: `change` makes the call only for a range inside one of our reservations.
         self.change(start, size, access, "mprotect", || unsafe {
             libc::mprotect(start.as_ptr(), size, protection(access)) == 0

@@ -56,20 +56,20 @@ impl backend::Context<OpenCl> for Context {
         Queue::create_on_device(&self.0, device, options, is_default)
     }
 
-    fn import_queue(
+    unsafe fn import_queue(
         &self,
         queue: Native,
         _device: Option<&'static Device>,
         _immediate: bool,
         _wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+        // SAFETY: the caller's promise.
         unsafe { Queue::import(&self.0, self.own(Kind::Queue, CL_QUEUE_CONTEXT, queue)?) }
     }
 
-    fn import_event(&self, event: Native) -> Result<Event> {
+    unsafe fn import_event(&self, event: Native) -> Result<Event> {
         if event.handle != 0 {
-            // SAFETY: the kit passes on a native handle that its caller vouches for.
+            // SAFETY: the caller's promise.
             return unsafe { Handle::import(Kind::Event, self.own(Kind::Event, CL_EVENT_CONTEXT, event)?) }
                 .map(Event::from);
         }
@@ -82,8 +82,8 @@ impl backend::Context<OpenCl> for Context {
         memory::allocate(&self.0, kind, device, size)
     }
 
-    fn free(&self, _kind: MemoryKind, _device: Option<&'static Device>, address: Address) -> Result {
-        // SAFETY: the kit frees only what it allocated, once no work can use it.
+    unsafe fn free(&self, _kind: MemoryKind, _device: Option<&'static Device>, address: Address) -> Result {
+        // SAFETY: the caller's promise.
         unsafe { memory::free(&self.0, address) }
     }
 
@@ -91,13 +91,13 @@ impl backend::Context<OpenCl> for Context {
         memory::foreign_allocation(&self.0, address)
     }
 
-    fn create_buffer(&self, size: usize, access: Access, host: HostData) -> Result<Buffer> {
-        // SAFETY: the kit passes on host data that its caller vouches for.
+    unsafe fn create_buffer(&self, size: usize, access: Access, host: HostData) -> Result<Buffer> {
+        // SAFETY: the caller's promise.
         unsafe { Buffer::create(&self.0, size, access, host) }
     }
 
-    fn import_buffer(&self, buffer: Native) -> Result<(Buffer, usize)> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_buffer(&self, buffer: Native) -> Result<(Buffer, usize)> {
+        // SAFETY: the caller's promise.
         unsafe { Buffer::import(self.own(Kind::Memory, CL_MEM_CONTEXT, buffer)?) }
     }
 
@@ -105,27 +105,32 @@ impl backend::Context<OpenCl> for Context {
         Program::build(&self.0, build, log)
     }
 
-    fn import_module(&self, module: Native) -> Result<ImportedModule<OpenCl>> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_module(&self, module: Native) -> Result<ImportedModule<OpenCl>> {
+        // SAFETY: the caller's promise.
         unsafe { Program::import(&self.0, self.own(Kind::Program, CL_PROGRAM_CONTEXT, module)?) }
     }
 
-    fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
+        // SAFETY: the caller's promise.
         let handle =
             unsafe { Handle::import(Kind::Kernel, self.own(Kind::Kernel, CL_KERNEL_CONTEXT, kernel)?) }?;
         let (name, program) = (handle.text(CL_KERNEL_FUNCTION_NAME)?, handle.get(CL_KERNEL_PROGRAM)?);
         Ok((Kernel::new(&self.0, handle), name, Some(program)))
     }
 
-    fn create_image(&self, device: &'static Device, desc: &ImageDesc, host: HostData) -> Result<Image> {
+    unsafe fn create_image(
+        &self,
+        device: &'static Device,
+        desc: &ImageDesc,
+        host: HostData,
+    ) -> Result<Image> {
         image::check_size(device, desc)?;
-        // SAFETY: the kit passes on host data that its caller vouches for.
+        // SAFETY: the caller's promise.
         unsafe { Image::create(&self.0, desc, host) }
     }
 
-    fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
+        // SAFETY: the caller's promise.
         unsafe { Image::import(self.own(Kind::Memory, CL_MEM_CONTEXT, image)?, desc) }
     }
 
@@ -133,8 +138,8 @@ impl backend::Context<OpenCl> for Context {
         image::create_sampler(&self.0, desc)
     }
 
-    fn import_sampler(&self, sampler: Native) -> Result<(Handle, SamplerDesc)> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_sampler(&self, sampler: Native) -> Result<(Handle, SamplerDesc)> {
+        // SAFETY: the caller's promise.
         unsafe { image::import_sampler(self.own(Kind::Sampler, CL_SAMPLER_CONTEXT, sampler)?) }
     }
 

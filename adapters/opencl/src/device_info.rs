@@ -54,8 +54,8 @@ impl backend::Device<OpenCl> for Device {
         partition::split(self, how)
     }
 
-    fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn adopt(&'static self, native: usize) -> Result<Option<Self>> {
+        // SAFETY: the caller's promise.
         unsafe { partition::adopt(self, native) }
     }
 }

@@ -64,13 +64,13 @@ impl backend::Backend for OpenCl {
         ContextState::create(devices).map(context::Context)
     }
 
-    fn devices_of_context(context: usize) -> Result<Vec<usize>> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn devices_of_context(context: usize) -> Result<Vec<usize>> {
+        // SAFETY: the caller's promise.
         unsafe { Handle::retain(Kind::Context, context) }?.list(CL_CONTEXT_DEVICES)
     }
 
-    fn import_context(context: Native, devices: &[&'static Device]) -> Result<Self::Context> {
-        // SAFETY: the kit passes on a native handle that its caller vouches for.
+    unsafe fn import_context(context: Native, devices: &[&'static Device]) -> Result<Self::Context> {
+        // SAFETY: the caller's promise.
         let handle = unsafe { Handle::import(Kind::Context, context) }?;
         Ok(context::Context(ContextState::new(handle, devices)))
     }

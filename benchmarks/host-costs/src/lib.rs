@@ -68,7 +68,12 @@ impl Context<Idle> for Idle {
         Ok(Address(NEXT.fetch_add(size.next_multiple_of(ALLOCATION_ALIGNMENT), Relaxed)))
     }
 
-    fn free(&self, _kind: MemoryKind, _device: Option<&'static IdleDevice>, _address: Address) -> Result {
+    unsafe fn free(
+        &self,
+        _kind: MemoryKind,
+        _device: Option<&'static IdleDevice>,
+        _address: Address,
+    ) -> Result {
         Ok(())
     }
 

@@ -86,7 +86,7 @@ impl backend::Context<Model> for Model {
         Ok(Address(NEXT.fetch_add(size, SeqCst)))
     }
 
-    fn free(&self, _: MemoryKind, _: Option<&'static ModelDevice>, _: Address) -> Result {
+    unsafe fn free(&self, _: MemoryKind, _: Option<&'static ModelDevice>, _: Address) -> Result {
         Ok(())
     }
 

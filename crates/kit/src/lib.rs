@@ -10,7 +10,9 @@
 //!
 //! Only `boundary` reads the caller's structs, arrays and strings. The memory that a command works on is
 //! another matter: it travels as a [`backend::Address`], and the backend or its driver reads and writes it.
-//! Nothing can check such an address, so the kit relies on the promise that the C caller makes.
+//! Nothing can check such an address, or a driver's handle that the caller brings. So the backend's methods
+//! that trust one are `unsafe`, and the kit calls them on the promise that the C caller makes. That promise is
+//! the contract of the exported functions, which are the only way into `api` and `model`.
 
 mod api;
 pub mod backend;

@@ -120,7 +120,7 @@ impl<V: Vendor> BindlessImages<Engine<V>> for Context {
             && fits(desc.extent[1], Attribute::LinearImageHeight)
     }
 
-    fn create_handle(
+    unsafe fn create_handle(
         &self,
         device: &'static Device,
         memory: ImageMemory<Engine<V>>,

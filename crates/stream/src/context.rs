@@ -114,7 +114,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         Queue::new(device, options)
     }
 
-    fn import_queue(
+    unsafe fn import_queue(
         &self,
         queue: Native,
         device: Option<&'static Device>,
@@ -123,12 +123,12 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     ) -> Result<(Queue, usize, QueueOptions)> {
         let stream = RawStream(queue.handle);
         let device = device.map_or_else(|| self.owner_of(stream), Ok)?;
-        // SAFETY: the kit's caller vouches for the stream.
+        // SAFETY: the caller's promise.
         let (queue, options) = unsafe { Queue::import(device, stream, queue.owned, wanted.profiling) }?;
         Ok((queue, device.gpu.device as usize, options))
     }
 
-    fn import_event(&self, event: Native) -> Result<Event> {
+    unsafe fn import_event(&self, event: Native) -> Result<Event> {
         Ok(Event::import(self.callers_gpu()?, event))
     }
 
@@ -156,7 +156,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         })
     }
 
-    fn free(&self, kind: MemoryKind, device: Option<&'static Device>, address: Address) -> Result {
+    unsafe fn free(&self, kind: MemoryKind, device: Option<&'static Device>, address: Address) -> Result {
         let api = || self.gpu_of(device).enter_to_release();
         // SAFETY: the address came from `allocate`, and no work uses it.
         unsafe {
@@ -183,7 +183,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         Ok(Some(ForeignAllocation { kind, base: Address(base), size, device }))
     }
 
-    fn register_host_memory(&self, address: Address, size: usize) -> Result {
+    unsafe fn register_host_memory(&self, address: Address, size: usize) -> Result {
         if self.awaits_a_choice() && host_memory::pin_later(address, size) {
             return Ok(());
         }
@@ -192,7 +192,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         hint(unsafe { api.host_register(address, size, HOST_REGISTER_PORTABLE) })
     }
 
-    fn unregister_host_memory(&self, address: Address) -> Result {
+    unsafe fn unregister_host_memory(&self, address: Address) -> Result {
         if host_memory::forget(address) {
             return Ok(());
         }
@@ -209,7 +209,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         Module::build(build, log)
     }
 
-    fn import_module(&self, module: Native) -> Result<ImportedModule<Engine<V>>> {
+    unsafe fn import_module(&self, module: Native) -> Result<ImportedModule<Engine<V>>> {
         let gpu = self.callers_gpu()?;
         let devices = vec![gpu.device as usize];
         Ok(ImportedModule {
@@ -219,7 +219,7 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         })
     }
 
-    fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
+    unsafe fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
         let gpu = self.callers_gpu()?;
         gpu.enter()?;
         let (name, module) = gpu.driver.identify(RawFunction(kernel.handle))?;
@@ -228,11 +228,16 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         Ok((kernel, name, Some(module.0)))
     }
 
-    fn create_image(&self, device: &'static Device, desc: &ImageDesc, _host: HostData) -> Result<Image> {
+    unsafe fn create_image(
+        &self,
+        device: &'static Device,
+        desc: &ImageDesc,
+        _host: HostData,
+    ) -> Result<Image> {
         Image::new(device.gpu, desc)
     }
 
-    fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
+    unsafe fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
         Image::import(self.callers_gpu()?, image, desc)
     }
 

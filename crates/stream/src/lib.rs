@@ -101,7 +101,7 @@ impl<V: Vendor> Backend for Engine<V> {
         outcome
     }
 
-    fn devices_of_context(context: usize) -> Result<Vec<usize>> {
+    unsafe fn devices_of_context(context: usize) -> Result<Vec<usize>> {
         let is_owner = |gpu: &&Gpu| gpu.has_context(RawContext(context)).unwrap_or(false);
         let owner = GPUS.get().into_iter().flatten().find(is_owner);
         let devices: Vec<_> = owner.iter().map(|gpu| gpu.device as usize).collect();
@@ -113,7 +113,7 @@ impl<V: Vendor> Backend for Engine<V> {
         Ok(devices)
     }
 
-    fn import_context(context: Native, devices: &[&'static Device]) -> Result<Context> {
+    unsafe fn import_context(context: Native, devices: &[&'static Device]) -> Result<Context> {
         Context::import(context, devices)
     }
 }

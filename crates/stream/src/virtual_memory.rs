@@ -34,18 +34,21 @@ fn properties(gpu: &Gpu) -> PhysicalProperties {
 
 impl Context {
     /// Gives every device of the context this access.
-    fn grant(&self, start: Address, size: usize, access: Option<Access>) -> Result {
+    ///
+    /// # Safety
+    /// As for [`VirtualMemory::set_access`].
+    unsafe fn set_access_of_all(&self, start: Address, size: usize, access: Option<Access>) -> Result {
         let flags = match access {
             None => ACCESS_NONE,
             Some(Access::Read) => ACCESS_READ,
             Some(Access::Write | Access::ReadWrite) => ACCESS_READ_WRITE,
         };
-        let mut grants: Vec<_> =
+        let mut descs: Vec<_> =
             self.devices.iter().map(|device| AccessDesc { location: location(device.gpu), flags }).collect();
-        grants.sort_by_key(|grant| grant.location.device);
-        grants.dedup_by_key(|grant| grant.location.device);
-        // SAFETY: the driver checks the range, and reads as many grants as it is told.
-        Ok(unsafe { self.any_gpu().enter()?.set_access(start, size, grants.as_ptr(), grants.len()) }?)
+        descs.sort_by_key(|desc| desc.location.device);
+        descs.dedup_by_key(|desc| desc.location.device);
+        // SAFETY: the driver checks the range, and reads as many descriptions as it is told.
+        Ok(unsafe { self.any_gpu().enter()?.set_access(start, size, descs.as_ptr(), descs.len()) }?)
     }
 }
 
@@ -63,7 +66,7 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
         Ok(output(|start| unsafe { api.address_reserve(start, size, 0, wanted, 0) })?)
     }
 
-    fn release(&self, start: Address, size: usize) -> Result {
+    unsafe fn release(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
         Ok(unsafe { self.any_gpu().enter_to_release().address_free(start, size) }?)
     }
@@ -75,7 +78,7 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
         Ok(PhysicalMemory { gpu, handle })
     }
 
-    fn map(
+    unsafe fn map(
         &self,
         start: Address,
         size: usize,
@@ -89,17 +92,20 @@ impl<V: Vendor> VirtualMemory<Engine<V>> for Context {
             return Ok(());
         }
         // SAFETY: the range was mapped just now, and nobody can have used it.
-        self.grant(start, size, access)
-            .inspect_err(|_| memory.gpu.release(|api| unsafe { api.unmap(start, size) }))
+        unsafe {
+            self.set_access_of_all(start, size, access)
+                .inspect_err(|_| memory.gpu.release(|api| api.unmap(start, size)))
+        }
     }
 
-    fn unmap(&self, start: Address, size: usize) -> Result {
+    unsafe fn unmap(&self, start: Address, size: usize) -> Result {
         // SAFETY: the driver checks the range.
         Ok(unsafe { self.any_gpu().enter_to_release().unmap(start, size) }?)
     }
 
-    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
-        self.grant(start, size, access)
+    unsafe fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.set_access_of_all(start, size, access) }
     }
 
     fn access(&self, start: Address, _size: usize) -> Result<Option<Access>> {

@@ -89,7 +89,8 @@ fn create_handle<B: Backend>(
             bail!(UR_RESULT_ERROR_INVALID_VALUE, "{key:#x} is neither image memory nor USM of this context")
         }
     };
-    let raw = context.raw.bindless_images()?.create_handle(&device.raw, source, desc, sampler)?;
+    // SAFETY: the C API requires memory that covers the image and outlives the handle.
+    let raw = unsafe { context.raw.bindless_images()?.create_handle(&device.raw, source, desc, sampler) }?;
     Ok(context.bindless.add_handle(device, Retiring::new(raw, &context.timeline), memory, sampler.is_some()))
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferrule_abi::*;
 
 use crate::backend::{Access, Address, Backend, Command, Context as _, Object as _};
-use crate::boundary::{Owned, Reply};
+use crate::boundary::{IsOwned, Reply};
 use crate::model::{
     Buffer, Contents, Context, DeviceRef, Enqueue, Flags, Handle, Memory, MemoryFlags, Out, Queue, UsmBuffer,
     retry_after_trim,
@@ -30,7 +30,10 @@ pub fn urMemBufferCreate<B: Backend>(
     );
     let host = flags.host_data(host)?;
     let buffer = if B::OBJECTS_SPAN_DEVICES {
-        Buffer::Driver(Arc::new(retry_after_trim(|| context.raw.create_buffer(size, flags.access(), host))?))
+        // SAFETY: the C API requires host memory that covers the buffer.
+        Buffer::Driver(Arc::new(retry_after_trim(|| unsafe {
+            context.raw.create_buffer(size, flags.access(), host)
+        })?))
     } else {
         Buffer::Usm(Arc::new(UsmBuffer::new(context, size, host)?), 0)
     };
@@ -90,11 +93,12 @@ pub fn urMemGetNativeHandle<B: Backend>(
 pub fn urMemBufferCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_mem_handle_t>,
 ) -> Result {
     let (size, buffer) = if B::OBJECTS_SPAN_DEVICES {
-        let (buffer, size) = context.raw.import_buffer(owned.of(native))?;
+        // SAFETY: the C API requires a valid native handle.
+        let (buffer, size) = unsafe { context.raw.import_buffer(owned.of(native)) }?;
         (size, Buffer::Driver(Arc::new(buffer)))
     } else {
         let usm = UsmBuffer::import(context, owned.of(native))?;

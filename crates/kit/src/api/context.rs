@@ -7,7 +7,7 @@ use ferrule_support::library::has_libsycl;
 
 use crate::Result;
 use crate::backend::{Backend, HostTask, Object as _};
-use crate::boundary::{Owned, Reply};
+use crate::boundary::{IsOwned, Reply};
 use crate::model::{Adapter, Context, DeviceRef, Flags, Handle, Out, Ref};
 
 counted!(Context: urContextRetain, urContextRelease);
@@ -47,7 +47,7 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     adapter: &Handle<Adapter<B>>,
     mut devices: Vec<DeviceRef<B>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_context_handle_t>,
 ) -> Result {
     // Identity is by handle, and a context's pools and events work only through its own.
@@ -59,12 +59,14 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
         return out.set(known.into_raw());
     }
     if devices.is_empty() {
-        devices = B::devices_of_context(native)?
+        // SAFETY: the C API requires a valid native handle.
+        devices = unsafe { B::devices_of_context(native) }?
             .into_iter()
             .map(|device| adapter.device_by_native(device))
             .collect::<Result<_>>()?;
     }
-    let import = |devices: &[_]| B::import_context(owned.of(native), devices);
+    // SAFETY: the C API requires a valid native handle.
+    let import = |devices: &[_]| unsafe { B::import_context(owned.of(native), devices) };
     let context = Adapter::<B>::get().create_context(&devices, import)?;
     context.heap.is_imported.store(true, Relaxed);
     out.set(context.into_raw())

@@ -4,8 +4,8 @@ use ferrule_abi::*;
 
 use super::queue::import_queue;
 use crate::backend::{Backend, Context as _, Event as _, Object as _, Progress};
-use crate::boundary::{Awaited, EventCallback, Owned, QueueImport, Reply, note_error};
-use crate::model::{Context, Event, Flags, Handle, Origin, Out, PendingCallback, Ref, Work};
+use crate::boundary::{Awaited, EventCallback, IsOwned, QueueImport, Reply, note_error};
+use crate::model::{Context, Event, EventParent, Flags, Handle, Out, PendingCallback, Ref, Work};
 use crate::{Result, ensure, error};
 
 #[inline]
@@ -76,16 +76,17 @@ pub fn urEventGetNativeHandle<B: Backend>(event: &Handle<Event<B>>, out: Out<ur_
 pub fn urEventCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_event_handle_t>,
 ) -> Result {
-    let raw = context.raw.import_event(owned.of(native))?;
-    let borrowed = QueueImport { owned: Owned(false), flags: Flags(0), immediate: true };
-    let origin = match raw.native_queue() {
-        Some(queue) => Origin::Queue(import_queue(queue, context, None, borrowed)?),
-        None => Origin::Context(context.share()),
+    // SAFETY: the C API requires a valid native handle.
+    let raw = unsafe { context.raw.import_event(owned.of(native)) }?;
+    let borrowed = QueueImport { owned: IsOwned(false), flags: Flags(0), immediate: true };
+    let parent = match raw.native_queue() {
+        Some(queue) => EventParent::Queue(import_queue(queue, context, None, borrowed)?),
+        None => EventParent::Context(context.share()),
     };
-    out.set(Handle::new(Event { work: Work::Own(raw), command: UR_COMMAND_EVENTS_WAIT, origin }).into_raw())
+    out.set(Handle::new(Event { work: Work::Own(raw), command: UR_COMMAND_EVENTS_WAIT, parent }).into_raw())
 }
 
 pub fn urEventSetCallback<B: Backend>(

@@ -8,7 +8,7 @@ use crate::backend::{
     Access, Address, Backend, Command, Context as _, Features, ImageDesc, ImageFormat, ImagePlace,
     Object as _, SamplerDesc,
 };
-use crate::boundary::{Owned, Reply};
+use crate::boundary::{IsOwned, Reply};
 use crate::model::{
     Contents, Context, Enqueue, Handle, Image, Layout, Memory, MemoryFlags, Out, Queue, Sampler, extent_of,
     origin_of,
@@ -40,12 +40,14 @@ pub fn urMemImageCreateWithNativeHandle<B: Backend>(
     context: &Handle<Context<B>>,
     format: ImageFormat,
     desc: ur_image_desc_t,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_mem_handle_t>,
 ) -> Result {
     let device = context.device_with(Features::IMAGES, "images")?;
     let desc = ImageDesc::bound(&desc, format, Access::ReadWrite)?;
-    let image = Image::wrap(context, context.raw.import_image(owned.of(native), &desc)?, desc, device);
+    // SAFETY: the C API requires a valid native handle.
+    let image =
+        Image::wrap(context, unsafe { context.raw.import_image(owned.of(native), &desc) }?, desc, device);
     out.set(Memory::new(context, Contents::Image(image), desc.bytes(), desc.access).into_raw())
 }
 
@@ -190,10 +192,11 @@ pub fn urSamplerGetNativeHandle<B: Backend>(
 pub fn urSamplerCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_sampler_handle_t>,
 ) -> Result {
-    out.set(Sampler::new(context, |_| context.raw.import_sampler(owned.of(native)))?.into_raw())
+    // SAFETY: the C API requires a valid native handle.
+    out.set(Sampler::new(context, |_| unsafe { context.raw.import_sampler(owned.of(native)) })?.into_raw())
 }
 
 pub fn image_info(desc: &ImageDesc, query: ur_image_info_t, reply: Reply) -> Result {

@@ -10,7 +10,7 @@ use crate::backend::{
     Address, Backend, Context as _, Description, Kernel as _, KernelSetting, Native, Object as _,
     SpecializationConstant,
 };
-use crate::boundary::{ExecInfo, GroupSize, Ignored, LaunchArgs, Owned, Reply, Suggestion, member};
+use crate::boundary::{ExecInfo, GroupSize, Ignored, IsOwned, LaunchArgs, Reply, Suggestion, member};
 use crate::model::{
     ArgValue, Context, DeviceKernel, DeviceRef, Enqueue, Handle, Kernel, LaunchOptions, Memory, MemoryFlags,
     Out, Program, Queue, Sampler, WorkRange,
@@ -230,7 +230,7 @@ pub fn urKernelCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
     program: Option<&Handle<Program<B>>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_kernel_handle_t>,
 ) -> Result {
     ensure!(
@@ -238,7 +238,8 @@ pub fn urKernelCreateWithNativeHandle<B: Backend>(
         UR_RESULT_ERROR_INVALID_CONTEXT,
         "the kernel's program is another context's"
     );
-    let (raw, name, module) = context.raw.import_kernel(owned.of(native))?;
+    // SAFETY: the C API requires a valid native handle.
+    let (raw, name, module) = unsafe { context.raw.import_kernel(owned.of(native)) }?;
     let program = match (program, module) {
         (Some(program), _) => program.share(),
         (None, Some(handle)) => Program::import(context, Native { handle, owned: false })?,

@@ -7,7 +7,7 @@ use ferrule_abi::*;
 use crate::backend::{
     Backend, Device as _, Features, Metadata, Module as _, SpecializationConstant, SpirvCode, Stage,
 };
-use crate::boundary::{Binaries, ImageBytes, Owned, Reply};
+use crate::boundary::{Binaries, ImageBytes, IsOwned, Reply};
 use crate::host::host_copy;
 use crate::model::{Context, DeviceRef, Handle, Out, OwnedImage, Program, Source, aliased_code};
 use crate::{Result, ensure};
@@ -227,7 +227,7 @@ pub fn urProgramGetNativeHandle<B: Backend>(
 pub fn urProgramCreateWithNativeHandle<B: Backend>(
     native: ur_native_handle_t,
     context: &Handle<Context<B>>,
-    owned: Owned,
+    owned: IsOwned,
     out: Out<ur_program_handle_t>,
 ) -> Result {
     out.set(Program::import(context, owned.of(native))?.into_raw())

@@ -120,8 +120,10 @@ pub(super) fn import_queue<B: Backend>(
     QueueImport { owned, mut flags, immediate }: QueueImport,
 ) -> Result<Ref<Queue<B>>> {
     let wanted = options_of(QueueProperties { flags, index: None })?;
-    let (raw, native_device, options) =
-        context.raw.import_queue(owned.of(native), device.map(|device| &device.raw), immediate, wanted)?;
+    // SAFETY: the C API requires a valid native handle.
+    let (raw, native_device, options) = unsafe {
+        context.raw.import_queue(owned.of(native), device.map(|device| &device.raw), immediate, wanted)
+    }?;
     let device = device.map_or_else(|| context.device_by_native(native_device), Ok)?;
     context.check_device(device)?;
     for (flag, is_set) in [

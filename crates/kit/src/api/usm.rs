@@ -206,10 +206,12 @@ pub fn urUSMGetMemAllocInfo<B: Backend>(
 pub fn urUSMImportExp<B: Backend>(context: &Handle<Context<B>>, address: Address, size: usize) -> Result {
     ensure!(size > 0, UR_RESULT_ERROR_INVALID_SIZE, "size is zero");
     context.heap.check_range(address, size)?;
-    context.raw.register_host_memory(address, size)
+    // SAFETY: the C API requires that the memory outlasts its import.
+    unsafe { context.raw.register_host_memory(address, size) }
 }
 
 pub fn urUSMReleaseExp<B: Backend>(context: &Handle<Context<B>>, address: Address) -> Result {
     context.timeline.now().wait()?;
-    context.raw.unregister_host_memory(address)
+    // SAFETY: the C API requires that the memory is no longer in use.
+    unsafe { context.raw.unregister_host_memory(address) }
 }

@@ -53,7 +53,8 @@ pub fn urVirtualMemReserve<B: Backend>(
 }
 
 pub fn urVirtualMemFree<B: Backend>(context: &Handle<Context<B>>, start: Address, size: usize) -> Result {
-    driver(context)?.release(start, size)
+    // SAFETY: the C API requires that the range is no longer in use.
+    unsafe { driver(context)?.release(start, size) }
 }
 
 pub fn urVirtualMemMap<B: Backend>(
@@ -75,14 +76,16 @@ pub fn urVirtualMemMap<B: Backend>(
         "{size} bytes at offset {offset} are not inside physical memory of {}",
         memory.size
     );
-    driver(context)?.map(start, size, &memory.raw, offset, access_of(flags))
+    // SAFETY: the C API requires a reserved range that is not in use.
+    unsafe { driver(context)?.map(start, size, &memory.raw, offset, access_of(flags)) }
 }
 
 /// Earlier work may still touch the range.
 pub fn urVirtualMemUnmap<B: Backend>(context: &Handle<Context<B>>, start: Address, size: usize) -> Result {
     let driver = driver(context)?;
     context.timeline.now().wait()?;
-    driver.unmap(start, size)
+    // SAFETY: earlier work is over, and the C API forbids later use.
+    unsafe { driver.unmap(start, size) }
 }
 
 pub fn urVirtualMemSetAccess<B: Backend>(
@@ -91,7 +94,8 @@ pub fn urVirtualMemSetAccess<B: Backend>(
     size: usize,
     flags: AccessFlags,
 ) -> Result {
-    driver(context)?.set_access(start, size, access_of(flags))
+    // SAFETY: the C API requires a mapped range, which is used only as the flags allow.
+    unsafe { driver(context)?.set_access(start, size, access_of(flags)) }
 }
 
 pub fn urVirtualMemGetInfo<B: Backend>(

@@ -20,10 +20,13 @@ pub trait Context<B: Backend>: Object {
         Err(Error::unsupported("queues on the device"))
     }
 
-    /// Wraps a driver's queue. `immediate` is Level Zero's mark of an immediate command list. The
+    /// Wraps a driver's queue. `immediate` says that it is a Level Zero immediate command list. The
     /// result has the native handle of the queue's device, and its options: the driver's where its queues
     /// have any, and else those `wanted`.
-    fn import_queue(
+    ///
+    /// # Safety
+    /// The [`Native`] must be a valid queue.
+    unsafe fn import_queue(
         &self,
         _queue: Native,
         _device: Option<&'static B::Device>,
@@ -34,14 +37,19 @@ pub trait Context<B: Backend>: Object {
     }
 
     /// Wraps a driver's event. A null handle asks for a new event that is already complete.
-    fn import_event(&self, _event: Native) -> Result<B::Event> {
+    ///
+    /// # Safety
+    /// The [`Native`] must be a valid event, or null.
+    unsafe fn import_event(&self, _event: Native) -> Result<B::Event> {
         Err(Error::unsupported("importing an event"))
     }
 
     /// Gets memory from the driver for the kit's pools. `device` is `None` for host memory.
     fn allocate(&self, kind: MemoryKind, device: Option<&'static B::Device>, size: usize) -> Result<Address>;
 
-    fn free(&self, kind: MemoryKind, device: Option<&'static B::Device>, address: Address) -> Result;
+    /// # Safety
+    /// `address` must be from [`Self::allocate`] with the same kind and device, and nothing may use it again.
+    unsafe fn free(&self, kind: MemoryKind, device: Option<&'static B::Device>, address: Address) -> Result;
 
     /// What the driver knows of an address that is in none of the kit's pools.
     fn foreign_allocation(&self, _address: Address) -> Result<Option<ForeignAllocation>> {
@@ -49,11 +57,16 @@ pub trait Context<B: Backend>: Object {
     }
 
     /// Prepares ordinary host memory for quick copies. It is a hint.
-    fn register_host_memory(&self, _address: Address, _size: usize) -> Result {
+    ///
+    /// # Safety
+    /// The memory must stay allocated until it is unregistered.
+    unsafe fn register_host_memory(&self, _address: Address, _size: usize) -> Result {
         Ok(())
     }
 
-    fn unregister_host_memory(&self, _address: Address) -> Result {
+    /// # Safety
+    /// No work may be using the memory.
+    unsafe fn unregister_host_memory(&self, _address: Address) -> Result {
         Ok(())
     }
 
@@ -61,31 +74,44 @@ pub trait Context<B: Backend>: Object {
         Err(Error::unsupported("virtual memory"))
     }
 
-    fn create_buffer(&self, _size: usize, _access: Access, _host: HostData) -> Result<B::Buffer> {
+    /// # Safety
+    /// The [`HostData`] must be valid for the size.
+    unsafe fn create_buffer(&self, _size: usize, _access: Access, _host: HostData) -> Result<B::Buffer> {
         Err(Error::unsupported("buffers of the driver's own"))
     }
 
     /// Wraps a driver's buffer, and gives its size.
-    fn import_buffer(&self, _buffer: Native) -> Result<(B::Buffer, usize)> {
+    ///
+    /// # Safety
+    /// The [`Native`] must be a valid buffer.
+    unsafe fn import_buffer(&self, _buffer: Native) -> Result<(B::Buffer, usize)> {
         Err(Error::unsupported("buffers of the driver's own"))
     }
 
     /// Makes a module. Text added to `log` is the build log, whatever the outcome.
     fn build(&self, build: &Build<B>, log: &mut String) -> Result<B::Module>;
 
-    fn import_module(&self, _module: Native) -> Result<ImportedModule<B>> {
+    /// # Safety
+    /// The [`Native`] must be a valid module.
+    unsafe fn import_module(&self, _module: Native) -> Result<ImportedModule<B>> {
         Err(Error::unsupported("importing a program"))
     }
 
     /// Wraps a driver's kernel. The result has its name, and the native handle of its module if the
     /// driver can tell.
-    fn import_kernel(&self, _kernel: Native) -> Result<(B::Kernel, String, Option<usize>)> {
+    ///
+    /// # Safety
+    /// The [`Native`] must be a valid kernel.
+    unsafe fn import_kernel(&self, _kernel: Native) -> Result<(B::Kernel, String, Option<usize>)> {
         Err(Error::unsupported("importing a kernel"))
     }
 
     /// Makes an image, refusing a format that kernels could not read and a size that is too large.
     /// `host` is set only with [`Backend::OBJECTS_SPAN_DEVICES`]; otherwise the kit copies it in.
-    fn create_image(
+    ///
+    /// # Safety
+    /// The [`HostData`] must be valid for the description.
+    unsafe fn create_image(
         &self,
         _device: &'static B::Device,
         _desc: &ImageDesc,
@@ -94,7 +120,9 @@ pub trait Context<B: Backend>: Object {
         Err(Error::unsupported("images"))
     }
 
-    fn import_image(&self, _image: Native, _desc: &ImageDesc) -> Result<B::Image> {
+    /// # Safety
+    /// The [`Native`] must be a valid image.
+    unsafe fn import_image(&self, _image: Native, _desc: &ImageDesc) -> Result<B::Image> {
         Err(Error::unsupported("importing an image"))
     }
 
@@ -102,7 +130,9 @@ pub trait Context<B: Backend>: Object {
         Err(Error::unsupported("samplers"))
     }
 
-    fn import_sampler(&self, _sampler: Native) -> Result<(B::Sampler, SamplerDesc)> {
+    /// # Safety
+    /// The [`Native`] must be a valid sampler.
+    unsafe fn import_sampler(&self, _sampler: Native) -> Result<(B::Sampler, SamplerDesc)> {
         Err(Error::unsupported("importing a sampler"))
     }
 

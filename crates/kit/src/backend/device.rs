@@ -220,7 +220,10 @@ pub trait Device<B: Backend>: Object {
     }
 
     /// The descendant of this root device that has this native handle, if the caller made one itself.
-    fn adopt(&'static self, _native: usize) -> Result<Option<B::Device>> {
+    ///
+    /// # Safety
+    /// The handle must be a live device of the driver.
+    unsafe fn adopt(&'static self, _native: usize) -> Result<Option<B::Device>> {
         Ok(None)
     }
 

@@ -104,7 +104,9 @@ pub trait BindlessImages<B: Backend> {
     /// Whether such an image works, in USM if `linear` and else from [`Context::create_image`].
     fn supports(&self, device: &'static B::Device, desc: &ImageDesc, linear: bool, usage: ImageUse) -> bool;
 
-    fn create_handle(
+    /// # Safety
+    /// The memory must cover `desc`, and outlive the handle.
+    unsafe fn create_handle(
         &self,
         device: &'static B::Device,
         memory: ImageMemory<B>,

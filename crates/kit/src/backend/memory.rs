@@ -35,6 +35,8 @@ pub enum Access {
 }
 
 /// What the host has to do with a new buffer or image.
+///
+/// It is valid if `address` covers the whole object: during the call, or with `keep` for the object's life.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostData {
     /// The first contents.
@@ -55,9 +57,13 @@ pub trait VirtualMemory<B: Backend> {
     /// The least and the recommended granularity.
     fn granularity(&self, device: &'static B::Device, size: usize) -> Result<(usize, usize)>;
     fn reserve(&self, wanted: Address, size: usize) -> Result<Address>;
-    fn release(&self, start: Address, size: usize) -> Result;
+    /// # Safety
+    /// Nothing may use the range again.
+    unsafe fn release(&self, start: Address, size: usize) -> Result;
     fn create_physical(&self, device: &'static B::Device, size: usize) -> Result<B::PhysicalMemory>;
-    fn map(
+    /// # Safety
+    /// The range must be reserved, and nothing may be using it.
+    unsafe fn map(
         &self,
         start: Address,
         size: usize,
@@ -65,7 +71,11 @@ pub trait VirtualMemory<B: Backend> {
         offset: usize,
         access: Option<Access>,
     ) -> Result;
-    fn unmap(&self, start: Address, size: usize) -> Result;
-    fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result;
+    /// # Safety
+    /// Nothing may be using the range.
+    unsafe fn unmap(&self, start: Address, size: usize) -> Result;
+    /// # Safety
+    /// The range must be mapped, and nothing may be using it in a way that `access` forbids.
+    unsafe fn set_access(&self, start: Address, size: usize, access: Option<Access>) -> Result;
     fn access(&self, start: Address, size: usize) -> Result<Option<Access>>;
 }

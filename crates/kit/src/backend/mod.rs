@@ -14,7 +14,7 @@
 //!   is zero, and a method that belongs to a [`Features`] flag is called only with that flag set.
 //! - After a fork, the child calls nothing.
 //!
-//! In return every method is safe to call from any thread, and a `Drop` ignores driver errors: at exit
+//! In return every method may be called from any thread, and a `Drop` ignores driver errors: at exit
 //! the driver may be gone.
 
 mod command;
@@ -87,11 +87,16 @@ pub trait Backend: Sized + 'static {
     fn create_context(devices: &[&'static Self::Device]) -> Result<Self::Context>;
 
     /// The native handles of a foreign context's devices, for an import that names none.
-    fn devices_of_context(_context: usize) -> Result<Vec<usize>> {
+    ///
+    /// # Safety
+    /// The handle must be a live context of the driver.
+    unsafe fn devices_of_context(_context: usize) -> Result<Vec<usize>> {
         Err(Error::unsupported("importing a context without its devices"))
     }
 
-    fn import_context(_context: Native, _devices: &[&'static Self::Device]) -> Result<Self::Context> {
+    /// # Safety
+    /// The [`Native`] must be a valid context.
+    unsafe fn import_context(_context: Native, _devices: &[&'static Self::Device]) -> Result<Self::Context> {
         Err(Error::unsupported("importing a context"))
     }
 
@@ -120,6 +125,9 @@ pub trait Object: Send + Sync + 'static {
 }
 
 /// A driver's handle that the caller brings.
+///
+/// It is valid if it is a live object of this driver. If `owned`, nobody else may release that reference.
+/// Otherwise the object must outlive the one that is made from it.
 #[derive(Clone, Copy, Debug)]
 pub struct Native {
     pub handle: usize,

@@ -77,7 +77,7 @@ pub struct Metadata {
     pub kernels: std::collections::HashMap<String, KernelMetadata>,
     /// The symbol in the module for each device global's id.
     pub globals: std::collections::HashMap<String, String>,
-    /// HIP's mark of relocatable code, which must be linked before it can be loaded.
+    /// HIP's flag for relocatable code, which must be linked before it can be loaded.
     pub needs_finalization: bool,
 }
 

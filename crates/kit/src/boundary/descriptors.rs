@@ -31,9 +31,9 @@ unsafe fn chained<'a, T>(mut next: *const c_void, tag: ur_structure_type_t) -> R
 }
 
 /// Whether we are to release an imported native object.
-pub struct Owned(pub bool);
+pub struct IsOwned(pub bool);
 
-impl Owned {
+impl IsOwned {
     pub fn of(self, handle: ur_native_handle_t) -> Native {
         Native { handle, owned: self.0 }
     }
@@ -41,7 +41,7 @@ impl Owned {
 
 macro_rules! owned {
     ($($properties:ident),+) => {$(
-        impl FromRaw<*const $properties> for Owned {
+        impl FromRaw<*const $properties> for IsOwned {
             unsafe fn from_raw(raw: *const $properties, _: Names) -> Result<Self> {
                 // SAFETY: as the caller promises.
                 Ok(Self(unsafe { raw.as_ref() }.is_some_and(|properties| properties.isNativeHandleOwned)))
@@ -165,7 +165,7 @@ impl FromRaw<*const ur_queue_properties_t> for QueueProperties {
 }
 
 pub struct QueueImport {
-    pub owned: Owned,
+    pub owned: IsOwned,
     pub flags: QueueFlags,
     pub immediate: bool,
 }
@@ -179,7 +179,7 @@ impl FromRaw<*const ur_queue_native_properties_t> for QueueImport {
                 chained::<ur_queue_properties_t>(native.pNext, UR_STRUCTURE_TYPE_QUEUE_PROPERTIES)?;
             let desc = chained::<ur_queue_native_desc_t>(native.pNext, UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC)?;
             Ok(Self {
-                owned: Owned(native.isNativeHandleOwned),
+                owned: IsOwned(native.isNativeHandleOwned),
                 flags: Flags::new(properties.map_or(0, |properties| properties.flags), names[0])?,
                 immediate: desc.and_then(|desc| desc.pNativeData.cast::<i32>().as_ref()) != Some(&0),
             })
@@ -187,15 +187,15 @@ impl FromRaw<*const ur_queue_native_properties_t> for QueueImport {
     }
 }
 
-/// Where an exported queue's "immediate command list" mark goes.
+/// Where an exported queue's "immediate command list" flag goes.
 pub struct ImmediateFlag<'a>(pub Option<Out<'a, i32>>);
 
 impl FromRaw<*mut ur_queue_native_desc_t> for ImmediateFlag<'_> {
     unsafe fn from_raw(raw: *mut ur_queue_native_desc_t, names: Names) -> Result<Self> {
         // SAFETY: as the caller promises. Level Zero's native data is one `int32_t`.
         unsafe {
-            let mark = raw.as_ref().map_or(std::ptr::null_mut(), |desc| desc.pNativeData.cast::<i32>());
-            FromRaw::from_raw(mark, names).map(Self)
+            let flag = raw.as_ref().map_or(std::ptr::null_mut(), |desc| desc.pNativeData.cast::<i32>());
+            FromRaw::from_raw(flag, names).map(Self)
         }
     }
 }

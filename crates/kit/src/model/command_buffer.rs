@@ -14,7 +14,7 @@ use super::enqueue::{Completion, Enqueue, WaitList};
 use super::handle::{Handle, Ref};
 use super::operation::{ForeignGraph, Operation, Operations};
 use super::out::Out;
-use super::queue::{Event, Origin};
+use super::queue::{Event, EventParent};
 use super::recorded_launch::{LaunchUpdate, RecordedLaunch};
 use super::submission::Submission;
 use super::timeline::Retiring;
@@ -209,7 +209,7 @@ impl<B: Backend> CommandBuffer<B> {
         Handle::new(Event {
             work: Work::Shared(Mutex::new(None)),
             command,
-            origin: Origin::Context(self.context.clone()),
+            parent: EventParent::Context(self.context.clone()),
         })
     }
 

@@ -193,7 +193,8 @@ impl<B: Backend> Handle<Device<B>> {
     }
 
     pub fn adopt(&'static self, native: usize) -> Result<Option<DeviceRef<B>>> {
-        let adopted = self.raw.adopt(native)?.map(|raw| self.child(raw, None));
+        // SAFETY: the C API requires a valid native handle.
+        let adopted = unsafe { self.raw.adopt(native) }?.map(|raw| self.child(raw, None));
         self.children.lock().extend(adopted.map(|device| (None, vec![device])));
         Ok(adopted)
     }

@@ -358,7 +358,9 @@ impl<B: Backend> Heap<B> {
     fn release(&self, surplus: Surplus<B>) {
         for DriverAllocation { allocation: slab, budget, .. } in surplus {
             slab.pool.iter().for_each(|pool| pool.unreserve(slab.size));
-            let free = || self.driver.free(slab.kind, slab.device.map(|device| &device.raw), slab.base);
+            // SAFETY: the slab is from this driver context, and is surplus only once no work can use it.
+            let free =
+                || unsafe { self.driver.free(slab.kind, slab.device.map(|device| &device.raw), slab.base) };
             if let Err(error) = B::keeping_current(free) {
                 crate::log(Level::Debug, error);
             }

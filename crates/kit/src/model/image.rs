@@ -75,7 +75,8 @@ pub fn make_image<B: Backend>(
     host: HostData,
 ) -> Result<B::Image> {
     let for_driver = if B::OBJECTS_SPAN_DEVICES { host } else { HostData::default() };
-    let image = retry_after_trim(|| context.raw.create_image(&device.raw, desc, for_driver))?;
+    // SAFETY: the C API requires host memory that covers the image.
+    let image = retry_after_trim(|| unsafe { context.raw.create_image(&device.raw, desc, for_driver) })?;
     if let (Some(address), false) = (host.address, B::OBJECTS_SPAN_DEVICES) {
         let dst = ImagePlace::Image { image: &image, origin: [0; 3] };
         context.run_now(device, |submission| {

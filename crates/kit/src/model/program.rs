@@ -120,7 +120,8 @@ impl<B: Backend> Program<B> {
     }
 
     pub fn import(context: &Handle<Context<B>>, native: Native) -> Result<Ref<Self>> {
-        let ImportedModule { module, stage, devices } = context.raw.import_module(native)?;
+        // SAFETY: the C API requires a valid native handle.
+        let ImportedModule { module, stage, devices } = unsafe { context.raw.import_module(native) }?;
         let devices =
             devices.into_iter().map(|native| context.device_by_native(native)).collect::<Result<Vec<_>>>()?;
         let devices = if devices.is_empty() { context.devices.clone() } else { devices };

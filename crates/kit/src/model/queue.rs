@@ -80,7 +80,7 @@ impl<B: Backend> Handle<Queue<B>> {
     #[inline(always)]
     pub fn new_event(&self, work: Work<B>, command: ur_command_t) -> Ref<Event<B>> {
         let spare = self.spare_events.lock().pop();
-        let event = Event { work, command, origin: Origin::Queue(self.share()) };
+        let event = Event { work, command, parent: EventParent::Queue(self.share()) };
         match spare {
             Some(vacant) => vacant.occupy(event),
             None => Handle::new(event),
@@ -97,10 +97,10 @@ impl<B: Backend> Drop for Queue<B> {
 pub struct Event<B: Backend> {
     pub work: Work<B>,
     pub command: ur_command_t,
-    pub origin: Origin<B>,
+    pub parent: EventParent<B>,
 }
 
-pub enum Origin<B: Backend> {
+pub enum EventParent<B: Backend> {
     Queue(Ref<Queue<B>>),
     /// An imported event, or one that a command buffer signals.
     Context(Ref<Context<B>>),
@@ -109,16 +109,16 @@ pub enum Origin<B: Backend> {
 impl<B: Backend> Event<B> {
     #[inline]
     pub fn context(&self) -> &Handle<Context<B>> {
-        match &self.origin {
-            Origin::Queue(queue) => &queue.context,
-            Origin::Context(context) => context,
+        match &self.parent {
+            EventParent::Queue(queue) => &queue.context,
+            EventParent::Context(context) => context,
         }
     }
 
     pub fn queue(&self) -> Option<&Handle<Queue<B>>> {
-        match &self.origin {
-            Origin::Queue(queue) => Some(queue),
-            Origin::Context(_) => None,
+        match &self.parent {
+            EventParent::Queue(queue) => Some(queue),
+            EventParent::Context(_) => None,
         }
     }
 
@@ -146,7 +146,7 @@ impl<B: Backend> Event<B> {
     #[inline]
     pub fn release(event: Ref<Self>) {
         if let Some((vacant, event)) = Vacant::vacate(event)
-            && let Origin::Queue(queue) = &event.origin
+            && let EventParent::Queue(queue) = &event.parent
         {
             queue.keep_spare(vacant);
         }

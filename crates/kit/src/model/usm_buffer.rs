@@ -283,8 +283,10 @@ impl<B: Backend> Drop for UsmBuffer<B> {
                 Ownership::Imported(allocation) if context.heap.free(allocation.base).is_ok() => {}
                 Ownership::Imported(Allocation { kind, base, device, .. }) => {
                     let is_unused = context.timeline.now().wait();
-                    _ = is_unused
-                        .and_then(|()| context.raw.free(kind, device.map(|device| &device.raw), base));
+                    // SAFETY: the caller handed this allocation over, and all work on it has finished.
+                    _ = is_unused.and_then(|()| unsafe {
+                        context.raw.free(kind, device.map(|device| &device.raw), base)
+                    });
                 }
             }
         }
