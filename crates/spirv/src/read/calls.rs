@@ -19,9 +19,17 @@ enum Library {
     FailAssert,
 }
 
+/// DPC++ links in a definition that only sets a flag, for a runtime that would look at it.
+const ASSERT_HANDLER: &str = "__devicelib_assert_fail";
+
+/// The id that an `OpName` is about, if it names that function.
+pub(super) fn assert_handler(mut words: Words) -> Option<u32> {
+    let id = words.optional()?;
+    (words.string().ok()? == ASSERT_HANDLER).then_some(id)
+}
+
 fn library(symbol: &Symbol) -> Option<Library> {
-    // DPC++ links in a definition that only sets a flag, for a runtime that would look at it.
-    if symbol.name == "__devicelib_assert_fail" {
+    if symbol.name == ASSERT_HANDLER {
         return Some(Library::FailAssert);
     }
     for op in [Op::ConvertFToBF16INTEL, Op::ConvertBF16ToFINTEL] {
@@ -63,7 +71,9 @@ impl Reader<'_> {
     pub(super) fn call(&mut self, ty: Type, mut words: Words) -> Fallible<Operand> {
         let callee = words.word()?;
         let mut arguments = self.scope.operands(&words)?;
-        let (operation, count) = match self.decorations.symbol(callee)?.as_ref().and_then(library) {
+        let known = self.decorations.symbol(callee)?.as_ref().and_then(library);
+        let known = known.or((self.assert_handler == Some(callee)).then_some(Library::FailAssert));
+        let (operation, count) = match known {
             Some(Library::Bfloat16 { op, lanes }) => return self.convert_bfloat16(op, lanes, &arguments),
             Some(Library::Map(intrinsic, count)) => (Operation::Map(intrinsic, Modes::default()), count),
             Some(Library::FailAssert) => (Operation::FailAssert, 4),

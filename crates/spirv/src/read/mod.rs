@@ -39,6 +39,8 @@ struct Reader<'a> {
     /// Entry points and execution modes, which wait for the functions and constants that they name.
     entry_points: Vec<Words<'a>>,
     execution_modes: FxHashMap<u32, Vec<Words<'a>>>,
+    /// The function that a failing assert calls. It is often internal, and then only its debug name tells.
+    assert_handler: Option<u32>,
     /// What the instruction being read has become, so far.
     emitted: Vec<Instruction>,
     /// A feature that rules out every kernel.
@@ -56,6 +58,7 @@ pub fn module(bytes: &[u8], spec_values: &BTreeMap<u32, Vec<u8>>) -> Result<Modu
         sets: Default::default(),
         entry_points: Vec::new(),
         execution_modes: Default::default(),
+        assert_handler: None,
         emitted: Vec::new(),
         refusal: None,
     };
@@ -92,6 +95,7 @@ impl<'a> Reader<'a> {
             Op::MemoryModel | Op::Capability | Op::Extension | Op::DecorationGroup => {}
             // These are about shaders' interfaces, or hints.
             Op::MemberDecorate | Op::MemberDecorateString | Op::GroupMemberDecorate => {}
+            Op::Name => self.assert_handler = self.assert_handler.or(calls::assert_handler(words)),
             _ if has_no_effect(op) => {}
             Op::ExtInstImport => _ = self.sets.insert(words.word()?, words.string()?),
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR if self.is_debug_info(&words) => {}
