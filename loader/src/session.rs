@@ -62,7 +62,11 @@ pub fn current() -> Result<Arc<Session>> {
 impl Session {
     /// Every backend, ready or not, in the order of their devices.
     pub fn backends(&self) -> &[Backend] {
-        self.backends.get_or_init(|| backends::discover(&|message| self.tell_once(message)))
+        self.backends.get_or_init(|| {
+            let backends = backends::discover(&|message| self.tell_once(message));
+            ferrule_layers::watch_compiles();
+            backends
+        })
     }
 
     pub fn topology(&self) -> Result<&Topology> {

@@ -37,10 +37,8 @@ pub fn wrap(layers: Layers, next: &'static Table) -> Option<&'static Table> {
     finish();
     next::set(next);
     tracing::start(layers);
-    if layers.times_the_device() {
-        (summary::SHARED.watch_compiles)(record_compile);
-    }
     active::replace(layers);
+    watch_compiles();
     Some(&wrappers::WRAPPERS)
 }
 
@@ -53,6 +51,13 @@ pub fn finish() {
             validation::report_leaks();
         }
     });
+}
+
+/// Asks the adapters to report their compiles. A loader wraps its table before it has any, so it asks again.
+pub fn watch_compiles() {
+    if active::layers().times_the_device() {
+        (summary::Collector::first().watch_compiles)(record_compile);
+    }
 }
 
 /// Adds the compile of a kernel, which has just ended on this thread, to the summary and the trace.

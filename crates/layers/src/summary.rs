@@ -40,14 +40,16 @@ pub struct Collector {
     pub(crate) compile_watcher: extern "C" fn() -> Option<CompileWatcher>,
 }
 
-/// The first adapter's collector, or else this library's.
-pub(crate) static SHARED: LazyLock<&Collector> = LazyLock::new(|| {
-    // SAFETY: the symbol's name stands for this type, and its library stays loaded.
-    process::first_export(SYMBOL).map_or(&Collector::OWN, |address| unsafe { &*address.cast() })
-});
+pub(crate) static SHARED: LazyLock<&Collector> = LazyLock::new(Collector::first);
 
 impl Collector {
     pub const OWN: Self = Self { join, add, leave, number_a_queue, watch_compiles, compile_watcher };
+
+    /// The first adapter's collector, or else this library's.
+    pub(crate) fn first() -> &'static Self {
+        // SAFETY: the symbol's name stands for this type, and its library stays loaded.
+        process::first_export(SYMBOL).map_or(&Self::OWN, |address| unsafe { &*address.cast() })
+    }
 
     pub(crate) fn add(&self, section: Section, name: &str, nanoseconds: u64) {
         // SAFETY: the pointer and length are those of a string.
