@@ -143,7 +143,8 @@ impl Cache {
         let mut total = 0;
         for file in files {
             total += file.bytes;
-            if if file.is_partial { is_old(file.used) } else { total > bytes } {
+            let is_spare = if file.is_partial { is_old(file.used) } else { total > bytes };
+            if is_spare {
                 remove(&file.path)?;
             }
         }
