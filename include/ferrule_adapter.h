@@ -1114,6 +1114,19 @@ typedef struct ferrule_adapter_table_t {
                                         size_t propSize,
                                         void *pPropValue,
                                         size_t *pPropSizeRet);
+    ur_result_t (*ferruleIpcGetHandle)(ur_context_handle_t hContext,
+                                       const void *pMem,
+                                       ferrule_ipc_handle_t *pHandle);
+    ur_result_t (*ferruleIpcOpenHandle)(ur_context_handle_t hContext,
+                                        ur_device_handle_t hDevice,
+                                        const ferrule_ipc_handle_t *pHandle,
+                                        void **ppMem);
+    ur_result_t (*ferruleIpcCloseHandle)(ur_context_handle_t hContext, void *pMem);
+    ur_result_t (*ferruleRegisterHostMemory)(ur_context_handle_t hContext,
+                                             void *pHostMem,
+                                             size_t size,
+                                             ferrule_register_flags_t flags);
+    ur_result_t (*ferruleUnregisterHostMemory)(ur_context_handle_t hContext, void *pHostMem);
 } ferrule_adapter_table_t;
 
 // The one function that an adapter exports. It must not start the driver.

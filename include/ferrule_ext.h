@@ -46,6 +46,10 @@ typedef enum ferrule_device_info_t {
     FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL = 1,
     // `char[]`: why the device cannot run SPIR-V on this machine, or empty if it can.
     FERRULE_DEVICE_INFO_SPIRV_OBSTACLE = 2,
+    // `ur_bool_t`: whether `ferruleIpcGetHandle` and `ferruleIpcOpenHandle` work.
+    FERRULE_DEVICE_INFO_IPC_SUPPORT = 3,
+    // `ur_bool_t`: whether `ferruleRegisterHostMemory` works.
+    FERRULE_DEVICE_INFO_HOST_REGISTER_SUPPORT = 4,
     FERRULE_DEVICE_INFO_FORCE_UINT32 = 2147483647,
 } ferrule_device_info_t;
 
@@ -109,6 +113,17 @@ typedef struct ferrule_kernel_arg_t {
 
 // Host code that runs in queue order. It must not call the runtime or the driver.
 typedef void (*ferrule_host_task_t)(void *pUserData);
+
+// Names a device allocation for any process on this machine. Copy it as bytes. It needs no release.
+typedef struct ferrule_ipc_handle_t {
+    uint8_t bytes[128];
+} ferrule_ipc_handle_t;
+
+// The flags of `ferruleRegisterHostMemory`.
+typedef uint32_t ferrule_register_flags_t;
+
+// Devices will only read the memory, so it may be mapped without write access.
+#define FERRULE_REGISTER_READ_ONLY 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -189,6 +204,27 @@ ur_result_t ferruleDeviceGetInfo(ur_device_handle_t hDevice,
                                  size_t propSize,
                                  void *pPropValue,
                                  size_t *pPropSizeRet);
+
+UR_APIEXPORT
+ur_result_t ferruleIpcGetHandle(ur_context_handle_t hContext,
+                                const void *pMem,
+                                struct ferrule_ipc_handle_t *pHandle);
+
+UR_APIEXPORT
+ur_result_t ferruleIpcOpenHandle(ur_context_handle_t hContext,
+                                 ur_device_handle_t hDevice,
+                                 const struct ferrule_ipc_handle_t *pHandle,
+                                 void **ppMem);
+
+UR_APIEXPORT ur_result_t ferruleIpcCloseHandle(ur_context_handle_t hContext, void *pMem);
+
+UR_APIEXPORT
+ur_result_t ferruleRegisterHostMemory(ur_context_handle_t hContext,
+                                      void *pHostMem,
+                                      size_t size,
+                                      ferrule_register_flags_t flags);
+
+UR_APIEXPORT ur_result_t ferruleUnregisterHostMemory(ur_context_handle_t hContext, void *pHostMem);
 
 #ifdef __cplusplus
 }  // extern "C"

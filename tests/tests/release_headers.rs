@@ -162,6 +162,11 @@ fn the_types_that_translations_read_have_their_headers_layout() {
             UR_USM_MIGRATION_FLAG_DEVICE_TO_HOST,
             UR_DEVICE_TYPE_CUSTOM,
         );
+        if release.translation("urUSMHostAllocRegisterExp").is_some() {
+            header.alias("FERRULE_REGISTER_READ_ONLY", "UR_EXP_USM_HOST_ALLOC_REGISTER_FLAG_READ_ONLY");
+            layout!(header, ur_exp_usm_host_alloc_register_properties_t { flags });
+            constants!(header, FERRULE_REGISTER_READ_ONLY);
+        }
         let checked = header.check().unwrap_or_else(|error| panic!("{}: {error:#}", release.version));
         assert_eq!(checked.absent, [""; 0], "{}", release.version);
     }

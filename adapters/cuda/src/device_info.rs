@@ -49,6 +49,7 @@ attributes! {
     ManagedMemory = 83, MANAGED_MEMORY;
     ConcurrentManagedAccess = 89, CONCURRENT_MANAGED_ACCESS;
     PageableMemoryAccess = 88, PAGEABLE_MEMORY_ACCESS;
+    ReadOnlyRegistration = 113, READ_ONLY_HOST_REGISTER_SUPPORTED;
     HostNativeAtomics = 86, HOST_NATIVE_ATOMIC_SUPPORTED;
     CooperativeLaunch = 95, COOPERATIVE_LAUNCH;
     VirtualMemory = 102, VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;

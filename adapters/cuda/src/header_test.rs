@@ -16,6 +16,7 @@ use crate::{device_info, driver};
 /// Our names for types and fields, and the header's.
 const ALIASES: &[(&str, &str)] = &[
     ("Address", "CUdeviceptr"),
+    ("IpcHandle", "CUipcMemHandle"),
     ("RawContext", "CUcontext"),
     ("RawStream", "CUstream"),
     ("RawEvent", "CUevent"),

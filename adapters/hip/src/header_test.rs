@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ferrule_kit::backend::Address;
+use ferrule_kit::backend::{Address, IpcHandle};
 use ferrule_kit::support::library::Library;
 use ferrule_stream::api;
 use ferrule_stream::api::{
@@ -40,6 +40,7 @@ const SHARED: &[(i64, &str)] = &[
     (EVENT_DISABLE_TIMING as _, "hipEventDisableTiming"),
     (HOST_ALLOC_PORTABLE as _, "hipHostMallocPortable"),
     (HOST_REGISTER_PORTABLE as _, "hipHostRegisterPortable"),
+    (api::IPC_LAZY_PEER_ACCESS as _, "hipIpcMemLazyEnablePeerAccess"),
     (ATTACH_GLOBAL as _, "hipMemAttachGlobal"),
     (MEMORY_HOST as _, "hipMemoryTypeHost"),
     (MEMORY_DEVICE as _, "hipMemoryTypeDevice"),
@@ -80,6 +81,7 @@ const SHARED: &[(i64, &str)] = &[
     (code::PEER_ACCESS_ALREADY_ENABLED as _, "hipErrorPeerAccessAlreadyEnabled"),
     (code::PEER_ACCESS_NOT_ENABLED as _, "hipErrorPeerAccessNotEnabled"),
     (code::ASSERT as _, "hipErrorAssert"),
+    (code::ALREADY_REGISTERED as _, "hipErrorHostMemoryAlreadyRegistered"),
     (code::LAUNCH_FAILED as _, "hipErrorLaunchFailure"),
     (code::COOPERATIVE_LAUNCH_TOO_LARGE as _, "hipErrorCooperativeLaunchTooLarge"),
     (code::NOT_SUPPORTED as _, "hipErrorNotSupported"),
@@ -101,8 +103,21 @@ fn size_of_type(name: &str) -> Option<usize> {
     macro_rules! sizes {
         ($($type:ty),+) => { [$((stringify!($type), size_of::<$type>())),+] };
     }
-    let known =
-        sizes!(u8, u16, i32, u32, f32, u64, usize, Address, [u8; 16], HostFunction, Properties, Copy3d);
+    let known = sizes!(
+        u8,
+        u16,
+        i32,
+        u32,
+        f32,
+        u64,
+        usize,
+        Address,
+        IpcHandle,
+        [u8; 16],
+        HostFunction,
+        Properties,
+        Copy3d
+    );
     let structs =
         sizes!(KernelParams, MemsetParams, ArrayDesc, TextureDesc, Location, PhysicalProperties, AccessDesc);
     let size = known.iter().chain(&structs).find(|(known, _)| *known == name).map(|(_, size)| *size);

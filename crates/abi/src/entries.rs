@@ -1144,6 +1144,18 @@ macro_rules! attributed_adapter_entries {
                 hDevice: ur_device_handle_t, propName: Raw<ferrule_device_info_t>,
                 propSize: usize | #[optional] pPropValue: *mut c_void | #[out, optional] pPropSizeRet: *mut usize
             ) via [hDevice];
+            fn ferruleIpcGetHandle(
+                hContext: ur_context_handle_t, pMem: *const c_void, pHandle: *mut ferrule_ipc_handle_t
+            ) via [hContext];
+            fn ferruleIpcOpenHandle(
+                hContext: ur_context_handle_t, hDevice: ur_device_handle_t, pHandle: *const ferrule_ipc_handle_t,
+                #[out] ppMem: *mut *mut c_void
+            ) via [hContext];
+            fn ferruleIpcCloseHandle(hContext: ur_context_handle_t, pMem: *mut c_void) via [hContext];
+            fn ferruleRegisterHostMemory(
+                hContext: ur_context_handle_t, pHostMem: *mut c_void, size: usize, flags: ferrule_register_flags_t
+            ) via [hContext];
+            fn ferruleUnregisterHostMemory(hContext: ur_context_handle_t, pHostMem: *mut c_void) via [hContext];
         }
     };
 }

@@ -59,6 +59,25 @@ pub struct ferrule_kernel_arg_t {
 /// Host code that runs in queue order. It must not call the runtime or the driver.
 pub type ferrule_host_task_t = Option<unsafe extern "C" fn(pUserData: *mut c_void)>;
 
+/// Names a device allocation for any process on this machine. Copy it as bytes. It needs no release.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ferrule_ipc_handle_t {
+    pub bytes: [u8; 128],
+}
+
+impl Default for ferrule_ipc_handle_t {
+    fn default() -> Self {
+        Self { bytes: [0; _] }
+    }
+}
+
+/// The flags of `ferruleRegisterHostMemory`.
+pub type ferrule_register_flags_t = u32;
+
+/// Devices will only read the memory, so it may be mapped without write access.
+pub const FERRULE_REGISTER_READ_ONLY: ferrule_register_flags_t = 1;
+
 /// The queries of `ferruleDeviceGetInfo`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr)]
@@ -69,6 +88,10 @@ pub enum ferrule_device_info_t {
     FERRULE_DEVICE_INFO_HIDDEN_FROM_SYCL = 1,
     /// `char[]`: why the device cannot run SPIR-V on this machine, or empty if it can.
     FERRULE_DEVICE_INFO_SPIRV_OBSTACLE = 2,
+    /// `ur_bool_t`: whether `ferruleIpcGetHandle` and `ferruleIpcOpenHandle` work.
+    FERRULE_DEVICE_INFO_IPC_SUPPORT = 3,
+    /// `ur_bool_t`: whether `ferruleRegisterHostMemory` works.
+    FERRULE_DEVICE_INFO_HOST_REGISTER_SUPPORT = 4,
     FERRULE_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff,
 }
 

@@ -10,8 +10,8 @@ use ferrule_support::BackendName;
 use ferrule_support::sync::Mutex;
 
 use crate::backend::{
-    Address, Backend, Build, Command, Description, Event as _, MemoryKind, Object, Order, Progress,
-    QueueOptions, Timestamps, Unsupported,
+    Address, Backend, Build, Command, Description, Event as _, Features, IpcHandle, MemoryKind, Object,
+    Order, Progress, QueueOptions, Sharing, Timestamps, Unsupported,
 };
 use crate::boundary::{Awaited, EventCallback, FromRaw};
 use crate::model::{Adapter, Cache as _, Flags, Handle, Queue, Request, Retiring, Work};
@@ -57,7 +57,9 @@ impl Backend for Model {
     type PhysicalMemory = Unsupported;
 
     fn discover() -> Result<Vec<backend::Platform<Self>>> {
-        Ok(vec![backend::Platform::new("model", "", "", vec![ModelDevice(Description::unlimited("model"))])])
+        let description =
+            Description { features: Features::HOST_REGISTRATION, ..Description::unlimited("model") };
+        Ok(vec![backend::Platform::new("model", "", "", vec![ModelDevice(description)])])
     }
 
     fn create_context(_: &[&'static ModelDevice]) -> Result<Self> {
@@ -90,8 +92,36 @@ impl backend::Context<Model> for Model {
         Ok(())
     }
 
+    fn sharing(&self) -> Result<&dyn Sharing<Model>> {
+        Ok(self)
+    }
+
     fn build(&self, _: &Build<Model>, _: &mut String) -> Result<Unsupported> {
         Err(Error::unsupported("programs"))
+    }
+}
+
+impl Sharing<Model> for Model {
+    fn export(&self, _: &'static ModelDevice, _: Address) -> Result<(IpcHandle, Address)> {
+        Err(Error::unsupported("IPC"))
+    }
+
+    fn open(&self, _: &'static ModelDevice, _: IpcHandle) -> Result<Address> {
+        Err(Error::unsupported("IPC"))
+    }
+
+    unsafe fn close(&self, _: &'static ModelDevice, _: Address) -> Result {
+        Err(Error::unsupported("IPC"))
+    }
+
+    unsafe fn register(&self, _: Address, _: usize, _: bool) -> Result {
+        thread::yield_now();
+        Ok(())
+    }
+
+    unsafe fn unregister(&self, _: Address) -> Result {
+        thread::yield_now();
+        Ok(())
     }
 }
 
@@ -244,5 +274,19 @@ fn a_free_does_not_look_at_idle_queues() {
         let block = context.allocate(&Request::plain(Some(queue.device()), 64), None).unwrap();
         context.heap.free(block).unwrap();
         assert!(idle.iter().all(|queue| !queue.tracked.is_active()));
+    });
+}
+
+#[test]
+fn registered_memory_is_given_back_only_after_its_work() {
+    check(|queue, _| {
+        let context = &queue.context;
+        for _ in 0..2 {
+            let memory = backend::Context::allocate(&Model, MemoryKind::Host, None, 64).unwrap();
+            api::ferruleRegisterHostMemory(context, memory, 64, Flags(0)).unwrap();
+            let work = submit(queue);
+            api::ferruleUnregisterHostMemory(context, memory).unwrap();
+            assert!(work.is_complete() && context.find_allocation(memory).unwrap().is_none());
+        }
     });
 }

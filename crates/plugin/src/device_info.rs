@@ -32,10 +32,9 @@ pub unsafe extern "C" fn get(
             Answer::False => reply(&[0]),
             Answer::Unsupported => Err(UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION.into()),
             Answer::SameAs(name) => ask(name.into())(room, value, size).into_result(),
-            Answer::HostTaskSupport => {
-                let name = FERRULE_DEVICE_INFO_HOST_TASK_SUPPORT.into();
+            Answer::Ferrule(name) => {
                 // SAFETY: the caller's arguments.
-                unsafe { api.ferruleDeviceGetInfo(device, name, room, value, size) }.into_result()
+                unsafe { api.ferruleDeviceGetInfo(device, name.into(), room, value, size) }.into_result()
             }
             Answer::IsIntegratedGpu => {
                 let kind: Raw<ur_device_type_t> = query::value(ask(UR_DEVICE_INFO_TYPE.into()))?;

@@ -51,6 +51,10 @@ fn function(release: &Release, adapter: &ferrule_adapter_table_t, name: &str) ->
         Translation::DirectedPrefetch => translate::prefetch as _,
         Translation::AppendDirectedPrefetch => translate::append_prefetch as _,
         Translation::DeviceGetWithCustom => translate::device_get as _,
+        Translation::IpcGet => translate::ipc_get as _,
+        Translation::IpcPut => translate::ipc_put as _,
+        Translation::IpcOpen => translate::ipc_open as _,
+        Translation::RegisterWithProperties => translate::register as _,
         Translation::DeviceInfo => device_info::get as _,
     }
 }

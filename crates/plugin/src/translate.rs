@@ -1,6 +1,6 @@
 //! The functions of oneAPI 2026 whose parameters or values are not the adapter table's.
 //!
-//! Each passes on what its caller vouched for. None allocates, locks or can panic.
+//! Each passes on what its caller vouched for. None locks or can panic.
 
 use std::ffi::{c_char, c_void};
 
@@ -139,6 +139,44 @@ translations! {
             return session::none_found(count);
         }
         api.urDeviceGet(platform, kind, room, devices, count)
+    }
+
+    /// oneAPI's handle lives in memory of the adapter's until [`ipc_put`].
+    fn ipc_get(api, context: ur_context_handle_t, memory: *mut c_void, data: *mut *mut c_void, size: *mut usize) {
+        let mut handle = ferrule_ipc_handle_t::default();
+        let status = api.ferruleIpcGetHandle(context, memory, &mut handle);
+        if let Some(data) = data.as_mut().filter(|_| status == Status::SUCCESS) {
+            *data = Box::into_raw(Box::new(handle)).cast();
+        }
+        if let Some(size) = size.as_mut() {
+            *size = size_of_val(&handle);
+        }
+        status
+    }
+
+    fn ipc_put(_api, _context: ur_context_handle_t, data: *mut ferrule_ipc_handle_t) {
+        if data.is_null() {
+            return UR_RESULT_ERROR_INVALID_NULL_POINTER.into();
+        }
+        drop(Box::from_raw(data));
+        Status::SUCCESS
+    }
+
+    fn ipc_open(
+        api, context: ur_context_handle_t, device: ur_device_handle_t, data: *const ferrule_ipc_handle_t,
+        size: usize, memory: *mut *mut c_void,
+    ) {
+        if size != size_of::<ferrule_ipc_handle_t>() {
+            return UR_RESULT_ERROR_INVALID_VALUE.into();
+        }
+        api.ferruleIpcOpenHandle(context, device, data, memory)
+    }
+
+    fn register(
+        api, context: ur_context_handle_t, memory: *mut c_void, size: usize,
+        properties: *const ur_exp_usm_host_alloc_register_properties_t,
+    ) {
+        api.ferruleRegisterHostMemory(context, memory, size, properties.as_ref().map_or(0, |given| given.flags))
     }
 }
 

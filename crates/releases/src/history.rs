@@ -2,12 +2,12 @@
 
 use ferrule_abi::*;
 
-use crate::Answer::{False, HostTaskSupport, IsIntegratedGpu, MaxWorkGroups, SameAs, Unsupported};
+use crate::Answer::{False, Ferrule, IsIntegratedGpu, MaxWorkGroups, SameAs, Unsupported};
 use crate::Edit::{After, Before, Remove};
 use crate::Translation::{
     AppendDirectedPrefetch, BuildWithFlags, CompileWithFlags, DeviceGetWithCustom, DeviceInfo,
-    DirectedPrefetch, HostTask, ImageCopyWithTypes, Launch, LaunchWithArgs, LinkWithFlags, Renamed,
-    SuggestedSizeWithArgs,
+    DirectedPrefetch, HostTask, ImageCopyWithTypes, IpcGet, IpcOpen, IpcPut, Launch, LaunchWithArgs,
+    LinkWithFlags, RegisterWithProperties, Renamed, SuggestedSizeWithArgs,
 };
 use crate::{DeviceQuery, Release, Version};
 
@@ -78,9 +78,13 @@ const RELEASE_2026_0: Release = Release {
         ("urCommandBufferAppendUSMPrefetchExp", AppendDirectedPrefetch),
         ("urDeviceGet", DeviceGetWithCustom),
         ("urDeviceGetInfo", DeviceInfo),
+        ("urIPCGetMemHandleExp", IpcGet),
+        ("urIPCPutMemHandleExp", IpcPut),
+        ("urIPCOpenMemHandleExp", IpcOpen),
+        ("urIPCCloseMemHandleExp", Renamed("ferruleIpcCloseHandle")),
     ],
     device_queries: &[
-        DeviceQuery("IPC_MEMORY_SUPPORT_EXP", 0x2023, False),
+        DeviceQuery("IPC_MEMORY_SUPPORT_EXP", 0x2023, Ferrule(FERRULE_DEVICE_INFO_IPC_SUPPORT)),
         DeviceQuery("CLOCK_SUB_GROUP_SUPPORT_EXP", 0x2060, False),
         DeviceQuery("CLOCK_WORK_GROUP_SUPPORT_EXP", 0x2061, False),
         DeviceQuery("CLOCK_DEVICE_SUPPORT_EXP", 0x2062, False),
@@ -88,7 +92,7 @@ const RELEASE_2026_0: Release = Release {
         DeviceQuery("GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP", 0x2080, False),
         DeviceQuery("DEVICE_WAIT_SUPPORT_EXP", 0x6002, False),
         DeviceQuery("DYNAMIC_LINK_SUPPORT_EXP", 0x6003, False),
-        DeviceQuery("ENQUEUE_HOST_TASK_SUPPORT_EXP", 0x9000, HostTaskSupport),
+        DeviceQuery("ENQUEUE_HOST_TASK_SUPPORT_EXP", 0x9000, Ferrule(FERRULE_DEVICE_INFO_HOST_TASK_SUPPORT)),
     ],
 };
 
@@ -130,6 +134,8 @@ const RELEASE_2026_2: Release = Release {
     ],
     translations: &[
         ("urKernelGetSuggestedLocalWorkSizeWithArgs", SuggestedSizeWithArgs),
+        ("urUSMHostAllocRegisterExp", RegisterWithProperties),
+        ("urUSMHostAllocUnregisterExp", Renamed("ferruleUnregisterHostMemory")),
         (
             "urCommandBufferAppendKernelLaunchWithArgsExp",
             Renamed("ferruleCommandBufferAppendKernelLaunchWithArgs"),
@@ -148,7 +154,7 @@ const RELEASE_2026_2: Release = Release {
         DeviceQuery("IPC_PHYSICAL_MEMORY_SUPPORT_EXP", 0x2024, False),
         DeviceQuery("REUSABLE_EVENTS_SUPPORT_EXP", 0x2025, False),
         DeviceQuery("IPC_EVENT_SUPPORT_EXP", 0x2026, False),
-        DeviceQuery("USM_HOST_ALLOC_REGISTER_SUPPORT_EXP", 0x2090, False),
+        DeviceQuery("USM_HOST_ALLOC_REGISTER_SUPPORT_EXP", 0x2090, Ferrule(FERRULE_DEVICE_INFO_HOST_REGISTER_SUPPORT)),
         DeviceQuery("PER_EVENT_PROFILING_SUPPORT_EXP", 0x20a0, False),
     ],
 };

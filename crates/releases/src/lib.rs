@@ -13,7 +13,7 @@ mod version;
 use std::path::Path;
 
 pub use elf::Elf;
-use ferrule_abi::ur_device_info_t;
+use ferrule_abi::{ferrule_device_info_t, ur_device_info_t};
 pub use history::RELEASES;
 pub use version::Version;
 
@@ -51,6 +51,10 @@ pub enum Translation {
     DirectedPrefetch,
     AppendDirectedPrefetch,
     DeviceGetWithCustom,
+    IpcGet,
+    IpcPut,
+    IpcOpen,
+    RegisterWithProperties,
     DeviceInfo,
 }
 
@@ -65,7 +69,8 @@ pub enum Answer {
     /// An optional query.
     Unsupported,
     SameAs(ur_device_info_t),
-    HostTaskSupport,
+    /// One of `ferruleDeviceGetInfo`.
+    Ferrule(ferrule_device_info_t),
     IsIntegratedGpu,
     MaxWorkGroups,
 }

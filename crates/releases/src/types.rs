@@ -36,3 +36,12 @@ pub struct ur_kernel_launch_workgroup_property_t {
     pub pNext: *mut c_void,
     pub workgroup_mem_size: usize,
 }
+
+/// Its flags are those of `ferruleRegisterHostMemory`.
+#[repr(C)]
+#[derive(Default)]
+pub struct ur_exp_usm_host_alloc_register_properties_t {
+    pub stype: u32,
+    pub pNext: *mut c_void,
+    pub flags: u32,
+}

@@ -13,6 +13,7 @@ use crate::api::{
 use crate::device::Device;
 use crate::fill::Memset;
 use crate::gpu::{Gpu, hint};
+use crate::pointer::kind_of;
 use crate::submit::Issued;
 use crate::tracked_stream::StreamGuard;
 use crate::vendor::{Engine, RawLaunch, Vendor};
@@ -71,7 +72,7 @@ pub unsafe fn issue<V: Vendor>(
 }
 
 fn is_shared(gpu: &Gpu, address: Address) -> Result<bool> {
-    Ok(copy::kind_of(gpu.api, address)? == Some(MemoryKind::Shared))
+    Ok(kind_of(gpu.api, address)? == Some(MemoryKind::Shared))
 }
 
 fn advise(gpu: &Gpu, address: Address, size: usize, wanted: ur_usm_advice_flags_t) -> Result {

@@ -3,7 +3,7 @@
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
     self as kit, Address, BindlessImages, Build, Command, ForeignAllocation, HostData, ImageDesc,
-    ImportedModule, MemoryKind, Native, Node, QueueOptions, SamplerDesc, Stage, VirtualMemory,
+    ImportedModule, MemoryKind, Native, Node, QueueOptions, SamplerDesc, Sharing, Stage, VirtualMemory,
 };
 use ferrule_kit::{Error, Result, ensure, error};
 
@@ -15,12 +15,14 @@ use crate::device::Device;
 use crate::event::Event;
 use crate::gpu::{Gpu, hint};
 use crate::graph::{self, Graph};
+use crate::host_memory::Pin;
 use crate::image::{Image, Sampler};
 use crate::kernel::Kernel;
+use crate::pointer::{kind_of, pointer_attributes};
 use crate::program::Module;
 use crate::queue::Queue;
 use crate::vendor::{Engine, Vendor};
-use crate::{copy, host_memory, native};
+use crate::{host_memory, native};
 
 pub struct Context {
     pub devices: Vec<&'static Device>,
@@ -58,7 +60,7 @@ impl Context {
     }
 
     /// Whether opening one of its GPUs now could be opening one that the process will never use.
-    fn awaits_a_choice(&self) -> bool {
+    pub fn awaits_a_choice(&self) -> bool {
         let first = self.first();
         first.driver.has_contexts()
             && self.devices.iter().any(|device| device.gpu.device != first.device)
@@ -173,18 +175,15 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
             return Ok(None);
         }
         let api = self.any_gpu().enter()?;
-        let Some(kind) = copy::kind_of(api, address)? else { return Ok(None) };
-        let [base, size, device] = copy::pointer_attributes(
-            api,
-            address,
-            [POINTER_RANGE_START, POINTER_RANGE_SIZE, POINTER_DEVICE],
-        )?;
+        let Some(kind) = kind_of(api, address)? else { return Ok(None) };
+        let [base, size, device] =
+            pointer_attributes(api, address, [POINTER_RANGE_START, POINTER_RANGE_SIZE, POINTER_DEVICE])?;
         let device = (kind != MemoryKind::Host).then_some(device);
         Ok(Some(ForeignAllocation { kind, base: Address(base), size, device }))
     }
 
     unsafe fn register_host_memory(&self, address: Address, size: usize) -> Result {
-        if self.awaits_a_choice() && host_memory::pin_later(address, size) {
+        if self.awaits_a_choice() && host_memory::pin_later(address, size, Pin::Hint) {
             return Ok(());
         }
         let api = self.any_gpu().enter()?;
@@ -199,6 +198,10 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         let api = self.any_gpu().enter_to_release();
         // SAFETY: the driver checks the address.
         hint(unsafe { api.host_unregister(address) })
+    }
+
+    fn sharing(&self) -> Result<&dyn Sharing<Engine<V>>> {
+        Ok(self)
     }
 
     fn virtual_memory(&self) -> Result<&dyn VirtualMemory<Engine<V>>> {

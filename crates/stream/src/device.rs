@@ -181,6 +181,8 @@ fn features(gpu: &Gpu) -> Result<Features> {
     features.set(Features::SPIRV, gpu.compiler().is_ok());
     features.set(Features::PEER_ACCESS, api.peer_attribute.is_some());
     features.set(Features::HOST_TASKS, api.launch_host.is_some());
+    features.set(Features::IPC, api.ipc_open.is_some());
+    features.set(Features::HOST_REGISTRATION, api.host_register.is_some());
     features
         .set(Features::VIRTUAL_MEMORY, api.address_reserve.is_some() && gpu.has(Attribute::VirtualMemory)?);
     let cooperates = api.launch_cooperative.is_some() && gpu.has(Attribute::CooperativeLaunch)?;

@@ -9,9 +9,9 @@ use ferrule_kit::{Error, Result, ensure};
 use once_cell::sync::OnceCell;
 
 use crate::api::RawFunction;
-use crate::copy;
 use crate::function::{Standalone, place};
 use crate::gpu::Gpu;
+use crate::pointer::kind_of;
 use crate::stream::Stream;
 use crate::vendor::{FillModule, RawLaunch};
 
@@ -117,7 +117,7 @@ impl FillKernel {
     ) -> Result {
         // A memset would be refused, but a kernel would fault and take the device with it.
         ensure!(
-            gpu.reaches_pageable_memory || copy::kind_of(gpu.api, dst)?.is_some(),
+            gpu.reaches_pageable_memory || kind_of(gpu.api, dst)?.is_some(),
             UR_RESULT_ERROR_INVALID_VALUE,
             "the device cannot reach {dst}, which is not USM"
         );

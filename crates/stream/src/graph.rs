@@ -7,6 +7,7 @@ use crate::api::{BoxCopy, FillNode};
 use crate::device::Device;
 use crate::driver_graph::DriverGraph;
 use crate::fill::Memset;
+use crate::pointer::kind_of;
 use crate::vendor::{Attribute, Engine, Vendor};
 use crate::{copy, kernel};
 
@@ -23,7 +24,7 @@ pub fn can_hold<V: Vendor>(device: &Device, command: &Command<Engine<V>>) -> Res
         return Ok(false);
     }
     // A graph reads pageable memory when it is launched, and not in its turn.
-    let is_usable = |address: Address| match copy::kind_of(api, address)? {
+    let is_usable = |address: Address| match kind_of(api, address)? {
         Some(MemoryKind::Shared) => gpu.has(Attribute::ConcurrentManagedAccess),
         kind => Ok(kind.is_some()),
     };

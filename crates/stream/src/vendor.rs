@@ -93,6 +93,7 @@ pub enum Attribute {
     ManagedMemory,
     ConcurrentManagedAccess,
     PageableMemoryAccess,
+    ReadOnlyRegistration,
     HostNativeAtomics,
     CooperativeLaunch,
     VirtualMemory,

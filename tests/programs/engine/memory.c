@@ -185,23 +185,26 @@ static bool is_open(int gpu) {
 }
 
 static void host_memory_first(void) {
-  static uint32_t ordinary[1024];
+  static uint32_t ordinary[1024], registered[1024];
   open_both();
   uint32_t *pinned = new_words(UR_USM_TYPE_HOST, ITEMS);
   TRY(urUSMFree(context, new_block(UR_USM_TYPE_HOST, 2048ul * MiB)));
   TRY(urUSMImportExp(context, ordinary, sizeof ordinary));
+  TRY(ferruleRegisterHostMemory(context, registered, sizeof registered, 0));
+  REQUIRE(kind_of(context, registered) == UR_USM_TYPE_HOST);
   REQUIRE(kind_of(context, pinned) == UR_USM_TYPE_HOST && kind_of(context, &queue) == UR_USM_TYPE_UNKNOWN);
   REQUIRE(!is_open(0) && !is_open(1));
 
   // The queue pays for the start, so that no allocation or launch does.
   queue = new_queue(OUT_OF_ORDER);
-  REQUIRE(is_open(1) && driver_knows(pinned) && driver_knows(ordinary));
+  REQUIRE(is_open(1) && driver_knows(pinned) && driver_knows(ordinary) && driver_knows(registered));
   TRY(urEnqueueUSMFill(queue, pinned, 4, "abcd", 4 * ITEMS, NO_EVENTS));
   TRY(urQueueFinish(queue));
   REQUIRE(memcmp(pinned + LAST, "abcd", 4) == 0);
   TRY(urUSMReleaseExp(context, ordinary));
+  TRY(ferruleUnregisterHostMemory(context, registered));
   new_words(UR_USM_TYPE_HOST, MiB);
-  REQUIRE(!is_open(0) && !driver_knows(ordinary));
+  REQUIRE(!is_open(0) && !driver_knows(ordinary) && !driver_knows(registered));
 }
 
 static void imports_first(void) {

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "../../../examples/c/split.h"
+#include "lender.h"
 #include "rig.h"
 
 // Large enough for staged copies and copy engines.
@@ -281,6 +282,26 @@ static void virtual_memory(void) {
   REQUIRE(read_word(queue, range) == base);
 }
 
+static void sharing(void) {
+  static loan_t loan;
+  static FILE *lender;
+  lender = lender ? lender : borrow(&loan);
+  ur_queue_handle_t queue = new_queue(0);
+  ferrule_ipc_handle_t own_handle;
+  void *theirs, *ours;
+  TRY(ferruleIpcGetHandle(context, new_words(UR_USM_TYPE_DEVICE, ITEMS), &own_handle));
+  TRY(ferruleIpcOpenHandle(context, device, &own_handle, &ours));
+  TRY(ferruleIpcOpenHandle(context, device, &loan.inner, &theirs));
+  TRY(ferruleRegisterHostMemory(context, found, BYTES, 0));
+  TRY(urEnqueueUSMMemcpy(queue, false, ours, theirs, sizeof base, NO_EVENTS));
+  TRY(urEnqueueUSMMemcpy(queue, false, found, ours, sizeof base, NO_EVENTS));
+  TRY(urQueueFinish(queue));
+  REQUIRE(found[0] == LENT + 1);
+  found[0] = 0;
+  ferruleUnregisterHostMemory(context, found);
+  ferruleIpcCloseHandle(context, theirs);
+}
+
 static void partitions(void) {
   ur_device_handle_t root = device, parts[MAX_PARTS];
   uint32_t count = split(root, parts);
@@ -322,6 +343,7 @@ static const struct scenario {
     {"bindless", bindless, CONTEXT},
     {"two_devices", two_devices, NOTHING},
     {"virtual_memory", virtual_memory, CONTEXT},
+    {"sharing", sharing, CONTEXT},
     {"partitions", partitions, NOTHING},
 }, *scenario;
 
@@ -371,6 +393,8 @@ static const char *once(bool may_lose) {
 }
 
 int main(int argc, char **argv) {
+  if (argc == 2 && strcmp(argv[1], "lend") == 0)
+    return lend();
   for (size_t i = 0; i < COUNT(scenarios); i++)
     if (argc > 2 && strcmp(argv[1], scenarios[i].name) == 0)
       scenario = &scenarios[i];

@@ -143,3 +143,18 @@ fn only_the_gpu_in_use_gets_a_context() {
     run_on(Backend::Cuda, "memory", "host_memory_first", &[]);
     run_on(Backend::Cuda, "memory", "imports_first", &[("MOCK_ANY_KERNEL", "1")]);
 }
+
+#[test]
+fn another_process_reads_and_writes_memory_through_its_ipc_handle() {
+    run("sharing", "two_processes", &[("MOCK_DELAY", "200")]);
+}
+
+#[test]
+fn a_context_gives_back_the_memory_that_it_borrowed() {
+    run("sharing", "left_to_the_context", &[]);
+}
+
+#[test]
+fn memory_that_can_only_be_read_can_be_registered() {
+    run("sharing", "read_only_memory", &[("MOCK_DELAY", "200")]);
+}

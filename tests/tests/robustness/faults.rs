@@ -10,12 +10,19 @@ const EVERYWHERE: [&str; 8] =
 
 fn scenarios(backend: Backend) -> Vec<&'static str> {
     let optional: &[&str] = match backend {
-        Backend::Hip => &["overlap", "graph_updates", "bindless", "two_devices", "virtual_memory"],
+        Backend::Hip => &["overlap", "graph_updates", "sharing", "bindless", "two_devices", "virtual_memory"],
         Backend::OpenClMock => &["images", "partitions"],
         Backend::LevelZero => &["images", "two_devices", "virtual_memory", "partitions"],
-        _ => {
-            &["overlap", "graph_updates", "images", "bindless", "two_devices", "virtual_memory", "partitions"]
-        }
+        _ => &[
+            "overlap",
+            "graph_updates",
+            "sharing",
+            "images",
+            "bindless",
+            "two_devices",
+            "virtual_memory",
+            "partitions",
+        ],
     };
     [&EVERYWHERE, optional].concat()
 }

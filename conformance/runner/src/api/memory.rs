@@ -37,6 +37,11 @@ impl<T> Usm<T> {
         std::ptr::with_exposed_provenance_mut(self.address + index * size_of::<T>())
     }
 
+    /// Leaves the free to the caller.
+    pub fn disown(&mut self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(std::mem::take(&mut self.address))
+    }
+
     pub fn bytes(&self) -> usize {
         self.len * size_of::<T>()
     }
@@ -44,7 +49,9 @@ impl<T> Usm<T> {
 
 impl<T> Drop for Usm<T> {
     fn drop(&mut self) {
-        urUSMFree { hContext: self.context.0, pMem: self.at(0) }.ok();
+        if self.address != 0 {
+            urUSMFree { hContext: self.context.0, pMem: self.at(0) }.ok();
+        }
     }
 }
 

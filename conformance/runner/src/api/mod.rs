@@ -20,11 +20,12 @@ pub use command::{
 };
 pub use entries::{
     Entry, Param, adapter_calls, ferruleCommandBufferAppendKernelLaunchWithArgs, ferruleDeviceGetInfo,
-    ferruleEnqueueHostTask, ferruleLoaderGetBackends, ferruleTopologyGetBus, ferruleTopologyGetBusCount,
+    ferruleEnqueueHostTask, ferruleIpcCloseHandle, ferruleIpcGetHandle, ferruleIpcOpenHandle,
+    ferruleLoaderGetBackends, ferruleRegisterHostMemory, ferruleTopologyGetBus, ferruleTopologyGetBusCount,
     ferruleTopologyGetContext, ferruleTopologyGetDescription, ferruleTopologyGetDevice,
     ferruleTopologyGetDeviceCount, ferruleTopologyGetFirstDeviceOnBus, ferruleTopologyGetNearbyCpus,
-    loader_calls, open_loader, urAdapterGet, urAdapterGetLastError, urAdapterSetLoggerCallback,
-    urAdapterSetLoggerCallbackLevel, urBindlessImagesFreeMappedLinearMemoryExp,
+    ferruleUnregisterHostMemory, loader_calls, open_loader, urAdapterGet, urAdapterGetLastError,
+    urAdapterSetLoggerCallback, urAdapterSetLoggerCallbackLevel, urBindlessImagesFreeMappedLinearMemoryExp,
     urBindlessImagesGetImageMemoryHandleTypeSupportExp, urBindlessImagesGetImageSampledHandleSupportExp,
     urBindlessImagesGetImageUnsampledHandleSupportExp, urBindlessImagesImageAllocateExp,
     urBindlessImagesImageCopyExp, urBindlessImagesImageFreeExp, urBindlessImagesImageGetInfoExp,

@@ -27,6 +27,7 @@ mod program;
 mod queue;
 mod random;
 mod rect;
+mod sharing;
 mod topology;
 mod usm;
 mod virtual_memory;
@@ -44,6 +45,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         event::CASES,
         usm::CASES,
         pool::CASES,
+        sharing::CASES,
         virtual_memory::CASES,
         buffer::CASES,
         rect::CASES,

@@ -8,14 +8,16 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use fastrand::Rng;
+use ferrule_abi::*;
 use ferrule_kernels::host_kernels::SLOW_WRITE;
 
 use super::case::Case;
+use super::graph::{GRAPHS, ORDERED, copy_node, graph};
 use super::helpers::{at_once, cases};
 use crate::api::{
     Arg, Command, Event, IN_ORDER, Mem, OUT_OF_ORDER, PROFILING, Queue, SLOW, Test, Usm, barrier, call, copy,
-    counting, fill, fill_buffer, marker, read_buffer, source, target, urEnqueueMemBufferCopy, word,
-    write_buffer,
+    counting, fill, fill_buffer, marker, read_buffer, slot, source, target, urEnqueueMemBufferCopy,
+    urEnqueueUSMDeviceAllocExp, urEnqueueUSMFreeExp, word, write_buffer,
 };
 use crate::progress::report_progress;
 use crate::values;
@@ -204,6 +206,55 @@ impl Strand<'_> {
         self.burst_queue = None;
     }
 
+    /// Goes through memory that is allocated and freed in queue order, and so may be reused while work is pending.
+    fn through_scratch(&mut self, queue: usize, from: usize, to: usize) {
+        if !self.t.says(UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP) {
+            return;
+        }
+        let (address, scratch) = (slot(), self.blocks.len());
+        let allocate = call!(urEnqueueUSMDeviceAllocExp { size: 4 * WORDS, ppMem: &address });
+        let event = Some(self.queues[queue].submit(allocate, &[]));
+        let writer =
+            Some(Step { number: self.note(format!("allocate {scratch} on queue {queue}")), queue, event });
+        let storage = Storage::Usm(Usm::adopt(self.t, address.get(), WORDS));
+        self.blocks.push(Block { storage, model: vec![0; WORDS], writer, readers: Vec::new() });
+        self.mix(from, scratch, 0..WORDS);
+        self.mix(scratch, to, 0..WORDS);
+        self.submit(
+            format!("free {scratch}"),
+            call!(urEnqueueUSMFreeExp { pMem: address.get() }),
+            None,
+            Some(scratch),
+        );
+        if let Some(Block { storage: Storage::Usm(mut memory), .. }) = self.blocks.pop() {
+            memory.disown();
+        }
+    }
+
+    /// A command buffer with a copy to ordinary memory in its middle. It is released while it may still run.
+    fn recorded(&mut self, from: usize, to: usize) {
+        let (Storage::Usm(source), Storage::Usm(memory)) =
+            (&self.blocks[from].storage, &self.blocks[to].storage)
+        else {
+            return;
+        };
+        if !GRAPHS.is_in(self.t) {
+            return;
+        }
+        let (graph, mut room) = (graph(self.t, ORDERED), vec![0; WORDS]);
+        graph.append(self.t.mix(memory, source, 1, WORDS).node(), &[]);
+        graph.append(copy_node(target(&mut room), memory.at(0), 4 * WORDS), &[]);
+        graph.append(self.t.mix(memory, memory, 1, WORDS).node(), &[]);
+        graph.finalize();
+        let what = format!("graph from {from} to {to} with result {}", self.on_host.len());
+        self.submit(what, &graph, Some(from), Some(to));
+        let mixed =
+            |words: &[u32]| words.iter().map(|word| word.wrapping_mul(3).wrapping_add(1)).collect::<Vec<_>>();
+        let middle = mixed(&self.blocks[from].model);
+        self.blocks[to].model = mixed(&middle);
+        self.on_host.push((room, middle));
+    }
+
     fn slow_write(&mut self, to: usize, index: usize) {
         let args = [self.blocks[to].arg(), word(index as u32), word(self.rng.u32(..SLOW / 10))];
         let launch = self.t.launch(&SLOW_WRITE, &args, &[1]).offset(&[index]);
@@ -214,7 +265,7 @@ impl Strand<'_> {
     fn step(&mut self) {
         let (from, to, start) = (self.rng.usize(..BLOCKS), self.rng.usize(..BLOCKS), self.rng.usize(..WORDS));
         let (words, queue) = (start..self.rng.usize(start + 1..=WORDS), self.rng.usize(..self.queues.len()));
-        match self.rng.u8(..20) {
+        match self.rng.u8(..23) {
             0..2 => self.fill(to, words),
             2..4 => self.upload(to, words),
             4..7 => self.download(from),
@@ -226,6 +277,8 @@ impl Strand<'_> {
                 self.queues[queue].push(barrier());
                 self.barriers[queue] = self.note(format!("barrier on queue {queue}"));
             }
+            19..21 => self.through_scratch(queue, from, to),
+            21 => self.recorded(from, to),
             // Commands that are still pending must keep the old memory to themselves.
             _ => {
                 self.download(to);

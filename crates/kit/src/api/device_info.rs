@@ -66,6 +66,8 @@ pub fn ferruleDeviceGetInfo<B: Backend>(
 ) -> Result {
     match query {
         FERRULE_DEVICE_INFO_HOST_TASK_SUPPORT => reply.flag(device.has(Features::HOST_TASKS)),
+        FERRULE_DEVICE_INFO_IPC_SUPPORT => reply.flag(device.has(Features::IPC)),
+        FERRULE_DEVICE_INFO_HOST_REGISTER_SUPPORT => reply.flag(device.has(Features::HOST_REGISTRATION)),
         FERRULE_DEVICE_INFO_SPIRV_OBSTACLE => reply.text(match device.check_spirv() {
             Ok(()) => String::new(),
             Err(error) => device.raw.spirv_obstacle().unwrap_or_else(|| error.to_string()),

@@ -211,6 +211,10 @@ pub fn urUSMImportExp<B: Backend>(context: &Handle<Context<B>>, address: Address
 }
 
 pub fn urUSMReleaseExp<B: Backend>(context: &Handle<Context<B>>, address: Address) -> Result {
+    // Registered memory stays pinned, whatever hints are given about it.
+    if context.attachments.find(address).is_some() {
+        return Ok(());
+    }
     context.timeline.now().wait()?;
     // SAFETY: the C API requires that the memory is no longer in use.
     unsafe { context.raw.unregister_host_memory(address) }

@@ -3,7 +3,7 @@
 use super::command::Command;
 use super::{
     Access, Address, Backend, BindlessImages, Build, ForeignAllocation, HostData, ImageDesc, ImportedModule,
-    MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, VirtualMemory,
+    MemoryKind, Native, Node, Object, QueueOptions, SamplerDesc, Sharing, VirtualMemory,
 };
 use crate::{Error, Result};
 
@@ -68,6 +68,10 @@ pub trait Context<B: Backend>: Object {
     /// No work may be using the memory.
     unsafe fn unregister_host_memory(&self, _address: Address) -> Result {
         Ok(())
+    }
+
+    fn sharing(&self) -> Result<&dyn Sharing<B>> {
+        Err(Error::unsupported("sharing memory"))
     }
 
     fn virtual_memory(&self) -> Result<&dyn VirtualMemory<B>> {

@@ -65,6 +65,10 @@ bitflags::bitflags! {
         const HOST_TASKS = 1 << 16;
         /// Queues have a native handle that the caller's own driver calls can go to.
         const NATIVE_COMMANDS = 1 << 17;
+        /// Other processes can open its memory: [`super::Sharing`].
+        const IPC = 1 << 18;
+        /// Ordinary memory can be made host USM: [`super::Sharing`].
+        const HOST_REGISTRATION = 1 << 19;
     }
 }
 

@@ -52,6 +52,30 @@ pub trait Buffer: Object + Sized {
     fn sub_buffer(&self, range: Range<usize>, access: Access) -> Result<Self>;
 }
 
+/// A driver's name for one of its allocations, which holds in any process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct IpcHandle(pub [u8; 64]);
+
+/// Memory that a context shares with another process, or with the program's own allocator.
+pub trait Sharing<B: Backend> {
+    /// The handle and the start of the driver's allocation that holds `address`.
+    fn export(&self, device: &'static B::Device, address: Address) -> Result<(IpcHandle, Address)>;
+    /// Maps another process's allocation, and gives its start. Each call needs its own [`Self::close`].
+    fn open(&self, device: &'static B::Device, handle: IpcHandle) -> Result<Address>;
+    /// # Safety
+    /// `start` must be from [`Self::open`], and its user may not touch the memory again.
+    unsafe fn close(&self, device: &'static B::Device, start: Address) -> Result;
+    /// Lets every device of the context reach ordinary memory at the host's address.
+    ///
+    /// # Safety
+    /// The memory must stay allocated until it is unregistered.
+    unsafe fn register(&self, start: Address, size: usize, is_read_only: bool) -> Result;
+    /// # Safety
+    /// No work may be using the memory.
+    unsafe fn unregister(&self, start: Address) -> Result;
+}
+
 /// Address ranges and the memory behind them. `None` for an access means no access at all.
 pub trait VirtualMemory<B: Backend> {
     /// The least and the recommended granularity.

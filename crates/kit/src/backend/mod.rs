@@ -37,7 +37,8 @@ pub use image::{
     SamplerDesc,
 };
 pub use memory::{
-    ALLOCATION_ALIGNMENT, Access, Buffer, ForeignAllocation, HostData, MemoryKind, VirtualMemory,
+    ALLOCATION_ALIGNMENT, Access, Buffer, ForeignAllocation, HostData, IpcHandle, MemoryKind, Sharing,
+    VirtualMemory,
 };
 pub use program::{
     Build, ConstantPlace, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting,

@@ -92,6 +92,7 @@ macro_rules! copied {
 }
 copied!(
     *const ur_buffer_region_t => ur_buffer_region_t,
+    *const ferrule_ipc_handle_t => ferrule_ipc_handle_t,
     *const ur_image_desc_t => ur_image_desc_t,
     *const ur_exp_command_buffer_desc_t => ur_exp_command_buffer_desc_t,
     *mut ur_exp_image_copy_region_t => ur_exp_image_copy_region_t

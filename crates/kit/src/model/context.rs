@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use ferrule_abi::*;
 use ferrule_support::sync::{Mutex, rank};
 
+use super::attachments::Attachments;
 use super::bindless::Bindless;
 use super::callbacks::Callbacks;
 use super::device::{DeviceRef, PerDevice, find_by_native};
@@ -21,6 +22,7 @@ pub struct Context<B: Backend> {
     pub has_one_memory: bool,
     pub timeline: Arc<Timeline<B>>,
     pub heap: Arc<Heap<B>>,
+    pub attachments: Attachments<B>,
     pub device_pools: Mutex<Vec<DevicePools<B>>, rank::DevicePools>,
     pub callbacks: Arc<Callbacks>,
     pub bindless: Bindless<B>,
@@ -56,6 +58,7 @@ impl<B: Backend> Context<B> {
             has_one_memory: distinct.iter().all(|device| device.same_root(first)),
             devices: distinct,
             timeline,
+            attachments: Attachments::default(),
             device_pools: Mutex::default(),
             callbacks: Arc::default(),
             bindless: Bindless::default(),
@@ -121,6 +124,10 @@ impl<B: Backend> Drop for Context<B> {
         }
         self.bindless = Bindless::default();
         self.timeline.close_all();
+        while let Some(attachment) = self.attachments.take(|_| true) {
+            // SAFETY: every queue has finished.
+            _ = B::keeping_current(|| unsafe { attachment.detach(&self.raw) });
+        }
         self.heap.free_everything();
     }
 }

@@ -5,6 +5,7 @@
 
 mod adapter;
 mod arguments;
+mod attachments;
 mod bindless;
 mod budget;
 mod callbacks;
@@ -20,6 +21,7 @@ mod heap;
 mod heap_state;
 mod image;
 mod image_desc;
+mod ipc_handle;
 mod kernel;
 mod memory;
 mod metadata;
@@ -43,6 +45,7 @@ mod work;
 
 pub use adapter::Adapter;
 pub use arguments::{ArgValue, Arguments};
+pub use attachments::{Attachment, Lender};
 pub use bindless::BindlessMemory;
 pub use callbacks::PendingCallback;
 pub use command_buffer::{Append, CommandBuffer, CommandUpdate, RecordedCommand, SyncPoints};
@@ -54,7 +57,9 @@ pub use flags::{Flags, QueueFlags};
 pub use geometry::WorkRange;
 pub use handle::{Handle, Handled, Ref, attach, is_own};
 pub use heap::{Alignment, Request, not_allocated};
+pub use heap_state::Allocation;
 pub use image::{Image, Sampler, make_image};
+pub use ipc_handle::Export;
 pub use kernel::{DeviceKernel, Kernel, LaunchOptions};
 pub use memory::{Buffer, Contents, Memory, MemoryFlags};
 pub use metadata::MetadataValue;

@@ -25,9 +25,14 @@ impl<B: Backend> Context<B> {
         self.run_now(device, |submission| fill.iter().try_for_each(|operation| operation.step(submission)))
     }
 
+    /// As [`super::heap::Heap::find`], with the memory that is attached to the context.
+    fn find_known(&self, address: Address) -> Option<Option<Allocation<B>>> {
+        self.heap.find(address).or_else(|| self.attachments.find(address).map(Some))
+    }
+
     /// The allocation that holds `address`, wherever it came from.
     pub fn find_allocation(&self, address: Address) -> Result<Option<Allocation<B>>> {
-        if let Some(ours) = self.heap.find(address) {
+        if let Some(ours) = self.find_known(address) {
             return Ok(ours);
         }
         let Some(ForeignAllocation { kind, base, size, device }) = self.raw.foreign_allocation(address)?
@@ -41,7 +46,7 @@ impl<B: Backend> Context<B> {
     /// As [`Self::find_allocation`], but without the memory of other contexts, which some drivers cannot tell
     /// from this one's.
     pub fn find_own_allocation(&self, address: Address) -> Result<Option<Allocation<B>>> {
-        if let Some(ours) = self.heap.find(address) {
+        if let Some(ours) = self.find_known(address) {
             return Ok(ours);
         }
         if !self.heap.is_imported.load(Relaxed) && upkeep::caches().iter().any(|cache| cache.owns(address)) {

@@ -8,7 +8,7 @@ mod conv;
 use std::ffi::{c_char, c_void};
 
 pub use conv::{DriverResult, Failure, code};
-use ferrule_kit::backend::Address;
+use ferrule_kit::backend::{Address, IpcHandle};
 use ferrule_kit::support::library::Library;
 pub use types::{
     ACCESS_NONE, ACCESS_READ, ACCESS_READ_WRITE, ADDRESS_BORDER, ADDRESS_CLAMP, ADDRESS_MIRROR, ADDRESS_WRAP,
@@ -18,12 +18,13 @@ pub use types::{
     CONSTANTS, DEVICE_CPU, EVENT_DISABLE_TIMING, FILTER_LINEAR, FILTER_POINT, FORMAT_FLOAT, FORMAT_HALF,
     FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32, FUNCTION_MAX_DYNAMIC_SHARED,
     FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS, FUNCTION_SHARED_BYTES,
-    FUNCTION_SHARED_CARVEOUT, FillNode, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, HostFunction,
-    KernelNode, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST, POINTER_DEVICE, POINTER_IS_MANAGED,
-    POINTER_MEMORY_TYPE, POINTER_RANGE_SIZE, POINTER_RANGE_START, PhysicalProperties, RESOURCE_ARRAY,
-    RESOURCE_LINEAR, RESOURCE_MIPMAP, RESOURCE_PITCHED, RawArray, RawContext, RawEvent, RawExecutable,
-    RawFunction, RawGraph, RawModule, RawNode, RawStream, ResourceDesc, STREAM_NON_BLOCKING,
-    TEXTURE_NORMALIZED, TEXTURE_READ_AS_INTEGER, TEXTURE_SEAMLESS_CUBE_MAP, TEXTURE_SRGB, TextureDesc,
+    FUNCTION_SHARED_CARVEOUT, FillNode, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, HOST_REGISTER_READ_ONLY,
+    HostFunction, IPC_LAZY_PEER_ACCESS, KernelNode, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST,
+    POINTER_DEVICE, POINTER_IS_MANAGED, POINTER_MEMORY_TYPE, POINTER_ON_DEVICE, POINTER_RANGE_SIZE,
+    POINTER_RANGE_START, PhysicalProperties, RESOURCE_ARRAY, RESOURCE_LINEAR, RESOURCE_MIPMAP,
+    RESOURCE_PITCHED, RawArray, RawContext, RawEvent, RawExecutable, RawFunction, RawGraph, RawModule,
+    RawNode, RawStream, ResourceDesc, STREAM_NON_BLOCKING, TEXTURE_NORMALIZED, TEXTURE_READ_AS_INTEGER,
+    TEXTURE_SEAMLESS_CUBE_MAP, TEXTURE_SRGB, TextureDesc,
 };
 
 /// Whose names and numbers to use.
@@ -173,6 +174,10 @@ shared_functions! {
 
         fn host_register(address: Address, size: usize, flags: u32) = "cuMemHostRegister_v2" | "hipHostRegister", relaxed;
         fn host_unregister(address: Address) = "cuMemHostUnregister" | "hipHostUnregister", relaxed;
+        fn ipc_export(handle: *mut IpcHandle, address: Address) = "cuIpcGetMemHandle" | "hipIpcGetMemHandle", relaxed;
+        fn ipc_open(address: *mut Address, handle: IpcHandle, flags: u32)
+            = "cuIpcOpenMemHandle_v2" | "hipIpcOpenMemHandle", relaxed;
+        fn ipc_close(address: Address) = "cuIpcCloseMemHandle" | "hipIpcCloseMemHandle", relaxed;
         fn prefetch(address: Address, size: usize, device: i32, stream: RawStream)
             = "cuMemPrefetchAsync" | "hipMemPrefetchAsync";
         fn advise(address: Address, size: usize, advice: i32, device: i32) = "cuMemAdvise" | "hipMemAdvise", relaxed;

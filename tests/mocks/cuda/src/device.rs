@@ -49,7 +49,7 @@ fn attribute(shape: &Shape, device: usize, attribute: i32) -> Result<usize> {
         88 => shape.pageable_access.into(),
         120 => (architecture() >= 90).into(),
         // What it can do: overlap, map, correct errors, share addresses, manage, cooperate, register.
-        15 | 19 | 31 | 32 | 40 | 41 | 78..=80 | 83 | 89..=91 | 95 | 99 | 102 => 1,
+        15 | 19 | 31 | 32 | 40 | 41 | 78..=80 | 83 | 89..=91 | 95 | 99 | 102 | 113 => 1,
         _ if (1..=143).contains(&attribute) => 0,
         _ => return Err(Error::INVALID_VALUE),
     })

@@ -57,12 +57,13 @@ impl Side {
 }
 
 /// Managed memory counts as host memory, a truth value is one byte, and a size is cut to 32 bits.
-fn describe(memory: Option<Allocation>, attribute: i32, value: Out<u32>) {
+fn describe(memory: Option<Allocation>, address: usize, attribute: i32, value: Out<u32>) {
     let fact = |read: fn(Allocation) -> usize| memory.map_or(0, read);
     match attribute {
         2 => value.offer(fact(|memory| {
             if matches!(memory.kind, Kind::Device | Kind::Internal | Kind::Mapped) { 2 } else { 1 }
         }) as u32),
+        3 => value.cast().offer(memory.map_or(0, |_| address)),
         8 => value.cast().offer(memory.is_some_and(|memory| memory.kind == Kind::Managed)),
         9 => value.cast().offer(memory.map_or(-2, |memory| memory.device as i32)),
         11 => value.cast().offer(fact(|memory| memory.base)),
@@ -81,7 +82,7 @@ mock_core::exports! { |call|
     Does hipDrvPointerGetAttributes(count: u32, attributes: In<i32>, values: In<Out<u32>>, address: usize) {
         Error::INVALID_VALUE.unless(count > 0 && address != 0)?;
         let pairs = attributes.slice(count as usize)?.iter().zip(values.slice(count as usize)?);
-        pairs.for_each(|(&attribute, &value)| describe(call.find(address), attribute, value));
+        pairs.for_each(|(&attribute, &value)| describe(call.find(address), address, attribute, value));
         Ok(())
     }
     Does hipMemcpyAsync(to: usize, from: usize, size: usize, direction: u32, stream: Handle) {

@@ -2,6 +2,8 @@
 //! takes a device pointer for its own crashes, as it would on hardware.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr;
 
 /// Of every allocation. It is what textures need.
@@ -17,6 +19,8 @@ pub struct Arena {
     top: usize,
     holes: BTreeMap<usize, usize>,
     open: bool,
+    /// The file behind it, if other processes may map it.
+    file: Option<File>,
 }
 
 /// Inaccessible address space.
@@ -43,10 +47,26 @@ fn footprint(size: usize) -> usize {
 }
 
 impl Arena {
-    pub fn new(length: usize) -> Self {
+    pub fn new(length: usize, is_shareable: bool) -> Self {
         let base = reserve(0, length, false).expect("address space for device memory");
         let holes = BTreeMap::from([(base + ALIGNMENT, length - ALIGNMENT)]);
-        Self { base, length, top: base, holes, open: false }
+        // SAFETY: the descriptor is new, and the mapping replaces only the reservation.
+        let file = is_shareable.then(|| unsafe {
+            let file = File::from_raw_fd(libc::memfd_create(c"mock-device".as_ptr(), libc::MFD_CLOEXEC));
+            file.set_len(length as u64).expect("a file for device memory");
+            let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+            assert_eq!(
+                libc::mmap(base as *mut _, length, libc::PROT_NONE, flags, file.as_raw_fd(), 0) as usize,
+                base
+            );
+            file
+        });
+        Self { base, length, top: base, holes, open: false, file }
+    }
+
+    /// The descriptor of the file that holds `address`, and the offset in it.
+    pub fn place_in_file(&self, address: usize) -> Option<(i32, usize)> {
+        Some((self.file.as_ref()?.as_raw_fd(), address - self.base))
     }
 
     pub fn contains(&self, address: usize) -> bool {

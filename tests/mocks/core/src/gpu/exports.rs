@@ -8,6 +8,7 @@ macro_rules! shared_exports {
         use $crate::gpu::array::Descriptor;
         use $crate::gpu::copy::Fill;
         use $crate::gpu::ffi::{In, Out};
+        use $crate::gpu::ipc::IpcHandle;
         use $crate::gpu::launch::Geometry;
         use $crate::gpu::memory::Kind;
         use $crate::gpu::{Access, Error, Handle, Location, Properties};
@@ -95,6 +96,13 @@ macro_rules! shared_exports {
                 call.register(address, size)
             }
             Ends cuMemHostUnregister | hipHostUnregister(address: usize) { call.unregister(address) }
+            Does cuIpcGetMemHandle | hipIpcGetMemHandle(handle: Out<IpcHandle>, address: usize) {
+                handle.set(call.export(address)?)
+            }
+            Makes cuIpcOpenMemHandle_v2 | hipIpcOpenMemHandle(address: Out<usize>, handle: IpcHandle, flags: u32) {
+                address.set(call.open(handle, flags)?)
+            }
+            Ends cuIpcCloseMemHandle | hipIpcCloseMemHandle(address: usize) { call.close(address) }
             Does cuMemGetAddressRange_v2 | hipMemGetAddressRange(base: Out<usize>, size: Out<usize>, address: usize) {
                 call.context()?;
                 let memory = call.find(address).ok_or(Error::NOT_FOUND)?;

@@ -36,12 +36,13 @@ pub struct Capture {
 const GLOBAL: u32 = 0;
 
 /// What the real drivers refuse during a global capture, unless the calling thread has relaxed that.
-const SPOILERS: [&str; 12] = [
+const SPOILERS: [&str; 13] = [
     "Alloc",
     "Malloc",
     "Free",
     "HostRegister",
     "HostUnregister",
+    "Ipc",
     "StreamQuery",
     "StreamSynchronize",
     "EventQuery",

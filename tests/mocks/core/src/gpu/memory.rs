@@ -10,7 +10,7 @@ use super::{Call, Error, Handle, Result, Shape, Vendor};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Device,
-    /// Device memory of an array or a module, which the caller cannot free.
+    /// Device memory of an array, a module or another process, which the caller cannot free.
     Internal,
     Managed,
     Pinned,
@@ -62,7 +62,7 @@ impl Allocation {
 
 impl Memory {
     pub fn new(shape: &Shape) -> Self {
-        let arena = Arena::new(shape.memory * (shape.devices + 1));
+        let arena = Arena::new(shape.memory * (shape.devices + 1), shape.is_shareable);
         Self { arena, allocations: BTreeMap::new(), used: vec![0; shape.devices + 1] }
     }
 }

@@ -12,6 +12,7 @@ pub mod ffi;
 mod graph;
 mod handles;
 mod host_kernels;
+pub mod ipc;
 pub mod launch;
 pub mod memory;
 pub mod module;
@@ -61,6 +62,7 @@ pub struct State {
     graphs: graph::Graphs,
     images: array::Images,
     memory: memory::Memory,
+    imports: ipc::Imports,
     mappings: virtual_memory::Mappings,
     schedule: schedule::Schedule,
 }
@@ -194,6 +196,7 @@ impl State {
             graphs: graph::Graphs::new(ledger),
             images: array::Images::new(ledger),
             memory: memory::Memory::new(shape),
+            imports: ipc::Imports::default(),
             mappings: virtual_memory::Mappings::new(ledger),
             schedule: schedule::Schedule::new(ledger.knobs),
         }

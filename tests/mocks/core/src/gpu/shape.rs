@@ -21,6 +21,8 @@ pub struct Shape {
     pub pageable_access: bool,
     /// Whether every call that fails is a violation, as under a memory checker.
     pub is_checked: bool,
+    /// Whether other processes can open device memory. That makes it slower.
+    pub is_shareable: bool,
     /// Multiprocessors on each device.
     pub units: u32,
     pub warp: u32,
@@ -60,6 +62,7 @@ impl Shape {
             host_memory: knobs.get("HOST_MEMORY").unwrap_or(memory) << 20,
             pageable_access: knobs.flag("PAGEABLE_ACCESS"),
             is_checked: knobs.flag("CHECKER"),
+            is_shareable: knobs.flag("SHAREABLE"),
             units: knobs.get("UNITS").unwrap_or(16),
             warp: 32,
             registers: knobs.get("REGISTERS").unwrap_or(32),
