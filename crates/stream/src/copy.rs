@@ -23,16 +23,18 @@ pub unsafe fn bytes(
     stream: &StreamGuard,
 ) -> Result<Issued> {
     let gpu = stream.gpu;
+    // Staging waits for the stream, which would spoil the capture of its owner.
     // SAFETY: the caller keeps both ranges, and the driver has said which kind of memory each is.
     unsafe {
         let is_done = match kind_of(gpu.api, src)? {
             Some(MemoryKind::Device) if staging::suits_download(size) && kind_of(gpu.api, dst)?.is_none() => {
-                staging.download(dst, src, size, stream)?
+                !stream.is_in_capture()? && staging.download(dst, src, size, stream)?
             }
             None => {
                 stream.await_host_writers()?;
                 staging::suits_upload(size)
                     && kind_of(gpu.api, dst)? == Some(MemoryKind::Device)
+                    && !stream.is_in_capture()?
                     && staging.upload(dst, src, size, stream)?
             }
             _ => false,

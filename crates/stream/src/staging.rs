@@ -1,6 +1,6 @@
 //! Copies between device memory and pageable memory, through pinned buffers of our own.
 //!
-//! The driver staging buffers such copies on one thread, which fills a tenth of the bus, and takes a detour for small
+//! The driver stages such copies on one thread, which fills a tenth of the bus, and takes a detour for small
 //! reads. Like the driver's, these copies are complete when their call returns.
 
 use std::sync::OnceLock;
@@ -155,7 +155,7 @@ impl Job<'_> {
             };
             helpers.into_iter().map(joined).fold(work(self, own), Result::and)
         });
-        let finished = finish(self.stream);
+        let finished = drain(self.stream);
         self.pool.give_back(staging);
         outcome?;
         finished.map(|()| true)
@@ -180,11 +180,17 @@ impl StagingPool {
         // SAFETY: the buffer is ours until the stream has finished, and the other ranges are the caller's.
         let outcome = unsafe {
             let queued = stream.gpu.driver.copy(buffer.memory, src, size, *stream.handle());
-            queued.and_then(|()| finish(stream)).map(|()| host_copy(dst, buffer.memory, size))
+            queued.and_then(|()| drain(stream)).map(|()| host_copy(dst, buffer.memory, size))
         };
         self.give_back([buffer]);
         outcome.map(|()| true)
     }
+}
+
+/// No copy may be left in flight when a buffer goes back to the pool, even if there is no event to wait with.
+fn drain(stream: &Stream) -> Result {
+    // SAFETY: the stream is alive.
+    finish(stream).inspect_err(|_| _ = unsafe { stream.gpu.api.stream_synchronize(*stream.handle()) })
 }
 
 /// # Safety

@@ -430,7 +430,7 @@ impl<'a> StreamGuard<'a> {
         Ok(())
     }
 
-    fn is_in_capture(&self) -> Result<bool> {
+    pub fn is_in_capture(&self) -> Result<bool> {
         Ok(self.locked.tracked.has_foreign_work() && self.is_being_captured()?)
     }
 }

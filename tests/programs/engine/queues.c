@@ -178,6 +178,26 @@ static void beside_a_capture(void) {
   DRIVER(cuGraphDestroy, hipGraphDestroy, graph);
 }
 
+// The program captures the queue's own stream, and the capture takes in a copy to ordinary memory.
+static void inside_a_capture(void) {
+  start();
+  ur_native_handle_t stream;
+  void *graph, *executable;
+  uint32_t ordinary = 0;
+  aim_iota(words, 3);
+  TRY(launch(ordered, NULL));
+  TRY(urQueueGetNativeHandle(ordered, NULL, &stream));
+  DRIVER(cuStreamBeginCapture_v2, hipStreamBeginCapture, stream, 0);
+  TRY(urEnqueueUSMMemcpy(ordered, false, &ordinary, words, sizeof ordinary, NO_EVENTS));
+  DRIVER(cuStreamEndCapture, hipStreamEndCapture, stream, &graph);
+  DRIVER(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, &executable, graph, 0ull);
+  DRIVER(cuGraphLaunch, hipGraphLaunch, executable, stream);
+  TRY(urQueueFinish(ordered));
+  REQUIRE(ordinary == 3);
+  DRIVER(cuGraphExecDestroy, hipGraphExecDestroy, executable);
+  DRIVER(cuGraphDestroy, hipGraphDestroy, graph);
+}
+
 // 40 launches, a copy to ordinary memory and 40 more. It runs three times, with one launch changed each time.
 static void graph_costs(void) {
   start();
@@ -230,7 +250,7 @@ int main(int argc, char **argv) {
   static const case_t cases[] = {
       CASE(independent_commands),   CASE(copies_pass_kernels),   CASE(native_commands), CASE(first_fill),
       CASE(uploads_and_host_tasks), CASE(upload_after_a_kernel), CASE(blocked_threads), CASE(beside_a_capture),
-      CASE(graph_costs),            CASE(wait_after_shutdown),
+      CASE(graph_costs),            CASE(wait_after_shutdown),   CASE(inside_a_capture),
   };
   if (argc > 1 && strcmp(argv[1], "wait_after_shutdown") == 0)
     atexit(wait_at_exit);

@@ -66,6 +66,11 @@ fn no_stream_is_captured_and_no_capture_is_spoilt() {
 }
 
 #[test]
+fn a_copy_to_ordinary_memory_joins_a_capture_of_its_stream() {
+    run("queues", "inside_a_capture", &[]);
+}
+
+#[test]
 fn an_update_sets_one_node_and_a_copy_of_ordinary_memory_only_splits_the_graph() {
     for report in run("queues", "graph_costs", &[]) {
         let parts = ["AddKernelNode", "GraphInstantiate", "NodeSetParams", "GraphLaunch", "LaunchKernel"];
