@@ -246,26 +246,29 @@ impl Driver for Cuda {
         program::link(self, images, options, log)
     }
 
-    fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
-        program::kernel_names(self, module, image)
+    unsafe fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
+        // SAFETY: the caller's promise.
+        unsafe { program::kernel_names(self, module, image) }
     }
 
-    fn parameter_sizes(
+    unsafe fn parameter_sizes(
         &self,
         function: RawFunction,
         name: &CStr,
         image: &[u8],
     ) -> Result<Option<Vec<usize>>> {
-        program::parameter_sizes(self, function, name, image)
+        // SAFETY: the caller's promise.
+        unsafe { program::parameter_sizes(self, function, name, image) }
     }
 
-    fn identify(&self, function: RawFunction) -> Result<(String, RawModule)> {
+    unsafe fn identify(&self, function: RawFunction) -> Result<(String, RawModule)> {
         // SAFETY: the caller vouches for the function, and the call writes one handle.
         let module = output(|module| unsafe { call!(self, cuFuncGetModule?(module, function)) })?;
-        Ok((program::name_of(self, function)?, module))
+        // SAFETY: the caller's promise.
+        Ok((unsafe { program::name_of(self, function) }?, module))
     }
 
-    fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
+    unsafe fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
         // SAFETY: the caller vouches for the stream, and the call writes one handle.
         Ok(Some(output(|context| unsafe { call!(self, cuStreamGetCtx?(stream, context)) })?))
     }

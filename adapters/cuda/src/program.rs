@@ -119,7 +119,9 @@ pub fn link(cuda: &Cuda, images: &[&[u8]], options: &str, log: &mut String) -> R
     jit.report(linked, log).map_err(blame)?
 }
 
-pub fn kernel_names(cuda: &Cuda, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
+/// # Safety
+/// The module must be loaded.
+pub unsafe fn kernel_names(cuda: &Cuda, module: RawModule, image: &[u8]) -> Result<Vec<String>> {
     let functions = cuda.functions;
     let driver_tells = functions
         .cuModuleGetFunctionCount
@@ -137,16 +139,21 @@ pub fn kernel_names(cuda: &Cuda, module: RawModule, image: &[u8]) -> Result<Vec<
         // SAFETY: there is room for that many handles.
         unsafe { call!(cuda, cuModuleEnumerateFunctions?(functions.as_mut_ptr(), count, module)) }?;
     }
-    functions.into_iter().map(|function| name_of(cuda, function)).collect()
+    // SAFETY: they are the module's own.
+    functions.into_iter().map(|function| unsafe { name_of(cuda, function) }).collect()
 }
 
-pub fn name_of(cuda: &Cuda, function: RawFunction) -> Result<String> {
+/// # Safety
+/// The function's module must be loaded.
+pub unsafe fn name_of(cuda: &Cuda, function: RawFunction) -> Result<String> {
     // SAFETY: the call gives a string that lives as long as the function's module.
     let name = unsafe { CStr::from_ptr(output(|name| call!(cuda, cuFuncGetName?(name, function)))?) };
     Ok(name.to_string_lossy().into_owned())
 }
 
-pub fn parameter_sizes(
+/// # Safety
+/// The function's module must be loaded.
+pub unsafe fn parameter_sizes(
     cuda: &Cuda,
     function: RawFunction,
     name: &CStr,

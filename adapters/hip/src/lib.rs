@@ -268,7 +268,7 @@ impl Driver for Hip {
         linker::link(&objects.collect::<Result<Vec<_>>>()?, &device, log)
     }
 
-    fn kernel_names(&self, _: RawModule, image: &[u8]) -> Result<Vec<String>> {
+    unsafe fn kernel_names(&self, _: RawModule, image: &[u8]) -> Result<Vec<String>> {
         ensure!(
             !image.is_empty(),
             UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
@@ -277,7 +277,12 @@ impl Driver for Hip {
         Ok(self.code(image)?.kernel_names())
     }
 
-    fn parameter_sizes(&self, _: RawFunction, name: &CStr, image: &[u8]) -> Result<Option<Vec<usize>>> {
+    unsafe fn parameter_sizes(
+        &self,
+        _: RawFunction,
+        name: &CStr,
+        image: &[u8],
+    ) -> Result<Option<Vec<usize>>> {
         if image.is_empty() { Ok(None) } else { Ok(self.code(image)?.parameter_sizes(name.to_bytes())) }
     }
 
@@ -290,7 +295,7 @@ impl Driver for Hip {
         if self.limits_cooperation { resident.min(1) } else { resident }
     }
 
-    fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
+    unsafe fn context_of(&self, stream: RawStream) -> Result<Option<RawContext>> {
         let Some(query) = self.hip.hipStreamGetDevice else { return Ok(None) };
         let mut device = 0;
         // SAFETY: it writes one `int`, and the runtime looks the stream up before it uses it.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, host_clock};
 
-use crate::api::{RawEvent, STREAM_NON_BLOCKING, output};
+use crate::api::{STREAM_NON_BLOCKING, output};
 use crate::gpu::{Gpu, is_ready};
 use crate::lazy_event::LazyEvent;
 use crate::stream::Stream;
@@ -61,15 +61,15 @@ impl Clock {
     }
 
     /// The time of a complete event that was recorded while `anchor` was recent.
-    pub fn time_of(&self, gpu: &'static Gpu, event: RawEvent, anchor: &Anchor) -> Result<u64> {
-        let mut nearest = (elapsed(gpu, anchor.lazy.raw(), event)?, anchor.device);
+    pub fn time_of(&self, gpu: &'static Gpu, event: &LazyEvent, anchor: &Anchor) -> Result<u64> {
+        let mut nearest = (elapsed(gpu, &anchor.lazy, event)?, anchor.device);
         if nearest.0 > ANCHOR_REACH {
             // The work waited long for its turn, so the present may be nearer.
             let newest = self.now(gpu)?.0;
-            let mut later = (elapsed(gpu, newest.lazy.raw(), event)?, newest.device);
+            let mut later = (elapsed(gpu, &newest.lazy, event)?, newest.device);
             if later.0 > ANCHOR_REACH {
                 let fresh = self.0.lock().renew(gpu)?;
-                later = (elapsed(gpu, fresh.lazy.raw(), event)?, fresh.device);
+                later = (elapsed(gpu, &fresh.lazy, event)?, fresh.device);
             }
             nearest = std::cmp::min_by_key(nearest, later, |(distance, _)| distance.abs());
         }
@@ -106,7 +106,7 @@ impl State {
         let host = host_clock();
         // Each anchor is measured from the last, so that times on either side of it stay in order.
         let device = match &self.anchor {
-            Some(old) => old.device.saturating_add_signed(elapsed(gpu, old.lazy.raw(), lazy.raw())?),
+            Some(old) => old.device.saturating_add_signed(elapsed(gpu, &old.lazy, &lazy)?),
             None => host,
         };
         Ok(self.anchor.insert(Arc::new(Anchor { lazy, device, host })).clone())
@@ -114,8 +114,8 @@ impl State {
 }
 
 /// The nanoseconds from one complete event to another.
-pub fn elapsed(gpu: &Gpu, from: RawEvent, to: RawEvent) -> Result<i64> {
-    // SAFETY: the call writes one number, and the callers' lazy events keep the events.
-    let milliseconds = output(|time| unsafe { gpu.api.event_elapsed(time, from, to) })?;
+pub fn elapsed(gpu: &Gpu, from: &LazyEvent, to: &LazyEvent) -> Result<i64> {
+    // SAFETY: the call writes one number, and the lazy events keep the events.
+    let milliseconds = output(|time| unsafe { gpu.api.event_elapsed(time, from.raw(), to.raw()) })?;
     Ok((f64::from(milliseconds) * 1e6).round() as i64)
 }

@@ -85,10 +85,14 @@ impl Context {
     }
 
     /// The device that an imported stream belongs to.
-    fn owner_of(&self, stream: RawStream) -> Result<&'static Device> {
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    unsafe fn owner_of(&self, stream: RawStream) -> Result<&'static Device> {
         let gpu = self.callers_gpu()?;
         gpu.enter()?;
-        let context = gpu.driver.context_of(stream)?.map_or_else(|| gpu.context(), Ok)?;
+        // SAFETY: the caller's promise.
+        let context = unsafe { gpu.driver.context_of(stream) }?.map_or_else(|| gpu.context(), Ok)?;
         self.device_with_context(context)?.ok_or_else(|| {
             error!(
                 UR_RESULT_ERROR_INVALID_QUEUE,
@@ -124,14 +128,16 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         wanted: QueueOptions,
     ) -> Result<(Queue, usize, QueueOptions)> {
         let stream = RawStream(queue.handle);
-        let device = device.map_or_else(|| self.owner_of(stream), Ok)?;
+        // SAFETY: the caller's promise.
+        let device = device.map_or_else(|| unsafe { self.owner_of(stream) }, Ok)?;
         // SAFETY: the caller's promise.
         let (queue, options) = unsafe { Queue::import(device, stream, queue.owned, wanted.profiling) }?;
         Ok((queue, device.gpu.device as usize, options))
     }
 
     unsafe fn import_event(&self, event: Native) -> Result<Event> {
-        Ok(Event::import(self.callers_gpu()?, event))
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Event::import(self.callers_gpu()?, event) })
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&'static Device>, size: usize) -> Result<Address> {
@@ -216,7 +222,8 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
         let gpu = self.callers_gpu()?;
         let devices = vec![gpu.device as usize];
         Ok(ImportedModule {
-            module: Module::Native(native::Module::import(gpu, module)),
+            // SAFETY: the caller's promise.
+            module: Module::Native(unsafe { native::Module::import(gpu, module) }),
             stage: Stage::Executable,
             devices,
         })
@@ -225,9 +232,12 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     unsafe fn import_kernel(&self, kernel: Native) -> Result<(Kernel, String, Option<usize>)> {
         let gpu = self.callers_gpu()?;
         gpu.enter()?;
-        let (name, module) = gpu.driver.identify(RawFunction(kernel.handle))?;
-        let kernel =
-            Kernel::Native(native::Kernel::new(gpu, module, RawFunction(kernel.handle), &name, &[])?);
+        // SAFETY: the caller's promise.
+        let (name, module) = unsafe { gpu.driver.identify(RawFunction(kernel.handle)) }?;
+        // SAFETY: the caller's promise.
+        let kernel = Kernel::Native(unsafe {
+            native::Kernel::new(gpu, module, RawFunction(kernel.handle), &name, &[])
+        }?);
         Ok((kernel, name, Some(module.0)))
     }
 
@@ -241,7 +251,8 @@ impl<V: Vendor> kit::Context<Engine<V>> for Context {
     }
 
     unsafe fn import_image(&self, image: Native, desc: &ImageDesc) -> Result<Image> {
-        Image::import(self.callers_gpu()?, image, desc)
+        // SAFETY: the caller's promise.
+        unsafe { Image::import(self.callers_gpu()?, image, desc) }
     }
 
     fn create_sampler(&self, _device: &'static Device, desc: &SamplerDesc) -> Result<Sampler> {

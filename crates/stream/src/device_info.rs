@@ -4,16 +4,16 @@ use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Features, Info};
 
-use crate::Attribute;
-use crate::Attribute::{
+use crate::api::output;
+use crate::device::{Device, text};
+use crate::vendor::Attribute;
+use crate::vendor::Attribute::{
     CacheSize, ClockKilohertz, ComputeMajor, ComputeMinor, ConcurrentManagedAccess, ConstantMemory,
     ErrorCorrection, HostNativeAtomics, Image1dWidth, Image2dHeight, Image2dWidth, Image3dDepth,
     Image3dHeight, Image3dWidth, ImageLayers, ImagePitchAlignment, LinearImageHeight, LinearImagePitch,
     LinearImageWidth, ManagedMemory, MemoryBusWidth, MemoryClockKilohertz, PageableMemoryAccess,
     RegistersPerGroup, WarpSize,
 };
-use crate::api::output;
-use crate::device::{Device, text};
 
 macro_rules! flags {
     ($($flag:ident)|+) => { 0 $(| $flag as u32)+ };

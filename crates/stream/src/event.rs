@@ -41,8 +41,11 @@ impl Event {
         Self { place: Some((tracked.clone(), index)), lazy, timing }
     }
 
-    pub fn import(gpu: &'static Gpu, event: Native) -> Self {
-        Self { place: None, lazy: Arc::new(LazyEvent::import(gpu, event)), timing: None }
+    /// # Safety
+    /// As for [`LazyEvent::import`].
+    pub unsafe fn import(gpu: &'static Gpu, event: Native) -> Self {
+        // SAFETY: the caller's promise.
+        Self { place: None, lazy: Arc::new(unsafe { LazyEvent::import(gpu, event) }), timing: None }
     }
 
     pub fn place(&self) -> Option<(&TrackedStream, u64)> {
@@ -123,8 +126,8 @@ impl kit::Event for Event {
         };
         let gpu = self.lazy.gpu;
         gpu.enter()?;
-        let started = clock.time_of(gpu, start.raw(), anchor)?;
-        let ended = started.saturating_add_signed(elapsed(gpu, start.raw(), self.lazy.raw())?);
+        let started = clock.time_of(gpu, start, anchor)?;
+        let ended = started.saturating_add_signed(elapsed(gpu, start, &self.lazy)?);
         Ok(Timestamps { queued: *queued, submitted: *queued, started, ended })
     }
 

@@ -30,7 +30,6 @@ pub fn place<T: ?Sized>(value: &T) -> *mut c_void {
     from_ref(value).cast_mut().cast()
 }
 
-/// Its module outlives it.
 pub struct Function {
     gpu: &'static Gpu,
     pub raw: RawFunction,
@@ -39,16 +38,22 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn new(gpu: &'static Gpu, raw: RawFunction) -> Self {
+    /// # Safety
+    /// The function's module must outlive the result.
+    pub unsafe fn new(gpu: &'static Gpu, raw: RawFunction) -> Self {
         Self { gpu, raw, allowed_bytes: AtomicUsize::new(0) }
     }
 
     /// The entry `name`, if the module has it. The device must be current.
-    pub fn find(gpu: &'static Gpu, module: RawModule, name: &CStr) -> Result<Option<Self>> {
+    ///
+    /// # Safety
+    /// The module must outlive the result.
+    pub unsafe fn find(gpu: &'static Gpu, module: RawModule, name: &CStr) -> Result<Option<Self>> {
         // SAFETY: the caller keeps the module, and the call writes one handle.
         match output(|function| unsafe { gpu.api.module_function(function, module, name.as_ptr()) }) {
             Err(failure) if failure.code == code::NOT_FOUND || name.is_empty() => Ok(None),
-            found => Ok(Some(Self::new(gpu, found?))),
+            // SAFETY: the caller's promise.
+            found => Ok(Some(unsafe { Self::new(gpu, found?) })),
         }
     }
 

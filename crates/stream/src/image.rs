@@ -12,9 +12,10 @@ use crate::api::{
     FORMAT_HALF, FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32, RESOURCE_ARRAY,
     RawArray, ResourceDesc, code, output,
 };
+use crate::copy;
 use crate::gpu::Gpu;
 use crate::tracked_stream::StreamGuard;
-use crate::{Attribute, Engine, Vendor, copy};
+use crate::vendor::{Attribute, Engine, Vendor};
 
 pub struct Image {
     gpu: &'static Gpu,
@@ -103,10 +104,13 @@ impl Image {
             code::INVALID_VALUE => Error::from(failure).with_code(UR_RESULT_ERROR_INVALID_IMAGE_SIZE),
             _ => failure.into(),
         })?;
-        Self::import(gpu, Native { handle: memory.0, owned: true }, desc)
+        // SAFETY: it was made just now, for this description.
+        unsafe { Self::import(gpu, Native { handle: memory.0, owned: true }, desc) }
     }
 
-    pub fn import(gpu: &'static Gpu, array: Native, desc: &ImageDesc) -> Result<Self> {
+    /// # Safety
+    /// The [`Native`] must be a valid array or mipmap that fits the description.
+    pub unsafe fn import(gpu: &'static Gpu, array: Native, desc: &ImageDesc) -> Result<Self> {
         let mut image =
             Self { gpu, desc: *desc, memory: RawArray(array.handle), owned: array.owned, surface: 0 };
         driver_format(desc.format, desc.bindless)?;
@@ -152,7 +156,8 @@ impl kit::Image for Image {
         self.gpu.enter()?;
         let extent = self.desc.extent.map(|size| size.checked_shr(level).unwrap_or(0).max(1));
         let desc = ImageDesc { extent, mip_levels: 1, ..self.desc };
-        Self::import(self.gpu, Native { handle: self.array(level)?.0, owned: false }, &desc)
+        // SAFETY: the kit keeps a mipmap for as long as its levels.
+        unsafe { Self::import(self.gpu, Native { handle: self.array(level)?.0, owned: false }, &desc) }
     }
 }
 

@@ -176,11 +176,11 @@ impl Driver for Model {
         unused()
     }
 
-    fn kernel_names(&self, _: RawModule, _: &[u8]) -> Result<Vec<String>> {
+    unsafe fn kernel_names(&self, _: RawModule, _: &[u8]) -> Result<Vec<String>> {
         unused()
     }
 
-    fn parameter_sizes(&self, _: RawFunction, _: &CStr, _: &[u8]) -> Result<Option<Vec<usize>>> {
+    unsafe fn parameter_sizes(&self, _: RawFunction, _: &CStr, _: &[u8]) -> Result<Option<Vec<usize>>> {
         unused()
     }
 }

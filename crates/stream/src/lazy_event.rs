@@ -32,7 +32,10 @@ impl LazyEvent {
     }
 
     /// The caller's event. A null handle gives one that is complete.
-    pub fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
+    ///
+    /// # Safety
+    /// The [`Native`] must be a valid event, or null.
+    pub unsafe fn import(gpu: &'static Gpu, Native { handle, owned }: Native) -> Self {
         let raw = if handle == 0 { OnceCell::new() } else { RawEvent(handle).into() };
         let owned = owned || handle == 0;
         Self { gpu, flags: EVENT_DISABLE_TIMING, owned, raw, is_due: AtomicBool::new(false) }

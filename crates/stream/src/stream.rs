@@ -71,8 +71,11 @@ impl Stream {
     }
 
     /// Makes later work wait for the event's last record.
-    pub fn wait_for(&self, event: RawEvent) -> Result {
-        // SAFETY: the stream is alive, and the driver looks the event up.
+    ///
+    /// # Safety
+    /// The event must be alive.
+    pub unsafe fn wait_for(&self, event: RawEvent) -> Result {
+        // SAFETY: the stream is alive, and the caller keeps the event.
         Ok(unsafe { self.gpu.api.stream_wait_event(*self.handle(), event, 0) }?)
     }
 

@@ -249,19 +249,35 @@ pub trait Driver: Sync {
     }
 
     /// The names of a module's entries. `image` is empty for an imported module.
-    fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>>;
+    ///
+    /// # Safety
+    /// The module must be loaded.
+    unsafe fn kernel_names(&self, module: RawModule, image: &[u8]) -> Result<Vec<String>>;
 
     /// The size of each parameter that the caller sets, if the driver or the image tells.
-    fn parameter_sizes(&self, function: RawFunction, name: &CStr, image: &[u8])
-    -> Result<Option<Vec<usize>>>;
+    ///
+    /// # Safety
+    /// The function's module must be loaded.
+    unsafe fn parameter_sizes(
+        &self,
+        function: RawFunction,
+        name: &CStr,
+        image: &[u8],
+    ) -> Result<Option<Vec<usize>>>;
 
     /// The name and the module of a function that the caller brings.
-    fn identify(&self, _function: RawFunction) -> Result<(String, RawModule)> {
+    ///
+    /// # Safety
+    /// The function's module must be loaded.
+    unsafe fn identify(&self, _function: RawFunction) -> Result<(String, RawModule)> {
         Err(Error::unsupported("importing a kernel"))
     }
 
     /// The context of a stream that the caller brings, where the driver tells.
-    fn context_of(&self, _stream: RawStream) -> Result<Option<RawContext>> {
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    unsafe fn context_of(&self, _stream: RawStream) -> Result<Option<RawContext>> {
         Ok(None)
     }
 

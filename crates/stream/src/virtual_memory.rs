@@ -10,7 +10,7 @@ use crate::api::{
 use crate::context::Context;
 use crate::device::Device;
 use crate::gpu::Gpu;
-use crate::{Engine, Vendor};
+use crate::vendor::{Engine, Vendor};
 
 pub struct PhysicalMemory {
     gpu: &'static Gpu,

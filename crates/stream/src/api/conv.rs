@@ -6,8 +6,6 @@ use std::fmt;
 use ferrule_kit::Error;
 use ferrule_kit::abi::*;
 
-use super::{Api, output};
-
 pub mod code {
     /// Ours: the driver lacks the function.
     pub const MISSING: i32 = -1;
@@ -50,10 +48,31 @@ pub mod code {
 
 pub type DriverResult<T = ()> = Result<T, Failure>;
 
+type Lookup = unsafe extern "C" fn(code: i32, words: *mut *const c_char) -> i32;
+
+/// The driver's functions that name and explain a code.
+pub(super) struct Wording {
+    pub name: Option<Lookup>,
+    pub text: Option<Lookup>,
+}
+
+impl Wording {
+    pub const NONE: Self = Self { name: None, text: None };
+
+    fn of(&self, code: i32) -> Option<(&'static CStr, &'static CStr)> {
+        let look_up = |lookup: Option<Lookup>| {
+            let mut words = std::ptr::null();
+            // SAFETY: the call writes one pointer, to a string that the driver keeps.
+            unsafe { (lookup?(code, &mut words) == 0 && !words.is_null()).then(|| CStr::from_ptr(words)) }
+        };
+        look_up(self.name).zip(look_up(self.text))
+    }
+}
+
 /// A driver call that did not succeed. It costs nothing until it becomes an [`Error`].
 #[derive(Clone, Copy)]
 pub struct Failure {
-    pub(super) api: &'static Api,
+    pub(super) wording: &'static Wording,
     pub(super) function: &'static str,
     pub code: i32,
 }
@@ -101,17 +120,11 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { api, function, code } = *self;
+        let Self { wording, function, code } = *self;
         if code == code::MISSING {
             return write!(f, "the driver lacks {function}; a newer one is needed for this");
         }
-        // SAFETY: both calls write one pointer, to a string that the driver keeps.
-        let words = unsafe {
-            let text = |pointer: *const c_char| (!pointer.is_null()).then(|| CStr::from_ptr(pointer));
-            let name = output(|name| api.error_name(code, name)).ok().and_then(text);
-            name.zip(output(|words| api.error_text(code, words)).ok().and_then(text))
-        };
-        match words {
+        match wording.of(code) {
             Some((name, text)) => {
                 write!(f, "{function}: {} ({})", text.to_string_lossy(), name.to_string_lossy())?
             }

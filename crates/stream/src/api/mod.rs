@@ -7,6 +7,7 @@ mod conv;
 
 use std::ffi::{c_char, c_void};
 
+use conv::Wording;
 pub use conv::{DriverResult, Failure, code};
 use ferrule_kit::backend::{Address, IpcHandle};
 use ferrule_kit::support::library::Library;
@@ -15,24 +16,17 @@ pub use types::{
     ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED, ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY,
     ADVISE_UNSET_PREFERRED, ADVISE_UNSET_READ_MOSTLY, ALLOCATION_PINNED, ARRAY_CUBE_MAP, ARRAY_GATHER,
     ARRAY_LAYERED, ARRAY_SURFACE, ATTACH_GLOBAL, AccessDesc, ArrayDesc, BoxCopy, BoxSide, CAPTURE_RELAXED,
-    CONSTANTS, DEVICE_CPU, EVENT_DISABLE_TIMING, FILTER_LINEAR, FILTER_POINT, FORMAT_FLOAT, FORMAT_HALF,
-    FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32, FUNCTION_MAX_DYNAMIC_SHARED,
-    FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS, FUNCTION_SHARED_BYTES,
-    FUNCTION_SHARED_CARVEOUT, FillNode, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE, HOST_REGISTER_READ_ONLY,
-    HostFunction, IPC_LAZY_PEER_ACCESS, KernelNode, LOCATION_DEVICE, Location, MEMORY_DEVICE, MEMORY_HOST,
-    POINTER_DEVICE, POINTER_IS_MANAGED, POINTER_MEMORY_TYPE, POINTER_ON_DEVICE, POINTER_RANGE_SIZE,
-    POINTER_RANGE_START, PhysicalProperties, RESOURCE_ARRAY, RESOURCE_LINEAR, RESOURCE_MIPMAP,
-    RESOURCE_PITCHED, RawArray, RawContext, RawEvent, RawExecutable, RawFunction, RawGraph, RawModule,
-    RawNode, RawStream, ResourceDesc, STREAM_NON_BLOCKING, TEXTURE_NORMALIZED, TEXTURE_READ_AS_INTEGER,
-    TEXTURE_SEAMLESS_CUBE_MAP, TEXTURE_SRGB, TextureDesc,
+    CONSTANTS, DEVICE_CPU, Dialect, EVENT_DISABLE_TIMING, FILTER_LINEAR, FILTER_POINT, FORMAT_FLOAT,
+    FORMAT_HALF, FORMAT_I8, FORMAT_I16, FORMAT_I32, FORMAT_U8, FORMAT_U16, FORMAT_U32,
+    FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
+    FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, FillNode, HOST_ALLOC_PORTABLE, HOST_REGISTER_PORTABLE,
+    HOST_REGISTER_READ_ONLY, HostFunction, IPC_LAZY_PEER_ACCESS, KernelNode, LOCATION_DEVICE, Location,
+    MEMORY_DEVICE, MEMORY_HOST, POINTER_DEVICE, POINTER_IS_MANAGED, POINTER_MEMORY_TYPE, POINTER_ON_DEVICE,
+    POINTER_RANGE_SIZE, POINTER_RANGE_START, PhysicalProperties, RESOURCE_ARRAY, RESOURCE_LINEAR,
+    RESOURCE_MIPMAP, RESOURCE_PITCHED, RawArray, RawContext, RawEvent, RawExecutable, RawFunction, RawGraph,
+    RawModule, RawNode, RawStream, ResourceDesc, STREAM_NON_BLOCKING, TEXTURE_NORMALIZED,
+    TEXTURE_READ_AS_INTEGER, TEXTURE_SEAMLESS_CUBE_MAP, TEXTURE_SRGB, TextureDesc,
 };
-
-/// Whose names and numbers to use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Cuda,
-    Hip,
-}
 
 /// Declares each function once, with its CUDA and its HIP symbol. An empty symbol means that there is none.
 ///
@@ -42,6 +36,7 @@ macro_rules! shared_functions {
         /// One driver's functions. A call to an optional one that it lacks fails as unsupported.
         pub struct Api {
             dialect: Dialect,
+            wording: Wording,
             $($(pub $name: Option<unsafe extern "C" fn($($type),*) -> i32>,)*)*
         }
 
@@ -56,15 +51,16 @@ macro_rules! shared_functions {
             }
 
             #[cfg(test)]
-            pub const EMPTY: Self = Self { dialect: Dialect::Cuda, $($($name: None,)*)* };
+            pub const EMPTY: Self = Self { dialect: Dialect::Cuda, wording: Wording::NONE, $($($name: None,)*)* };
 
             /// Looks the functions up. The error names a required one that is missing.
             ///
             /// # Safety
             /// The library must be the driver of that dialect.
             pub unsafe fn load(library: Library, dialect: Dialect) -> Result<Self, String> {
-                Ok(Self {
+                let api = Self {
                     dialect,
+                    wording: Wording::NONE,
                     $($($name: {
                         let symbol = [$cuda, $hip][dialect as usize];
                         // SAFETY: the caller vouches that the declared type is the symbol's.
@@ -74,7 +70,8 @@ macro_rules! shared_functions {
                         }
                         function
                     },)*)*
-                })
+                };
+                Ok(Self { wording: Wording { name: api.error_name, text: api.error_text }, ..api })
             }
 
             $($(
@@ -255,7 +252,7 @@ impl Api {
             return Ok(());
         }
         self.forget(code);
-        Err(Failure { api: self, code, function })
+        Err(Failure { wording: &self.wording, code, function })
     }
 
     /// HIP 7 keeps a failure until somebody takes it, and the program would take ours for its own.

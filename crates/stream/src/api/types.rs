@@ -4,8 +4,6 @@ use std::ffi::c_void;
 
 use ferrule_kit::backend::Address;
 
-use super::Dialect;
-
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),+ $(,)?) => {$(
         $(#[$doc])*
@@ -239,6 +237,13 @@ constants! {
     ACCESS_NONE: u32 = 0, CU_MEM_ACCESS_FLAGS_PROT_NONE;
     ACCESS_READ: u32 = 1, CU_MEM_ACCESS_FLAGS_PROT_READ;
     ACCESS_READ_WRITE: u32 = 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+}
+
+/// Whose names and numbers to use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Cuda,
+    Hip,
 }
 
 /// The constants that the two number differently.

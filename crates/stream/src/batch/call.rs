@@ -61,7 +61,8 @@ impl Action {
         match self {
             // SAFETY: a held launch has all its parameters.
             Self::Launch(launch) => launch.with_raw(|raw| unsafe { stream.launch(raw) }),
-            Self::Wait(event) => event.get().map_or(Ok(()), |raw| stream.wait_for(raw)),
+            // SAFETY: the lazy event keeps its driver event.
+            Self::Wait(event) => event.get().map_or(Ok(()), |raw| unsafe { stream.wait_for(raw) }),
             Self::Record { event, .. } => event.record(stream),
         }
     }

@@ -30,16 +30,20 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(
+    /// # Safety
+    /// The function must be of the module, which must outlive the result.
+    pub unsafe fn new(
         gpu: &'static Gpu,
         module: RawModule,
         function: RawFunction,
         name: &str,
         image: &[u8],
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
         let parameter_sizes =
-            gpu.driver.parameter_sizes(function, &CString::new(name).unwrap_or_default(), image)?;
-        let plain = Function::new(gpu, function);
+            unsafe { gpu.driver.parameter_sizes(function, &CString::new(name).unwrap_or_default(), image) }?;
+        // SAFETY: the caller's promise.
+        let plain = unsafe { Function::new(gpu, function) };
         Ok(Self {
             gpu,
             module,
@@ -57,12 +61,16 @@ impl Kernel {
             self.gpu.enter()?;
             let name = format!("{}{OFFSET_SUFFIX}", self.name);
             // A checker reports every driver call that fails, so there the entry is first looked for in a list.
-            let names = is_checked().then(|| self.gpu.driver.kernel_names(self.module, &[]).ok()).flatten();
+            // SAFETY: the module outlives its kernel.
+            let names = is_checked()
+                .then(|| unsafe { self.gpu.driver.kernel_names(self.module, &[]) }.ok())
+                .flatten();
             if names.is_some_and(|names| !names.contains(&name)) {
                 return Ok(None);
             }
             let name = CString::new(name).unwrap_or_default();
-            Function::find(self.gpu, self.module, &name)
+            // SAFETY: as above.
+            unsafe { Function::find(self.gpu, self.module, &name) }
         };
         Ok(self.with_offset.get_or_try_init(find)?.as_ref())
     }

@@ -109,7 +109,9 @@ impl Module {
         Ok(Self::new(gpu, images, Some(loaded), true))
     }
 
-    pub fn import(gpu: &'static Gpu, module: Native) -> Self {
+    /// # Safety
+    /// The [`Native`] must be a valid module.
+    pub unsafe fn import(gpu: &'static Gpu, module: Native) -> Self {
         Self::new(gpu, Vec::new(), Some(RawModule(module.handle)), module.owned)
     }
 
@@ -127,17 +129,20 @@ impl Module {
 
     pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
         let module = self.enter()?;
-        let Some(function) = Function::find(self.gpu, module, name)? else {
+        // SAFETY: the kit keeps a module for as long as its kernels.
+        let Some(function) = (unsafe { Function::find(self.gpu, module, name) })? else {
             bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel {name:?}");
         };
         let name = name.to_string_lossy();
-        let mut kernel = Kernel::new(self.gpu, module, function.raw, &name, self.image())?;
+        // SAFETY: as above.
+        let mut kernel = unsafe { Kernel::new(self.gpu, module, function.raw, &name, self.image()) }?;
         kernel.defect = self.defects.get(&*name).cloned();
         Ok(kernel)
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
-        let mut names = self.gpu.driver.kernel_names(self.enter()?, self.image())?;
+        // SAFETY: the module is loaded.
+        let mut names = unsafe { self.gpu.driver.kernel_names(self.enter()?, self.image()) }?;
         names.retain(|name| !name.ends_with(OFFSET_SUFFIX));
         Ok(names)
     }
@@ -164,7 +169,8 @@ impl Module {
 
     /// The drivers show entries alone, and their handle is the only pointer that they give for one.
     pub fn function_pointer(&self, name: &CStr) -> Result<Address> {
-        match Function::find(self.gpu, self.enter()?, name)? {
+        // SAFETY: only its handle is kept.
+        match unsafe { Function::find(self.gpu, self.enter()?, name) }? {
             Some(function) => Ok(Address(function.raw.0)),
             None => bail!(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no entry {name:?}"),
         }
