@@ -20,6 +20,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::support::library::Library;
+use ferrule_kit::support::open_count::OpenCount;
 use ferrule_kit::{Result, bail, ensure, error};
 use ferrule_stream::api::{
     Api, Dialect, DriverResult, RawContext, RawFunction, RawModule, RawStream, code, output,
@@ -114,10 +115,15 @@ impl Vendor for Cuda {
             UR_RESULT_ERROR_UNSUPPORTED_VERSION,
             "the driver has {name}, and 12.0 is needed. Install NVIDIA's driver 525 or later."
         );
+        let opens = OpenCount::of(library);
+        let before = opens.own();
         // SAFETY: the call takes no pointer.
-        if let Err(failure) = unsafe { api.init(0) } {
+        if let Err(failure) = opens.excuse(|| unsafe { api.init(0) }) {
             bail!(UR_RESULT_ERROR_UNINITIALIZED, "{failure}. {NO_DEVICE_ADVICE}");
         }
+
+        // The driver opens itself when it is first initialized. NVIDIA's OpenCL opens it too, and may have done that.
+        let companion = Some(("libnvidia-opencl.so", 1 + u32::from(opens.own() == before)));
 
         let facts = FACTS.get_or_init(|| Facts {
             platform: "NVIDIA CUDA BACKEND",
@@ -132,7 +138,10 @@ impl Vendor for Cuda {
             batching: BatchingFacts {
                 is_measured: version >= OLDEST_BATCHING_DRIVER,
                 library,
+                opens,
+                companion,
                 device_waits: DEVICE_WAITS,
+                kernel_section: ".nv_fatbin",
                 blocking_variable: "CUDA_LAUNCH_BLOCKING",
             },
         });

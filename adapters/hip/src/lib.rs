@@ -20,6 +20,7 @@ use ferrule_jit::compiler::{Compiler, Hiprtc};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Features, Info, Metadata};
 use ferrule_kit::support::library::{self, Library};
+use ferrule_kit::support::open_count::OpenCount;
 use ferrule_kit::support::{BackendName, env};
 use ferrule_kit::{Result, ensure, error};
 use ferrule_stream::api::{Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output};
@@ -118,7 +119,10 @@ impl Vendor for Hip {
             batching: BatchingFacts {
                 is_measured: false,
                 library,
+                opens: OpenCount::of(library),
+                companion: None,
                 device_waits: DEVICE_WAITS,
+                kernel_section: ".hip_fatbin",
                 blocking_variable: "HIP_LAUNCH_BLOCKING",
             },
         };

@@ -10,6 +10,7 @@ use ferrule_kit::abi::ur_device_info_t;
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::support::library::Library;
+use ferrule_kit::support::open_count::OpenCount;
 use ferrule_kit::{Error, Result};
 
 use crate::api::{Api, DriverResult, RawContext, RawFunction, RawModule, RawStream};
@@ -57,8 +58,14 @@ pub struct BatchingFacts {
     /// Whether it has been measured to pay on this version, and so is on by default.
     pub is_measured: bool,
     pub library: Library,
+    pub opens: OpenCount,
+    /// A library of the vendor's that opens the driver but never waits for our work: the beginning of its file's
+    /// name, and how many opens it accounts for.
+    pub companion: Option<(&'static str, u32)>,
     /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
     pub device_waits: &'static [&'static str],
+    /// The section in which the vendor's compiler leaves a library's kernels.
+    pub kernel_section: &'static str,
     /// The driver's variable that makes each launch wait for its kernel.
     pub blocking_variable: &'static str,
 }

@@ -30,11 +30,25 @@ static void only_a_burst(void) {
   check_cells(ordered);
 }
 
+// LIBRARY is loaded, and never called.
+static void library_first(void) {
+  REQUIRE(dlopen(getenv("LIBRARY"), RTLD_LAZY));
+  only_a_burst();
+}
+
+static void library_later(void) {
+  start();
+  REQUIRE(dlopen(getenv("LIBRARY"), RTLD_LAZY));
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+}
+
 #ifdef NAMED
 const char name_in_the_program[] = NAMED;
 #endif
 
 int main(int argc, char **argv) {
-  static const case_t cases[] = {CASE(opened_first), CASE(opened_later), CASE(only_a_burst)};
+  static const case_t cases[] = {CASE(opened_first), CASE(opened_later), CASE(only_a_burst),
+                                 CASE(library_first), CASE(library_later)};
   return run_case(cases, COUNT(cases), argc, argv);
 }

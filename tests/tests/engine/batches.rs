@@ -172,3 +172,22 @@ fn a_program_that_could_look_such_a_wait_up_is_told_apart() {
     let run = command.succeeds();
     assert!(run.stderr.contains("launches are not batched, as the program uses cuCtxSynchronize"), "{run}");
 }
+
+#[test]
+fn a_library_with_a_static_runtime_counts_before_its_first_call() {
+    let library = build(Program::c("tests/programs/engine/static_runtime.c").shared());
+    let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
+    assert_unbatched(&run_on(Backend::Cuda, "device_waits", "library_first", &variables));
+}
+
+#[test]
+fn nvidias_opencl_does_not_count_as_another_user() {
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libnvidia-opencl.so.1");
+    std::fs::copy(build(Program::c("tests/programs/engine/nvidia_opencl.c").shared()), &library).unwrap();
+    for case in ["library_first", "library_later"] {
+        let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
+        let report = run_on(Backend::Cuda, "device_waits", case, &variables);
+        assert!(report.calls_like("GraphLaunch") > 0, "{report}");
+    }
+}

@@ -1,9 +1,10 @@
 //! The held calls of one submitting thread.
 //!
 //! They are made in the order in which they were added, so the driver sees what it would have seen from that
-//! thread. A call that blocks in the driver therefore holds up no other thread's work.
+//! thread. A call that blocks in the driver therefore holds up no stream that the thread has not used.
 
 use std::collections::VecDeque;
+use std::hint::spin_loop;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::thread;
@@ -18,6 +19,9 @@ use crate::vendor::RawLaunch;
 
 /// With more calls than this waiting, the submitting thread makes them itself.
 const MOST_CALLS: u64 = 2048;
+
+/// How often a flush asks again before it yields. The worker is usually out of the driver by then.
+const SPINS: u32 = 500;
 
 /// How many shapes are remembered.
 const MOST_SHAPES: usize = 4096;
@@ -61,9 +65,10 @@ impl Ticket {
     /// Returns once the driver has had every call up to this one. It changes the thread's current device.
     #[inline(never)]
     pub fn flush(self) {
+        let mut spins = 0..SPINS;
         while !self.is_made() {
-            if !self.batch.try_issue(Extent::UpTo(self.position)) {
-                thread::yield_now();
+            if self.batch.try_issue(Extent::UpTo(self.position)).is_none() {
+                spins.next().map_or_else(thread::yield_now, |_| spin_loop());
             }
         }
     }
@@ -126,12 +131,12 @@ impl Batch {
         self.made.0.load(Acquire)
     }
 
-    /// Makes some of the calls, unless another thread is doing so.
-    pub(super) fn try_issue(&self, extent: Extent) -> bool {
-        let Some(mut issuer) = self.issuer.0.try_lock() else { return false };
+    /// Makes some of the calls, unless another thread is doing so. Gives the position that the batch must reach
+    /// before there can be another whole run.
+    pub(super) fn try_issue(&self, extent: Extent) -> Option<u64> {
+        let mut issuer = self.issuer.0.try_lock()?;
         issuer.take(&mut self.inbox.0.lock().calls);
-        issuer.issue(extent, &self.made.0);
-        true
+        Some(issuer.issue(extent, &self.made.0))
     }
 
     pub(super) fn begin_watch(&self) {

@@ -51,13 +51,14 @@ impl Issuer {
         if self.calls.is_empty() { std::mem::swap(&mut self.calls, calls) } else { self.calls.append(calls) }
     }
 
-    /// Makes calls, and counts them in `made`.
-    pub fn issue(&mut self, extent: Extent, made: &AtomicU64) {
+    /// Makes calls, and counts them in `made`. Gives the position at which the next run may be long enough.
+    pub fn issue(&mut self, extent: Extent, made: &AtomicU64) -> u64 {
+        let mut missing = None;
         while !self.calls.is_empty() && !matches!(extent, Extent::UpTo(last) if made.load(Relaxed) >= last) {
             let run = self.run();
-            let wanted = self.burst.clamp(2, PATIENT_LENGTH);
-            if matches!(extent, Extent::WholeRuns) && run.may_grow && run.ends.len() < 1 << wanted.ilog2() {
-                return;
+            if matches!(extent, Extent::WholeRuns) && run.may_grow && run.ends.len() < self.wanted_length() {
+                missing = Some(self.wanted_length() - run.ends.len());
+                break;
             }
             // With few lengths, a loop soon finds a graph that has its kernels already.
             let launches = run.ends.len().checked_ilog2().map_or(0, |logarithm| 1 << logarithm);
@@ -70,6 +71,11 @@ impl Issuer {
         if matches!(extent, Extent::UpTo(_)) && self.calls.is_empty() {
             self.burst = 0;
         }
+        made.load(Relaxed) + (self.calls.len() + missing.unwrap_or(self.wanted_length())) as u64
+    }
+
+    fn wanted_length(&self) -> usize {
+        1 << self.burst.clamp(1, PATIENT_LENGTH).ilog2()
     }
 
     fn run(&self) -> Run {

@@ -5,25 +5,29 @@
 //!
 //! - A loaded object imports or exports one of them, as a vendor's runtime library does.
 //! - The program itself has the name of one, as it does if it is linked to a static runtime.
+//! - A library has kernels of its own and can open the driver, as one that is linked to a static runtime does.
 //! - Anybody else has opened the driver with `dlopen`, as profilers and Python modules do.
 
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferrule_kit::log;
 use ferrule_kit::support::log::Level;
 use ferrule_kit::support::object::{LoadedObject, load_count};
-use ferrule_kit::support::open_count::OpenCount;
 use memchr::memmem;
+use object::elf::FileHeader64;
+use object::read::elf::FileHeader;
+use object::{NativeEndian, ReadCache};
 
 use crate::vendor::{BatchingFacts, Driver};
 
-/// How often the driver has been opened, if the dynamic linker tells.
-static OPENS: OnceLock<Option<OpenCount>> = OnceLock::new();
-
-/// The [`load_count`] at which the loaded objects were last found harmless.
-static SEARCHED: AtomicU64 = AtomicU64::new(0);
+/// The [`load_count`], and the driver's count of opens, at which nobody was last found.
+static SEARCHED_LOADS: AtomicU64 = AtomicU64::new(0);
+static SEARCHED_OPENS: AtomicU32 = AtomicU32::new(0);
 
 /// What was found. It stays, since a library that has been closed again may have left pointers behind.
 static FOUND: OnceLock<String> = OnceLock::new();
@@ -34,39 +38,53 @@ pub fn is_any_known() -> bool {
 
 /// Whether nothing has changed since [`look_for`] found none. It is on the path of every held launch.
 #[inline]
-pub fn are_ruled_out() -> bool {
-    is_opened_here_alone() && SEARCHED.load(Acquire) == load_count()
-}
-
-#[inline]
-fn is_opened_here_alone() -> bool {
-    OPENS.get().and_then(Option::as_ref).is_some_and(|opens| !opens.has_others())
+pub fn are_ruled_out(driver: &dyn Driver) -> bool {
+    driver.facts().batching.opens.total() == Some(SEARCHED_OPENS.load(Acquire))
+        && SEARCHED_LOADS.load(Acquire) == load_count()
 }
 
 /// Searches, if anything has changed, and describes what it has found.
-pub fn look_for(driver: &'static dyn Driver) -> Option<&'static str> {
-    let facts = &driver.facts().batching;
-    OPENS.get_or_init(|| OpenCount::of(facts.library));
-    if !is_any_known() && !are_ruled_out() {
-        let loads = load_count();
-        match search(facts) {
-            Some(user) => {
+pub fn look_for(driver: &dyn Driver) -> Option<&'static str> {
+    if !is_any_known() && !are_ruled_out(driver) {
+        let (facts, loads) = (&driver.facts().batching, load_count());
+        match harmless_opens(facts).and_then(|opens| device_wait(facts).map_or(Ok(opens), Err)) {
+            Ok(opens) => {
+                SEARCHED_OPENS.store(opens, Release);
+                SEARCHED_LOADS.store(loads, Release);
+            }
+            Err(user) => {
                 log(Level::Info, format_args!("launches are not batched, as {}", FOUND.get_or_init(|| user)))
             }
-            None => SEARCHED.store(loads, Release),
         }
     }
     FOUND.get().map(String::as_str)
 }
 
-fn search(facts: &BatchingFacts) -> Option<String> {
-    if !is_opened_here_alone() {
-        return Some("other code has opened the driver".into());
+/// How many opens of the driver an object accounts for, if it is the vendor's companion.
+fn companion_opens(facts: &BatchingFacts, object: &LoadedObject) -> Option<u32> {
+    let (name, opens) = facts.companion?;
+    object.file.to_bytes().rsplit(|&byte| byte == b'/').next()?.starts_with(name.as_bytes()).then_some(opens)
+}
+
+/// How often the driver has been opened, if each time is accounted for.
+fn harmless_opens(facts: &BatchingFacts) -> Result<u32, String> {
+    let companion = LoadedObject::find_map(|object| companion_opens(facts, &object));
+    let expected = facts.opens.own() + companion.unwrap_or(0);
+    match facts.opens.total() {
+        Some(total) if total == expected => Ok(total),
+        Some(_) => Err("other code has opened the driver".into()),
+        None => Err("the dynamic linker does not tell who has opened the driver".into()),
     }
+}
+
+fn device_wait(facts: &BatchingFacts) -> Option<String> {
     let wait_in =
         |bytes: &[u8]| facts.device_waits.iter().find(|name| memmem::find(bytes, name.as_bytes()).is_some());
     let in_library = LoadedObject::find_map(|object| {
-        let name = (!facts.library.is(&object)).then(|| wait_in(object.strings()))??;
+        let is_vendors = facts.library.is(&object) || companion_opens(facts, &object).is_some();
+        let name = (!is_vendors).then(|| {
+            wait_in(object.strings()).or_else(|| has_static_runtime(facts, &object).then_some(&"the driver"))
+        })??;
         let file = if object.file.is_empty() { c"the program" } else { &object.file };
         Some(format!("{} uses {name}", file.to_string_lossy()))
     });
@@ -74,4 +92,14 @@ fn search(facts: &BatchingFacts) -> Option<String> {
     in_library.or_else(|| {
         Some(format!("the program uses {}", LoadedObject::find_map(Some)?.constants().find_map(wait_in)?))
     })
+}
+
+/// Such a library opens the driver only at its first call, which could be a wait.
+fn has_static_runtime(facts: &BatchingFacts, object: &LoadedObject) -> bool {
+    let has_kernels = || {
+        let file = &ReadCache::new(File::open(OsStr::from_bytes(object.file.to_bytes())).ok()?);
+        let sections = FileHeader64::parse(file).ok()?.sections(NativeEndian, file).ok()?;
+        sections.section_by_name(NativeEndian, facts.kernel_section.as_bytes()).map(drop)
+    };
+    memmem::find(object.strings(), b"dlopen\0").is_some() && has_kernels().is_some()
 }

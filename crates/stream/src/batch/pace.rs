@@ -11,7 +11,7 @@ use super::setting::{Setting, setting};
 use super::worker::{WORKERS, Worker};
 use crate::vendor::Driver;
 
-/// The first launches of a burst go straight to the driver, so that the GPU has work.
+/// After a short burst, the first launches of the next go straight to the driver, as a wait is likely to follow.
 const DIRECT_LAUNCHES: u32 = 2;
 
 /// A burst this long is worth waking a worker for, and so is the one after it.
@@ -62,14 +62,15 @@ impl Pace {
     /// The clock is not read for the first launches, so a program that waits after each one pays nothing.
     #[inline(always)]
     fn is_in_burst(&self) -> bool {
-        if self.burst.get() >= DIRECT_LAUNCHES {
+        let direct = if self.previous_burst.get() >= LONG_BURST { 0 } else { DIRECT_LAUNCHES };
+        if self.burst.get() >= direct {
             let now = Instant::now();
             if self.last_launch.replace(Some(now)).is_some_and(|last| now - last > LONGEST_GAP) {
                 self.end_burst();
             }
         }
         self.burst.update(|burst| burst.saturating_add(1));
-        self.burst.get() > DIRECT_LAUNCHES
+        self.burst.get() > direct
     }
 
     fn id(&self) -> usize {
@@ -80,7 +81,7 @@ impl Pace {
     fn batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
         let worker = self.worker.get();
         if worker.is_watching_for(self.id()) {
-            return other_users::are_ruled_out().then_some(&worker.batch);
+            return other_users::are_ruled_out(driver).then_some(&worker.batch);
         }
         if self.burst.get().max(self.previous_burst.get()) >= LONG_BURST {
             // A worker needs a core beside that of the thread which it serves.

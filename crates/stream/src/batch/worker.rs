@@ -158,6 +158,7 @@ impl Worker {
 
         let (first, mut now) = (batch.added(), Instant::now());
         let (mut added, mut last_added, mut last_made) = (first, now, now);
+        let (mut next_run, mut made_here) = (0, 0);
         while now - last_added < timing.linger && !IS_EXITING.load(Relaxed) {
             let before = now;
             while now - before < POLL {
@@ -174,10 +175,12 @@ impl Worker {
             let is_due = now - last_added >= timing.pause || now - last_made >= timing.deadline;
             if made >= added {
                 last_made = now;
-            } else if is_due || added != previous {
-                batch.try_issue(if is_due { Extent::UpTo(added) } else { Extent::WholeRuns });
+            } else if is_due || added >= next_run || made != made_here {
+                let extent = if is_due { Extent::UpTo(added) } else { Extent::WholeRuns };
+                next_run = batch.try_issue(extent).unwrap_or(0);
                 // What is left was added after this look began, or is the short end of what came before.
-                last_made = if batch.made() > made { now } else { last_made };
+                made_here = batch.made();
+                last_made = if made_here > made { now } else { last_made };
                 now = Instant::now();
             }
         }

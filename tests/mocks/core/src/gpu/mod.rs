@@ -127,6 +127,10 @@ impl Gpu {
                     libc::atexit(shut_down);
                 }
             }
+            if name == "cuInit" {
+                // SAFETY: with RTLD_NOLOAD no code runs. NVIDIA's driver opens itself here too.
+                unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+            }
             State::new(&self.shape, self.ledger)
         });
         Ok(())
