@@ -73,8 +73,8 @@ fn libsycl_shows_the_devices_that_ls_does_not_mark_either_way_in() {
         names.len() >= 4 && names.len() < listing.selectors().len(),
         "only native_cpu is marked: {names:?}"
     );
-    for way in ["loader", "adapters"] {
-        let shown = ferrule(&Backend::ALL).args(["run", "--as", way]).arg(&*SYCL_CLIENT).succeeds().stderr;
-        assert_eq!(shown.lines().map(str::trim).collect::<Vec<_>>(), names, "as {way}");
+    for mode in ["loader", "adapters"] {
+        let shown = ferrule(&Backend::ALL).args(["run", "--as", mode]).arg(&*SYCL_CLIENT).succeeds().stderr;
+        assert_eq!(shown.lines().map(str::trim).collect::<Vec<_>>(), names, "as {mode}");
     }
 }

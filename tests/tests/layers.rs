@@ -177,17 +177,17 @@ fn sycl_features() -> PathBuf {
 
 #[test]
 fn a_sycl_program_validates_cleanly_and_is_traced_both_ways_in() {
-    for way in ["loader", "adapters"] {
+    for mode in ["loader", "adapters"] {
         let trace = Trace::new();
         let finished =
-            run(Backend::OpenCl, &["--validate", "--as", way], Some(&trace), sycl_features()).succeeds();
-        assert_eq!(finished.stderr, "", "as {way}");
+            run(Backend::OpenCl, &["--validate", "--as", mode], Some(&trace), sycl_features()).succeeds();
+        assert_eq!(finished.stderr, "", "as {mode}");
         let kernels: Vec<_> = trace
             .with("cat", "device")
             .into_iter()
             .filter(|slice| slice["args"]["symbol"].is_string())
             .collect();
-        assert_eq!(kernels.len(), trace.with("name", "urEnqueueKernelLaunch").len(), "as {way}");
+        assert_eq!(kernels.len(), trace.with("name", "urEnqueueKernelLaunch").len(), "as {mode}");
         assert!(
             kernels.iter().any(|kernel| kernel["name"].as_str().unwrap().starts_with("usm(")),
             "{kernels:?}"
@@ -206,9 +206,9 @@ fn what_libsycl_itself_leaks_is_not_reported() {
 
 #[test]
 fn sycl_ur_trace_prints_each_call_once_both_ways_in() {
-    for way in ["loader", "adapters"] {
-        let mut program = run(Backend::OpenCl, &["--as", way], None, sycl_features());
+    for mode in ["loader", "adapters"] {
+        let mut program = run(Backend::OpenCl, &["--as", mode], None, sycl_features());
         let stdout = program.env("SYCL_UR_TRACE", "2").succeeds().stdout;
-        assert_eq!(stdout.matches("<--- urAdapterRelease(.hAdapter = 0x").count(), 1, "as {way}");
+        assert_eq!(stdout.matches("<--- urAdapterRelease(.hAdapter = 0x").count(), 1, "as {mode}");
     }
 }

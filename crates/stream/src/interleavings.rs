@@ -1,4 +1,4 @@
-//! A model check of streams and their lazily recorded lazy events, over a driver that only keeps positions.
+//! A model check of streams and their lazy events, over a driver that only keeps positions.
 
 use std::ffi::CStr;
 use std::sync::{Arc, LazyLock};

@@ -57,7 +57,10 @@ impl StagingBuffer {
     }
 
     /// Queues a copy that uses one half.
-    fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
+    ///
+    /// # Safety
+    /// One address must be that half's, and the other must have `size` bytes until the stream has finished.
+    unsafe fn send(&mut self, job: &Job, half: usize, dst: Address, src: Address, size: usize) -> Result {
         // SAFETY: the staging buffer is kept until the stream has finished, and so is the caller's memory.
         unsafe { job.stream.gpu.driver.copy(dst, src, size, *job.stream.handle()) }?;
         self.events[half].renew();
@@ -118,7 +121,8 @@ impl Job<'_> {
             }
             // SAFETY: the device has finished with this half, and the source is the caller's.
             unsafe { host_copy(buffer.chunk(half), self.src + offset, size) };
-            buffer.send(self, half, self.dst + offset, buffer.chunk(half), size)?;
+            // SAFETY: the chunk lies in the job's destination.
+            unsafe { buffer.send(self, half, self.dst + offset, buffer.chunk(half), size) }?;
         }
         Ok(())
     }
@@ -127,7 +131,8 @@ impl Job<'_> {
         let mut previous = None;
         for next in self.chunks().map(Some).chain([None]) {
             if let Some((half, offset, size)) = next {
-                buffer.send(self, half, buffer.chunk(half), self.src + offset, size)?;
+                // SAFETY: the chunk lies in the job's source.
+                unsafe { buffer.send(self, half, buffer.chunk(half), self.src + offset, size) }?;
             }
             if let Some((half, offset, size)) = std::mem::replace(&mut previous, next) {
                 buffer.await_half(half)?;

@@ -1,4 +1,4 @@
-//! The books of a context's heap: its slabs, the freed blocks that work may still touch, and what has to go
+//! The state of a context's heap: its slabs, the freed blocks that work may still touch, and what has to go
 //! back to the driver. It lies under the heap's lock, so nothing here calls the driver.
 
 use std::collections::{BTreeMap, VecDeque};

@@ -27,7 +27,7 @@ pub enum Fault {
 pub struct Ledger {
     pub knobs: Knobs,
     settings: OnceLock<Settings>,
-    books: Mutex<Option<Books>>,
+    state: Mutex<Option<LedgerState>>,
 }
 
 struct Settings {
@@ -42,7 +42,7 @@ struct Settings {
 }
 
 #[derive(Default)]
-struct Books {
+struct LedgerState {
     report: Report,
     counted_calls: u64,
     /// The number of the call that [`Ledger::fail_in`] has chosen.
@@ -79,67 +79,67 @@ macro_rules! ledger {
 
 impl Ledger {
     pub const fn new(driver: &'static str) -> Self {
-        Self { knobs: Knobs { driver }, settings: OnceLock::new(), books: Mutex::new(None) }
+        Self { knobs: Knobs { driver }, settings: OnceLock::new(), state: Mutex::new(None) }
     }
 
     /// Counts a call, and says whether it must fail. Every export that can fail starts with this.
     pub fn call(&self, function: &str) -> Option<Fault> {
         let settings = self.settings();
-        self.update(|books| {
-            *count(&mut books.report.calls, function) += 1;
+        self.update(|state| {
+            *count(&mut state.report.calls, function) += 1;
             if settings.fail_only.is_empty() || settings.fail_only.iter().any(|name| name == function) {
-                books.counted_calls += 1;
-                if settings.fail_call.or(books.chosen_call) == Some(books.counted_calls) {
-                    *count(&mut books.report.failed, function) = books.counted_calls;
+                state.counted_calls += 1;
+                if settings.fail_call.or(state.chosen_call) == Some(state.counted_calls) {
+                    *count(&mut state.report.failed, function) = state.counted_calls;
                     return Some(Fault::Injected);
                 }
             }
-            settings.lose_at.filter(|&at| books.counted_calls >= at).map(|_| Fault::Lost)
+            settings.lose_at.filter(|&at| state.counted_calls >= at).map(|_| Fault::Lost)
         })
     }
 
     /// `FAIL_CALL` for a running program: counts from now, and 0 is none. Says whether the last one came.
     pub fn fail_in(&self, calls: u64) -> bool {
-        self.update(|books| {
-            let last = books.chosen_call.replace(books.counted_calls + calls);
-            last.is_some_and(|number| number <= books.counted_calls)
+        self.update(|state| {
+            let last = state.chosen_call.replace(state.counted_calls + calls);
+            last.is_some_and(|number| number <= state.counted_calls)
         })
     }
 
     pub fn created(&self, kind: &str) {
-        self.update(|books| {
-            *count(&mut books.report.created, kind) += 1;
-            *count(&mut books.report.live, kind) += 1;
+        self.update(|state| {
+            *count(&mut state.report.created, kind) += 1;
+            *count(&mut state.report.live, kind) += 1;
         });
     }
 
     pub fn destroyed(&self, kind: &str) {
-        self.update(|books| *count(&mut books.report.live, kind) -= 1);
+        self.update(|state| *count(&mut state.report.live, kind) -= 1);
     }
 
     /// Counts an allocation of `device`, `host` or `shared` memory, as an object and in bytes.
     pub fn allocated(&self, kind: &str, bytes: usize) {
         self.created(kind);
-        self.update(|books| {
-            let held = count(&mut books.bytes, kind);
+        self.update(|state| {
+            let held = count(&mut state.bytes, kind);
             *held += bytes as u64;
-            let peak = count(&mut books.report.peak, kind);
+            let peak = count(&mut state.report.peak, kind);
             *peak = (*peak).max(*held);
         });
     }
 
     pub fn freed(&self, kind: &str, bytes: usize) {
         self.destroyed(kind);
-        self.update(|books| *count(&mut books.bytes, kind) -= bytes as u64);
+        self.update(|state| *count(&mut state.bytes, kind) -= bytes as u64);
     }
 
     /// Notes, and prints, a use of the driver that a real one leaves undefined.
     pub fn violation(&self, what: impl Display) {
-        self.update(|books| {
-            if books.report.violations.len() < MAX_VIOLATIONS {
+        self.update(|state| {
+            if state.report.violations.len() < MAX_VIOLATIONS {
                 let driver = self.knobs.driver;
                 let _ = writeln!(std::io::stderr(), "mock {driver}: violation: {what}");
-                books.report.violations.push(what.to_string());
+                state.report.violations.push(what.to_string());
             }
         });
     }
@@ -170,19 +170,19 @@ impl Ledger {
     pub fn exiting(&self) {
         // A forked child has no report of its own, and the lock may be held by a thread that it lacks.
         if self.settings().process == std::process::id() {
-            self.update(|books| books.exiting = true);
+            self.update(|state| state.exiting = true);
         }
     }
 
     /// Other libraries' destructors still make calls after ours, so from then on each one rewrites the file.
-    fn update<T>(&self, change: impl FnOnce(&mut Books) -> T) -> T {
-        let mut books = self.books.lock();
-        let books = books.get_or_insert_default();
-        let result = change(books);
-        if books.exiting
+    fn update<T>(&self, change: impl FnOnce(&mut LedgerState) -> T) -> T {
+        let mut state = self.state.lock();
+        let state = state.get_or_insert_default();
+        let result = change(state);
+        if state.exiting
             && let Some(path) = &self.settings().report
         {
-            std::fs::write(path, books.report.to_string()).expect("the report can be written");
+            std::fs::write(path, state.report.to_string()).expect("the report can be written");
         }
         result
     }
