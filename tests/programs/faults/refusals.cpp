@@ -161,6 +161,13 @@ static void memory(const sycl::device &device) {
     static char host[4096];
     q.memcpy(host, sycl::malloc_device(16, q), sizeof host);
   });
+  attempt("part_of_constant_data", [&](sycl::queue &q) {
+    static const int data[2048] = {7};
+    int first = 0;
+    sycl::buffer<int> whole(data, range<1>(2048)), part(whole, 0, 1);
+    q.submit([&](sycl::handler &h) { h.copy(sycl::accessor(part, h, sycl::read_only), &first); }).wait();
+    if (first != 7) throw std::logic_error("a wrong value");
+  });
   // A copy with an accessor goes through libsycl's scheduler, which keeps only an error's code.
   attempt("scheduled_copy_past_an_allocation", [&](sycl::queue &q) {
     static char host[4096];

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ferrule_abi::*;
+use ferrule_support::library::has_libsycl;
 
 use super::context::Context;
 use super::device::DeviceRef;
@@ -136,7 +137,8 @@ impl<B: Backend> Handle<Memory<B>> {
         ensure!(size > 0, UR_RESULT_ERROR_INVALID_BUFFER_SIZE, "a sub-buffer cannot be empty");
         let range =
             self.range(origin, size).map_err(|error| error.with_code(UR_RESULT_ERROR_INVALID_BUFFER_SIZE))?;
-        let access = if flags.0 == 0 { self.access } else { flags.access() };
+        // libsycl asks to write every sub-buffer, even of a buffer that it has made read-only.
+        let access = if flags.0 == 0 || has_libsycl() { self.access } else { flags.access() };
         ensure!(
             self.access == Access::ReadWrite || self.access == access,
             UR_RESULT_ERROR_INVALID_VALUE,
