@@ -21,7 +21,9 @@ pub fn urProgramCreateWithIL<B: Backend>(
     out: Out<ur_program_handle_t>,
 ) -> Result {
     let code = SpirvCode { modules: vec![bytes.into()], ..SpirvCode::default() };
-    out.set(Program::from_spirv(context, context.devices.clone(), code, metadata)?.into_raw())
+    let program = Program::from_spirv(context, context.devices.clone(), code, metadata)?;
+    program.note_origin(bytes);
+    out.set(program.into_raw())
 }
 
 pub fn urProgramCreateWithBinary<B: Backend>(
@@ -34,8 +36,9 @@ pub fn urProgramCreateWithBinary<B: Backend>(
     let (first, ImageBytes(bytes)) = binaries[0];
     if let Some(code) = aliased_code(first, bytes)? {
         let devices = binaries.iter().map(|&(device, _)| context.check_device(device).map(|()| device));
-        return out
-            .set(Program::from_spirv(context, devices.collect::<Result<_>>()?, code, metadata)?.into_raw());
+        let program = Program::from_spirv(context, devices.collect::<Result<_>>()?, code, metadata)?;
+        program.note_origin(bytes);
+        return out.set(program.into_raw());
     }
     let checked = binaries.into_iter().map(|(device, ImageBytes(bytes))| {
         context.check_device(device)?;
@@ -43,7 +46,9 @@ pub fn urProgramCreateWithBinary<B: Backend>(
         Ok((device, OwnedImage::new(bytes)?))
     });
     let (devices, images) = checked.collect::<Result<_>>()?;
-    out.set(Program::new(context, devices, Source::Binaries(images), metadata).into_raw())
+    let program = Program::new(context, devices, Source::Binaries(images), metadata);
+    program.note_origin(bytes);
+    out.set(program.into_raw())
 }
 
 fn check_owner<B: Backend>(context: &Handle<Context<B>>, program: &Program<B>) -> Result {

@@ -12,7 +12,8 @@ use super::device::{DeviceRef, PerDevice, find_by_native};
 use super::handle::{Handle, Ref};
 use super::heap::Heap;
 use super::pool_account::{PoolAccount, PoolSettings};
-use super::timeline::{Timeline, TrackedQueue};
+use super::shared_builds::SharedBuilds;
+use super::timeline::{Retiring, Timeline, TrackedQueue};
 use crate::backend::{Backend, Context as _, Features, HostTask, Object as _, QueueOptions};
 use crate::{Error, Result, bail, ensure};
 
@@ -27,6 +28,7 @@ pub struct Context<B: Backend> {
     pub callbacks: Arc<Callbacks>,
     pub bindless: Bindless<B>,
     pub deleters: Mutex<Vec<HostTask>>,
+    pub builds: SharedBuilds<Retiring<B, B::Module>>,
     /// Queues for the kit's own blocking work.
     service: PerDevice<B, Arc<TrackedQueue<B>>>,
     pub raw: Arc<B::Context>,
@@ -63,6 +65,7 @@ impl<B: Backend> Context<B> {
             callbacks: Arc::default(),
             bindless: Bindless::default(),
             deleters: Mutex::default(),
+            builds: SharedBuilds::default(),
             service: PerDevice::default(),
         }))
     }

@@ -33,6 +33,7 @@ mod program;
 mod queue;
 mod recorded_launch;
 mod rect;
+mod shared_builds;
 mod slabs;
 mod spirv;
 mod submission;

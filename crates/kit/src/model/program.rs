@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use ferrule_abi::*;
+use ferrule_support::library::has_libsycl;
 use ferrule_support::sync::{Mutex, rank};
 
 use super::context::{Context, raw_devices};
@@ -69,6 +71,8 @@ pub struct Program<B: Backend> {
     /// A module made only because its native handle was asked for before any build.
     unbuilt_export: OnceLock<SharedModule<B>>,
     constants: Mutex<Vec<SpecializationConstant>>,
+    /// Where libsycl keeps the image. Equal bytes elsewhere are another image, with globals of its own.
+    origin: OnceLock<Address>,
     pub source: Source<B>,
     pub devices: Vec<DeviceRef<B>>,
     pub metadata: Metadata,
@@ -99,6 +103,7 @@ impl<B: Backend> Program<B> {
             builds: Mutex::default(),
             unbuilt_export: OnceLock::new(),
             constants: Mutex::default(),
+            origin: OnceLock::new(),
             source,
             devices,
             metadata,
@@ -131,6 +136,27 @@ impl<B: Backend> Program<B> {
             program.record(&program.devices, Some(module), stage, c"", "");
         }
         Ok(program)
+    }
+
+    /// Notes the caller's own copy of the image.
+    pub fn note_origin(&self, image: &[u8]) {
+        if has_libsycl() {
+            self.origin.get_or_init(|| Address::of(image));
+        }
+    }
+
+    /// What two builds have in common if they must share their device globals.
+    fn sharing_key(&self, devices: &[DeviceRef<B>], options: &CStr) -> Option<u64> {
+        let mut key = DefaultHasher::new();
+        (self.origin.get()?, options).hash(&mut key);
+        match &self.source {
+            Source::Spirv { code, .. } => code.main().hash(&mut key),
+            _ if self.metadata.globals.is_empty() => return None,
+            _ => self.given_binary(devices[0])?.hash(&mut key),
+        }
+        devices.iter().for_each(|device| device.as_raw().hash(&mut key));
+        self.constants.lock().iter().for_each(|constant| (constant.id, &constant.value).hash(&mut key));
+        Some(key.finish())
     }
 
     pub fn set_constants(&self, new: Vec<SpecializationConstant>) -> Result {
@@ -172,7 +198,11 @@ impl<B: Backend> Program<B> {
         }
         for batch in devices.chunks(if B::OBJECTS_SPAN_DEVICES { usize::MAX } else { 1 }) {
             let mut log = String::new();
-            let built = self.make_from_source(batch, output, options, &mut log);
+            let mut build = || self.make_from_source(batch, output, options, &mut log);
+            let built = match self.sharing_key(batch, options).filter(|_| output == Stage::Executable) {
+                Some(key) => self.context.builds.get_or_build(key, build),
+                None => build(),
+            };
             self.record(batch, built.as_ref().ok().cloned(), output, options, &log);
             built?;
         }
