@@ -18,8 +18,6 @@ int main() {
   auto mirror = [=](sycl::nd_item<1> item) {
     size_t i = item.get_global_id(0);
     ids[i] = i;
-    // The compiler's root barrier does not wait for the rest of the group, so this one comes first.
-    sycl::group_barrier(item.get_group());
     sycl::group_barrier(item.ext_oneapi_get_root_group());
     mirrored[i] = ids[items - 1 - i];
   };

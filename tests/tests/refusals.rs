@@ -28,6 +28,7 @@ const EVERYWHERE: &[Expected] = &[
     ("large_allocation", "its own", "null"),
     ("copy_past_an_allocation", "runtime", "4096 bytes"),
     ("scheduled_copy_past_an_allocation", "runtime", "INVALID_SIZE"),
+    ("part_of_constant_data", "ran", ""),
     ("host_task", "its own", "the library failed"),
     ("after_exceptions", "ran", ""),
 ];
@@ -136,7 +137,7 @@ fn every_fault_case_is_right_on_opencl() {
     }
 }
 
-/// The mock runs none of this program's kernels, so the other cases need a real GPU: `cargo xtask gpu-test`.
+/// The mock runs none of this program's native kernels, so the other cases need a real GPU: `cargo xtask gpu-test`.
 #[test]
 fn the_fault_cases_that_read_no_results_are_right_on_cuda() {
     for case in [
@@ -152,6 +153,17 @@ fn the_fault_cases_that_read_no_results_are_right_on_cuda() {
             assert!(!run.stdout.contains("does not apply"), "{run}");
         }
     }
+}
+
+#[test]
+fn a_miscompiled_kernel_runs_from_spirv_or_is_refused_with_the_cause() {
+    let case = "required_size_in_three_dimensions";
+    for mode in MODES {
+        sycl_faults(Backend::Cuda, mode).arg(case).succeeds();
+    }
+    let refused =
+        sycl_faults(Backend::Cuda, "loader").arg(case).env("FERRULE_NVRTC", "/no/such/file").fails();
+    assert!(refused.stdout.contains("work-group size (1, 1, 256)"), "{refused}");
 }
 
 #[test]

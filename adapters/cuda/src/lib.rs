@@ -10,7 +10,7 @@ mod header_test;
 mod kernel;
 mod nvml;
 mod program;
-mod required_size;
+mod repair;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -233,7 +233,7 @@ impl Driver for Cuda {
     }
 
     fn repair(&self, image: &[u8], metadata: &Metadata) -> Repair {
-        required_size::repair(image, metadata)
+        repair::repair(image, metadata)
     }
 
     fn check_suits(&self, device: i32, image: &[u8]) -> Result {

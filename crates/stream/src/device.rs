@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
-    self as kit, Address, DefaultStream, Description, Features, Fill, Info, Partition, Partitioning, Peer,
-    Priority, QueueOptions,
+    self as kit, Address, DefaultStream, Description, Features, Fill, Info, Metadata, Partition,
+    Partitioning, Peer, Priority, QueueOptions,
 };
 use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Error, Result};
@@ -245,8 +245,14 @@ impl<V: Vendor> kit::Device<Engine<V>> for Device {
         self.gpu.compiler().err().map(|why| why.to_string())
     }
 
-    fn check_suits(&self, image: &[u8]) -> Result {
-        self.gpu.driver.check_suits(self.gpu.device, image)
+    fn check_suits(&self, image: &[u8], metadata: &Metadata) -> Result {
+        self.gpu.driver.check_suits(self.gpu.device, image)?;
+        // Only the metadata can show a defect, and looking reads the whole image.
+        if metadata.kernels.is_empty() {
+            return Ok(());
+        }
+        let defect = self.gpu.driver.repair(image, metadata).defects.into_values().next();
+        defect.map_or(Ok(()), |why| Err(Error::new(UR_RESULT_ERROR_INVALID_BINARY, why)))
     }
 
     fn can_fill(&self, start: usize, fill: &Fill) -> bool {

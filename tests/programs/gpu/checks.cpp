@@ -148,13 +148,13 @@ static void siblings() {
   check_shares(halves[1], halves[1].create_sub_devices<Property::partition_by_counts>({4, 8}));
 }
 
-// Each group writes, and after the barrier reads what the next group wrote.
+// In each round every group writes, and after the barrier reads what the next group wrote.
 class Rotate;
 static void root_barrier() {
   sycl::device root;
   for (auto &device : {root, root.create_sub_devices<sycl::info::partition_property::partition_by_counts>(std::vector<size_t>{16})[0]}) {
     sycl::queue q{sycl::context{device}, device};
-    const size_t width = 32;
+    constexpr size_t width = 128, ROUNDS = 200;
     auto bundle = sycl::get_kernel_bundle<Rotate, sycl::bundle_state::executable>(q.get_context(), {device});
     const size_t groups = bundle.get_kernel<Rotate>().ext_oneapi_get_info<ext::info::kernel_queue_specific::max_num_work_groups>(
         q, sycl::range<1>{width}, 0);
@@ -162,18 +162,22 @@ static void root_barrier() {
     auto rotate = [&](size_t items) {
       q.parallel_for<Rotate>(sycl::nd_range<1>{items, width}, ext::properties{ext::use_root_sync}, [=](sycl::nd_item<1> it) {
         size_t i = it.get_global_id(0);
-        data[i] = i + 1;
-        // The compiler's root barrier does not wait for the rest of its own group before it arrives.
-        sycl::group_barrier(it.get_group());
-        sycl::group_barrier(it.ext_oneapi_get_root_group());
-        data[items + i] = sycl::atomic_ref<size_t, sycl::memory_order::relaxed, sycl::memory_scope::device>(data[(i + width) % items]);
+        for (size_t round = 0; round < ROUNDS; round++) {
+          // The last sub-group is late, so a barrier that does not wait for all of its group shows.
+          if (it.get_local_id(0) == width - 1)
+            for (int wait = 0; wait < 64; wait++) *(volatile size_t *)(data + items + i) += 0;
+          data[i] = i + round;
+          sycl::group_barrier(it.ext_oneapi_get_root_group());
+          data[items + i] += *(volatile size_t *)(data + (i + width) % items) == (i + width) % items + round;
+          sycl::group_barrier(it.ext_oneapi_get_root_group());
+        }
       }).wait();
     };
     const size_t items = groups * width;
     q.memset(data, 0, 2 * items * sizeof *data).wait();
     rotate(items);
     auto seen = read(q, data + items, items);
-    for (size_t i = 0; i < items; i++) CHECK(seen[i] == (i + width) % items + 1);
+    for (size_t i = 0; i < items; i++) CHECK(seen[i] == ROUNDS);
     try {
       rotate(items + width), CHECK(!"one group more is refused");
     } catch (sycl::exception &) {}

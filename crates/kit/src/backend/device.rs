@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use ferrule_abi::*;
 
-use super::{Backend, Fill, Object};
+use super::{Backend, Fill, Metadata, Object};
 use crate::{Error, Result};
 
 pub struct Platform<B: Backend> {
@@ -212,8 +212,9 @@ pub trait Device<B: Backend>: Object {
         Ok(())
     }
 
-    /// Says why a native image is for another model of GPU, if it is. It must not open the device.
-    fn check_suits(&self, _image: &[u8]) -> Result {
+    /// Says why a native image cannot run here: it is for another model of GPU, or was miscompiled. It must not
+    /// open the device.
+    fn check_suits(&self, _image: &[u8], _metadata: &Metadata) -> Result {
         Ok(())
     }
 

@@ -14,7 +14,9 @@ use ferrule_support::{Choice, env};
 
 use super::device::{Device, DeviceRef, Platform};
 use crate::Error;
-use crate::backend::{Backend, ConstantPlace, Device as _, Features, Info, SpirvCode};
+use crate::backend::{
+    Backend, ConstantPlace, Device as _, Features, Info, KernelMetadata, Metadata, SpirvCode,
+};
 
 /// Set by `ferrule run` and `ferrule env`, which are a request for the GPU.
 const IS_RUN: &str = "FERRULE_RUN";
@@ -68,7 +70,7 @@ impl<B: Backend> Device<B> {
         } else if !self.description().targets.contains(&target) {
             Err(format!("it was compiled for {}; add spir64 to -fsycl-targets", target.to_string_lossy()))
         } else if self.translates() {
-            self.raw.check_suits(&image.bytes()?).map_err(|why| why.to_string())
+            self.raw.check_suits(&image.bytes()?, &required_boxes(image)).map_err(|why| why.to_string())
         } else {
             Ok(())
         }
@@ -92,6 +94,14 @@ impl<B: Backend> Device<B> {
         ferrule_spirv::refused_capability(&image.bytes()?)
             .map_or(Ok(()), |feature| Err(format!("it uses {feature}")))
     }
+}
+
+/// The image's kernels, if they require a work-group size in three dimensions.
+fn required_boxes(image: Image) -> Metadata {
+    let Some(&[x, y, z]) = image.required_group_size().as_deref() else { return Metadata::default() };
+    let kernel = KernelMetadata { required_group_size: Some([x, y, z]), ..KernelMetadata::default() };
+    let kernels = image.kernels().map(|name| (name.to_string_lossy().into(), kernel)).collect();
+    Metadata { kernels, ..Metadata::default() }
 }
 
 /// Leaves out the devices that would break a program which has not asked for them.

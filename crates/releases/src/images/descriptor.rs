@@ -246,7 +246,7 @@ impl Image {
         self.requirement(c"reqd_sub_group_size").map(|property| property.size as u32)
     }
 
-    /// The size of work-group that all its kernels require, with the dimensions in SYCL's order.
+    /// The size of work-group that all its kernels require, with SYCL's last dimension first.
     pub fn required_group_size(self) -> Option<Vec<usize>> {
         let (_, sizes) = self.requirement(c"reqd_work_group_size_uint64_t")?.array()?;
         Some(sizes.as_chunks().0.iter().map(|&size| usize::from_le_bytes(size)).collect())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Backend, Build, Input, Native, Stage};
+use ferrule_kit::support::log::Level;
 use ferrule_kit::{Error, Result, bail, error, host_copy};
 
 use super::kernel::{Kernel, OFFSET_SUFFIX};
@@ -86,7 +87,14 @@ impl Module {
         }
         let mut module = match Self::load(gpu, mended, build, log) {
             // A mended image is source, which may be too new for the driver. The other kernels must still run.
-            Err(error) if is_mended && !error.is_out_of_memory() => Self::load(gpu, images, build, log),
+            Err(error) if is_mended && !error.is_out_of_memory() => {
+                let advice = "a root-group barrier or a required group size stays as the compiler left it";
+                ferrule_kit::log(
+                    Level::Warning,
+                    format_args!("the driver is too old to mend an image, so {advice}: {error}"),
+                );
+                Self::load(gpu, images, build, log)
+            }
             loaded => loaded,
         }?;
         module.defects = defects;

@@ -4,18 +4,16 @@
 //! refuses every launch. The program's metadata has the true size. The compiler has also optimised the
 //! kernel on the belief that no local id reaches z × y, so the directive can be mended only where none does.
 
-use ferrule_kit::backend::Metadata;
-use ferrule_stream::{OFFSET_SUFFIX, Repair};
+use std::collections::HashMap;
 
-use crate::binary;
+use ferrule_kit::backend::Metadata;
+use ferrule_stream::OFFSET_SUFFIX;
 
 const DIRECTIVE: &str = ".reqntid";
 
-pub fn repair(image: &[u8], metadata: &Metadata) -> Repair {
-    let mut repair = Repair::default();
-    let has_sizes = metadata.kernels.values().any(|kernel| kernel.required_group_size.is_some());
-    let Some(ptx) = has_sizes.then(|| binary::ptx_of(image)).flatten() else { return repair };
-
+/// Gives `None` if it changes nothing. The kernels that it cannot mend go in `defects`, each with the reason.
+pub fn mend(ptx: &str, metadata: &Metadata, defects: &mut HashMap<String, String>) -> Option<String> {
+    metadata.kernels.values().find_map(|kernel| kernel.required_group_size)?;
     let (mut mended, mut is_changed, mut entry) = (String::new(), false, "");
     for line in ptx.split_inclusive('\n') {
         let code = line.split("//").next().unwrap_or_default().trim();
@@ -31,14 +29,13 @@ pub fn repair(image: &[u8], metadata: &Metadata) -> Repair {
                     is_changed = true;
                     continue;
                 }
-                repair.defects.insert(kernel.into(), miscompiled(size));
+                defects.insert(kernel.into(), miscompiled(size));
             }
             _ => {}
         }
         mended += line;
     }
-    repair.image = is_changed.then(|| mended.into_bytes());
-    repair
+    is_changed.then_some(mended)
 }
 
 fn sizes_of(code: &str) -> Option<[usize; 3]> {
@@ -49,48 +46,40 @@ fn sizes_of(code: &str) -> Option<[usize; 3]> {
 fn miscompiled([x, y, z]: [usize; 3]) -> String {
     format!(
         "the compiler took its required work-group size ({z}, {y}, {x}) for ({z}, {y}) in the code for NVIDIA \
-         GPUs, which would give wrong results. Remove reqd_work_group_size, or give the kernel fewer dimensions"
+         GPUs, which would give wrong results. Add spir64 to -fsycl-targets, or remove reqd_work_group_size"
     )
 }
 
 #[cfg(test)]
 mod tests {
-    use ferrule_kernels::{Image, programs};
     use ferrule_kit::backend::KernelMetadata;
 
     use super::*;
 
-    fn requiring(name: &str, size: [usize; 3]) -> Metadata {
-        let mut metadata = Metadata::default();
+    fn mended(directive: &str, size: [usize; 3]) -> (Option<String>, HashMap<String, String>) {
+        let (mut metadata, mut defects) = (Metadata::default(), HashMap::new());
         let kernel = KernelMetadata { required_group_size: Some(size), ..KernelMetadata::default() };
-        metadata.kernels.insert(name.into(), kernel);
-        metadata
-    }
-
-    fn ptx(directive: &str) -> String {
-        format!(
-            ".version 8.7\n.weak .entry k(\n)\n{directive}\n{{}}\n.entry k_with_offset()\n{directive} //\n{{}}\n"
-        )
+        metadata.kernels.insert("k".into(), kernel);
+        let ptx =
+            format!(".weak .entry k(\n)\n{directive}\n{{}}\n.entry k_with_offset()\n{directive} //\n{{}}\n");
+        (mend(&ptx, &metadata, &mut defects), defects)
     }
 
     #[test]
     fn a_dropped_dimension_is_put_back_in_both_entries() {
-        let Repair { image, defects } = repair(ptx(".reqntid 8, 4").as_bytes(), &requiring("k", [2, 4, 8]));
-        assert_eq!(String::from_utf8(image.unwrap()).unwrap().matches(".reqntid 2, 4, 8\n").count(), 2);
+        let (ptx, defects) = mended(".reqntid 8, 4", [2, 4, 8]);
+        assert_eq!(ptx.unwrap().matches(".reqntid 2, 4, 8\n").count(), 2);
         assert!(defects.is_empty());
     }
 
     #[test]
     fn code_that_was_optimised_for_a_smaller_group_is_not_run() {
-        let Repair { image, defects } = repair(ptx(".reqntid 1, 1").as_bytes(), &requiring("k", [256, 1, 1]));
-        assert!(image.is_none() && defects["k"].contains("(1, 1, 256)"));
+        let (ptx, defects) = mended(".reqntid 1, 1", [256, 1, 1]);
+        assert!(ptx.is_none() && defects["k"].contains("(1, 1, 256)"));
     }
 
     #[test]
-    fn a_right_image_is_left_alone() {
-        let fatbin = programs::BASIC.image(Image::Fatbin).unwrap();
-        let Repair { image, defects } = repair(fatbin, &requiring("_ZTS12RequiredSize", [8, 2, 1]));
-        assert!(image.is_none() && defects.is_empty());
-        assert!(repair(fatbin, &requiring("_ZTS12RequiredSize", [4, 2, 8])).image.is_some());
+    fn a_right_directive_is_left_alone() {
+        assert_eq!(mended(".reqntid 8, 2", [8, 2, 1]), (None, HashMap::new()));
     }
 }
