@@ -23,7 +23,7 @@ use super::pool_account::PoolAccount;
 use super::slabs::{Class, Lookup, MAX_SLAB, coarse_size_class, size_class};
 use super::timeline::{Fence, Timeline, TrackedQueue};
 use super::upkeep::{self, Cache, Need};
-use crate::backend::{ALLOCATION_ALIGNMENT, Address, Backend, Context as _, MemoryKind};
+use crate::backend::{ALLOCATION_ALIGNMENT, Address, Backend, Context as _, HostTask, MemoryKind};
 use crate::sync::Mutex;
 use crate::{Error, Result, ensure, error};
 
@@ -179,6 +179,9 @@ impl<B: Backend> Heap<B> {
 
     /// Frees an allocation. Over the budget it waits for earlier work, as a driver's own free would.
     pub fn free(&self, address: Address) -> Result {
+        if HostTask::is_running() {
+            return self.free_later(address);
+        }
         let mut surplus = Vec::new();
         let budget = self.end(address, Scope::Context, self.timeline.now(), &mut surplus)?;
         self.release(surplus);
@@ -239,6 +242,7 @@ impl<B: Backend> Heap<B> {
         if self.own_budget.is_none() {
             if let Some(device) =
                 device.filter(|_| is_cached && (class.block >= MAX_SLAB || budget.is_nearly_full()))
+                && !HostTask::is_running()
             {
                 budget.read_free_memory(|| B::keeping_current(|| device.free_memory()));
             }

@@ -183,9 +183,10 @@ impl<B: Backend> TrackedQueue<B> {
     }
 
     /// Whether the work up to `epoch` is over. If it is not, a marker will tell later, even
-    /// on a queue that is never idle.
+    /// on a queue that is never idle. A host task must not ask the driver.
     fn has_passed(&self, epoch: u64) -> bool {
-        self.completed.load(Acquire) >= epoch || B::keeping_current(|| self.poll(epoch))
+        self.completed.load(Acquire) >= epoch
+            || !HostTask::is_running() && B::keeping_current(|| self.poll(epoch))
     }
 
     fn poll(&self, epoch: u64) -> bool {
@@ -355,6 +356,10 @@ impl<B: Backend> Timeline<B> {
 
     /// Destroys the retired objects whose work is over. They go in order, so parents outlive children.
     pub fn collect(&self) {
+        // A driver waits for the device before it destroys, and so for a host task that is running.
+        if HostTask::is_running() {
+            return;
+        }
         // Destroying can take long, and is no reason for another thread to wait.
         let Some(_collecting) = self.collecting.try_lock() else { return };
         let next = || self.retired.lock().pop_front_if(|(fence, _)| fence.has_passed());
