@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use ferrule_abi::*;
 
 use super::platform::count_down;
-use crate::backend::{Backend, Description, Device as _, Features, Object as _, Partition, Peer};
-use crate::boundary::{Ignored, Listing, Reply, Targets};
+use crate::backend::{Backend, Description, Device as _, Features, Metadata, Object as _, Partition, Peer};
+use crate::boundary::{Ignored, Listing, Offer, Offers, Reply};
 use crate::model::{Adapter, DeviceRef, Handle, Out, Platform, wanted_targets};
 use crate::{Result, bail};
 
@@ -45,13 +45,19 @@ pub fn urDevicePartition<B: Backend>(
 
 pub fn urDeviceSelectBinary<B: Backend>(
     device: DeviceRef<B>,
-    Targets(offered): Targets,
+    Offers(offers): Offers,
     out: Out<u32>,
 ) -> Result {
     let Description { name, targets, .. } = device.description();
-    let Some(index) =
-        wanted_targets(device).find_map(|wanted| offered.iter().position(|&target| target == wanted))
-    else {
+    let first = |suits: &dyn Fn(&Offer) -> bool| {
+        wanted_targets(device)
+            .find_map(|wanted| offers.iter().position(|offer| offer.target == wanted && suits(offer)))
+    };
+    let suits =
+        |image: &[u8]| offers.len() == 1 || device.raw.check_suits(image, &Metadata::default()).is_ok();
+    // If none suits, the build of the first will say why.
+    let Some(index) = first(&|offer| offer.image.is_none_or(suits)).or_else(|| first(&|_| true)) else {
+        let offered: Vec<_> = offers.iter().map(|offer| offer.target).collect();
         bail!(
             UR_RESULT_ERROR_INVALID_BINARY,
             "{name} runs images for {targets:?}, and the program has only {offered:?}"

@@ -127,20 +127,36 @@ impl FromRaw<*const ur_device_partition_properties_t> for Partition {
     }
 }
 
-/// The target of each image that a program offers.
-pub struct Targets<'a>(pub Vec<&'a CStr>);
+/// One of the images that a program has for a kernel.
+pub struct Offer<'a> {
+    pub target: &'a CStr,
+    /// Only AMD's images come with their bytes, since one target stands for all architectures.
+    pub image: Option<&'a [u8]>,
+}
 
-impl FromRaw<(*const ur_device_binary_t, u32)> for Targets<'_> {
+pub struct Offers<'a>(pub Vec<Offer<'a>>);
+
+impl FromRaw<(*const ur_device_binary_t, u32)> for Offers<'_> {
     unsafe fn from_raw((binaries, count): (*const ur_device_binary_t, u32), names: Names) -> Result<Self> {
-        // SAFETY: as the caller promises, for the array and for each string.
+        /// What `pNext` points to. It has no `stype`.
+        #[repr(C)]
+        struct Bytes(*const u8, usize);
+
+        // SAFETY: as the caller promises, for the array, each string and each image.
         unsafe {
             required(binaries, names)?;
             ensure!(count > 0, UR_RESULT_ERROR_INVALID_SIZE, "NumBinaries is zero");
             let binaries = array(binaries, count as usize, limits::LIST_LENGTH, names)?;
-            let target = |binary: &ur_device_binary_t| {
-                FromRaw::from_raw(binary.pDeviceTargetSpec, &["pDeviceTargetSpec"])
+            let offer = |binary: &ur_device_binary_t| {
+                let target = FromRaw::from_raw(binary.pDeviceTargetSpec, &["pDeviceTargetSpec"])?;
+                let is_amds =
+                    [UR_DEVICE_BINARY_TARGET_AMDGCN, UR_DEVICE_BINARY_TARGET_UNKNOWN].contains(&target);
+                let bytes = is_amds.then(|| binary.pNext.cast::<Bytes>().as_ref()).flatten();
+                let image =
+                    bytes.and_then(|&Bytes(start, size)| array(start, size, limits::IMAGE_BYTES, names).ok());
+                Ok(Offer { target, image })
             };
-            host_list(binaries.iter().map(target)).map(Self)
+            host_list(binaries.iter().map(offer)).map(Self)
         }
     }
 }

@@ -16,7 +16,7 @@ mod reply;
 mod values;
 
 pub use callbacks::{EventCallback, Logger, NativeCommand};
-pub use descriptors::{ImmediateFlag, IsOwned, QueueImport, QueueProperties, Targets};
+pub use descriptors::{ImmediateFlag, IsOwned, Offer, Offers, QueueImport, QueueProperties};
 pub use from_raw::FromRaw;
 pub use guard::{guarded, last_error, note_error};
 pub use launch::{Alternatives, ExecInfo, GroupSize, LaunchArgs, Suggestion};

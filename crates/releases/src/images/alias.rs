@@ -47,6 +47,19 @@ impl Plan {
     }
 }
 
+/// The native images that suit no device, and whose kernels all have another that does.
+pub fn for_other_gpus(images: &[Image], target: &CStr, suits: impl Fn(Image) -> Vec<bool>) -> Vec<Image> {
+    let natives = || images.iter().copied().filter(|image| image.target() == target);
+    let mut seen = HashSet::new();
+    if natives().flat_map(Image::kernels).all(|kernel| seen.insert(kernel)) {
+        return Vec::new();
+    }
+    let (suited, mut others): (Vec<_>, Vec<_>) = natives().partition(|&image| suits(image).contains(&true));
+    let covered: HashSet<_> = suited.into_iter().flat_map(Image::kernels).collect();
+    others.retain(|image| image.kernels().all(|kernel| covered.contains(kernel)));
+    others
+}
+
 /// The aliases of one library. libsycl keeps pointers into them until they are unregistered.
 #[derive(Default)]
 pub struct Aliases {

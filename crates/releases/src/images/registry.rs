@@ -14,7 +14,7 @@ use std::{io, mem};
 use ferrule_abi::{UR_DEVICE_BINARY_TARGET_AMDGCN, UR_DEVICE_BINARY_TARGET_NVPTX64};
 use ferrule_support::sync::Mutex;
 
-use super::alias::{Aliases, Plan};
+use super::alias::{Aliases, Plan, for_other_gpus};
 use super::descriptor::{Descriptor, EXPORTS, Image};
 use super::linking::{Aliased, with_imports};
 use super::object::Object;
@@ -114,6 +114,12 @@ fn demoted_target(target: &CStr) -> Option<&'static CStr> {
     names.into_iter().find(|(usual, _)| *usual == target).map(|(_, other)| other)
 }
 
+/// Changes an image's target. If that fails, libsycl may pick the image, and its build will say why it does not suit.
+fn rename(object: &Object, image: Image, target: &'static CStr) {
+    // SAFETY: the field is a pointer to a name, and an adapter's constants are never unloaded.
+    _ = unsafe { object.write(image.target_field(), target.as_ptr().expose_provenance()) };
+}
+
 impl Library {
     fn exporter(&self, name: &CStr) -> Option<Image> {
         let exports = self.exports.get_or_init(|| {
@@ -137,6 +143,10 @@ impl Registry {
         if images.is_empty() {
             return;
         }
+        // For a kernel bundle, libsycl would build the image of every architecture. It skips an unknown target.
+        for_other_gpus(&images, target, suits)
+            .into_iter()
+            .for_each(|image| rename(&object, image, c"another GPU"));
         let plan = Plan::new(&images, target, *count, suits);
         let mut aliases = Aliases::default();
         lists.iter().for_each(|images| aliases.add(images, target, &plan));
@@ -163,11 +173,7 @@ impl Registry {
             flag.fetch_or(needs, Relaxed);
         }
         self.has_demoted.store(true, Relaxed);
-        for image in &plan.demoted {
-            // If this fails, libsycl may pick the native image, and the driver will say why it does not suit.
-            // SAFETY: the field is a pointer to a name, and an adapter's constants are never unloaded.
-            _ = unsafe { object.write(image.target_field(), name.as_ptr().expose_provenance()) };
-        }
+        plan.demoted.iter().for_each(|&image| rename(object, image, name));
     }
 
     fn position(libraries: &[Library], descriptor: *const Descriptor) -> Option<usize> {
