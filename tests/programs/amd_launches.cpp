@@ -10,7 +10,8 @@
 int main() {
   sycl::queue queue{sycl::property::queue::in_order{}};
   EXPECT(queue.get_backend() == sycl::backend::ext_oneapi_hip);
-  EXPECT(queue.get_device().ext_oneapi_architecture_is(syclexp::architecture::amd_gpu_gfx90a));
+  EXPECT(queue.get_device().ext_oneapi_architecture_is(syclexp::architecture::amd_gpu_gfx90a) ||
+         queue.get_device().ext_oneapi_architecture_is(syclexp::architecture::amd_gpu_gfx942));
   u32 *words = sycl::malloc_shared<u32>(64, queue);
 
   for (size_t offset : {0, 24, 0}) {

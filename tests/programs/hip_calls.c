@@ -1,5 +1,6 @@
 // Usage: hip_calls CASE, or hip_calls link FILE... Makes calls that HIP treats otherwise than CUDA does.
 #include <dlfcn.h>
+#include <ferrule_ext.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -117,13 +118,78 @@ static ur_program_handle_t load(const char *path) {
   return program;
 }
 
+static void *from_hip(const char *name) {
+  void *hip = dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD);
+  EXPECT(hip);
+  return dlsym(hip, name);
+}
+
+static bool is_coarse_after(ur_usm_advice_flags_t advice, void *memory) {
+  int (*query)(void *, size_t, int, const void *, size_t) = from_hip("hipMemRangeGetAttribute");
+  int mode;
+  OK(urEnqueueUSMAdvise(queue, memory, 4096, advice, NULL));
+  EXPECT(query(&mode, sizeof mode, /* hipMemRangeAttributeCoherencyMode */ 100, memory, 4096) == 0);
+  return mode == 1;
+}
+
+static void coarse_grain(void) {
+  void *memory;
+  OK(urUSMSharedAlloc(context, device, NULL, NULL, 4096, &memory));
+  EXPECT(is_coarse_after(UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, memory));
+  EXPECT(!is_coarse_after(UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY, memory));
+  EXPECT(is_coarse_after(UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, memory));
+  EXPECT(!is_coarse_after(UR_USM_ADVICE_FLAG_DEFAULT, memory));
+}
+
+// The image has two axes, so the third mode does not count.
+static void mode_for_each_axis(void) {
+  const ur_image_format_t format = {UR_IMAGE_CHANNEL_ORDER_R, UR_IMAGE_CHANNEL_TYPE_FLOAT};
+  const ur_image_desc_t image = {.stype = UR_STRUCTURE_TYPE_IMAGE_DESC, .type = UR_MEM_TYPE_IMAGE2D, .width = 4, .height = 4};
+  const enum ur_sampler_addressing_mode_t clamp = UR_SAMPLER_ADDRESSING_MODE_CLAMP, repeat = UR_SAMPLER_ADDRESSING_MODE_REPEAT;
+  ur_exp_sampler_addr_modes_t modes = {UR_STRUCTURE_TYPE_EXP_SAMPLER_ADDR_MODES, NULL, {clamp, clamp, repeat}};
+  const ur_sampler_desc_t sampler = {UR_STRUCTURE_TYPE_SAMPLER_DESC, &modes, true, clamp, UR_SAMPLER_FILTER_MODE_NEAREST};
+  ur_exp_image_mem_native_handle_t memory;
+  ur_exp_image_native_handle_t handle;
+  ur_bool_t has;
+  OK(urDeviceGetInfo(device, UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP, sizeof has, &has, NULL));
+  EXPECT(!has);
+  OK(urBindlessImagesImageAllocateExp(context, device, &format, &image, &memory));
+  OK(urBindlessImagesSampledImageCreateExp(context, device, memory, &format, &image, &sampler, &handle));
+  modes.addrModes[1] = repeat;
+  EXPECT(urBindlessImagesSampledImageCreateExp(context, device, memory, &format, &image, &sampler, &handle) ==
+         UR_RESULT_ERROR_UNSUPPORTED_FEATURE);
+}
+
+enum { BLOCKS = 200 };
+
+static void free_blocks(void *blocks) {
+  for (int i = 0; i < BLOCKS; i++) OK(urUSMFree(context, ((void **)blocks)[i]));
+}
+
+static void free_in_a_host_task(void) {
+  void *blocks[BLOCKS];
+  for (int i = 0; i < BLOCKS; i++) OK(urUSMDeviceAlloc(context, device, NULL, NULL, i % 50 ? 64 : 8 << 20, &blocks[i]));
+  OK(ferruleEnqueueHostTask(queue, free_blocks, blocks, 0, NULL, NULL));
+  OK(urQueueFinish(queue));
+}
+
+// Prints which of a cut image and a whole one is chosen, when each entry points to its bytes as libsycl's do.
+static void choose_an_image(void) {
+  static uint8_t bytes[1 << 20];
+  FILE *file = fopen("conformance/kernels/images/globals.hipfb", "rb");
+  EXPECT(file);
+  const struct { void *start; size_t size; } images[] = {{bytes, 100}, {bytes, fread(bytes, 1, sizeof bytes, file)}};
+  const ur_device_binary_t offers[] = {{0, &images[0], "amdgcn"}, {0, &images[1], "amdgcn"}};
+  uint32_t chosen;
+  OK(urDeviceSelectBinary(device, offers, 2, &chosen));
+  printf("%u", chosen);
+}
+
 static void last_error(void) {
   ur_program_handle_t program = load("conformance/kernels/images/globals.hipfb");
   OK(urProgramBuild(context, program, ""));
   EXPECT(urKernelCreate(program, "absent", &(ur_kernel_handle_t){0}) != UR_RESULT_SUCCESS);
-  void *hip = dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD);
-  EXPECT(hip);
-  int (*take)(void) = dlsym(hip, "hipGetLastError"), (*set_device)(int) = dlsym(hip, "hipSetDevice");
+  int (*take)(void) = from_hip("hipGetLastError"), (*set_device)(int) = from_hip("hipSetDevice");
   EXPECT(take() == 0 && set_device(99) != 0 && take() != 0);
 }
 
@@ -147,6 +213,8 @@ static int link_files(int count, char **paths) {
   OK(urKernelCreate(program, "entry", &kernel));
   OK(urKernelGetInfo(kernel, UR_KERNEL_INFO_NUM_ARGS, sizeof arguments, &arguments, NULL));
   printf("%u arguments\n", arguments);
+  OK(urKernelRelease(kernel));
+  OK(urProgramRelease(program));
   return 0;
 }
 
@@ -166,6 +234,10 @@ int main(int argc, char **argv) {
   CASE(query_during_a_wait);
   CASE(wrong_ranges);
   CASE(growing_range);
+  CASE(coarse_grain);
+  CASE(mode_for_each_axis);
+  CASE(free_in_a_host_task);
+  CASE(choose_an_image);
   CASE(last_error);
   EXPECT(!strcmp(argv[1], "link"));
   return link_files(argc - 2, argv + 2);

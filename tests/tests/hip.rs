@@ -1,16 +1,17 @@
 //! The HIP adapter, on its mock and on the real ROCm library.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use ferrule_tests::{
-    Backend, Program, Run, Target, build, command, conformance, ferrule, ferrule_run, installed, paths,
-    software,
+    Backend, Part, Program, Run, Target, build, command, conformance, ferrule, ferrule_run, installed, paths,
+    software, staged,
 };
 use mock_core::Report;
 
 fn amd_launches() -> Command {
-    let program = Program::sycl("tests/programs/amd_launches.cpp", &[Target::Amdgcn]);
+    let program = Program::sycl("tests/programs/amd_launches.cpp", &[Target::Amdgcn, Target::Gfx942]);
     ferrule_run(&[Backend::Hip], build(program.flags(["-Wno-deprecated-declarations"])))
 }
 
@@ -32,6 +33,52 @@ fn a_sycl_program_for_gfx90a_reaches_the_driver_with_and_without_an_offset() {
     ];
     assert_eq!(launches, expected);
     assert_eq!(Report::read(report).unwrap().violations, [""; 0]);
+}
+
+/// The program launches kernels by name and builds a kernel bundle, for which libsycl chooses images differently.
+#[test]
+fn each_device_gets_its_image_of_a_program_for_two() {
+    for architecture in ["gfx90a", "gfx942:sramecc+:xnack-"] {
+        breaks_no_rule(amd_launches().env("MOCK_ARCH", architecture));
+    }
+    assert_eq!(hip_calls("choose_an_image").current_dir(paths::root()).succeeds().stdout, "1");
+}
+
+#[test]
+fn code_that_is_too_new_for_rocm_6_2_is_refused_with_both_remedies() {
+    let image = paths::root().join("conformance/kernels/images/globals.hipfb");
+    let refused = hip_calls("link").arg(image).env("MOCK_VERSION", "60241134").fails();
+    let remedies = ["ROCm 6.3", "-mcode-object-version=5"];
+    assert!(remedies.iter().all(|remedy| refused.stdout.contains(remedy)), "{refused}");
+}
+
+/// The file that stands for ROCm 7 loads, but has none of its functions.
+#[test]
+fn the_users_rocm_6_wins_over_a_later_rocm_7() {
+    let (six, seven) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    symlink(staged(Part::MockCuda), seven.path().join("libamdhip64.so.7")).unwrap();
+    let path = std::env::join_paths([&Part::MockHip.folder(), seven.path()]).unwrap();
+    hip_calls("null_stream").env("LD_LIBRARY_PATH", path).succeeds();
+
+    symlink(Part::MockHip.folder(), six.path().join("lib")).unwrap();
+    hip_calls("null_stream").env_remove("LD_LIBRARY_PATH").env("ROCM_PATH", six.path()).succeeds();
+}
+
+#[test]
+fn non_coherent_advice_makes_memory_coarse_grained() {
+    breaks_no_rule(&mut hip_calls("coarse_grain"));
+}
+
+#[test]
+fn an_addressing_mode_for_each_axis_is_neither_claimed_nor_taken() {
+    breaks_no_rule(&mut hip_calls("mode_for_each_axis"));
+}
+
+/// `hipFree` waits for every stream, and so for the task that calls it.
+#[test]
+fn a_free_in_a_host_task_does_not_call_the_runtime() {
+    breaks_no_rule(&mut hip_calls("free_in_a_host_task"));
+    breaks_no_rule(hip_calls("free_in_a_host_task").env("FERRULE_POOL_LIMIT", "0"));
 }
 
 #[test]
@@ -140,7 +187,8 @@ fn relocatable_code_is_linked() {
         link
     };
     let rocm = installed(software::ROCM_RUNTIME);
-    assert_eq!(link(&["alone.o"], &*rocm).succeeds().stdout, "1 arguments\n");
+    let alone = link(&["alone.o"], &*rocm).succeeds();
+    assert_eq!((alone.stdout.as_str(), alone.stderr.as_str()), ("1 arguments\n", ""));
     assert_eq!(link(&["caller.o", "callee.o"], &rocm).succeeds().stdout, "2 arguments\n");
 
     let finished = paths::root().join("conformance/kernels/images/globals.hipfb");

@@ -78,7 +78,7 @@ fn make(name: &str, target: Target, stem: &Path) -> Result<()> {
                 keep(&metadata, "metadata")?;
             }
         }
-        Amdgcn => bundle_for_amd(name, &stem.with_extension("hipfb"))?,
+        Amdgcn | Target::Gfx942 => bundle_for_amd(name, &stem.with_extension("hipfb"))?,
     }
     Ok(())
 }

@@ -20,6 +20,8 @@ pub enum Target {
     Nvptx64,
     /// gfx90a.
     Amdgcn,
+    /// gfx942, as a second AMD target.
+    Gfx942,
 }
 
 impl Target {
@@ -28,6 +30,7 @@ impl Target {
             Self::Spir64 => "spir64",
             Self::Nvptx64 => "nvidia_gpu_sm_90",
             Self::Amdgcn => "amd_gpu_gfx90a",
+            Self::Gfx942 => "amd_gpu_gfx942",
         }
     }
 
@@ -41,7 +44,7 @@ impl Target {
                 fs::create_dir_all(cuda.join("include"))?;
                 Some(joined("--cuda-path=", &cuda))
             }
-            Self::Amdgcn => Some(joined(
+            Self::Amdgcn | Self::Gfx942 => Some(joined(
                 "--rocm-device-lib-path=",
                 &ROCM_DEVICE_LIBS.prefix()?.join("lib/amdgcn/bitcode"),
             )),

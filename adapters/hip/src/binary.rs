@@ -17,6 +17,8 @@ const MAX_DEPTH: usize = 16;
 pub struct CodeObject<'a> {
     pub bytes: &'a [u8],
     pub is_relocatable: bool,
+    /// The version of the format, as in `-mcode-object-version`.
+    pub version: u8,
     metadata: Metadata<'a>,
 }
 
@@ -73,12 +75,22 @@ fn suitability(target: &str, device: &str) -> Option<usize> {
     let (processor, own) = (wanted.next()?, has.next()?);
     let named =
         wanted.map(|feature| has.clone().any(|own| own == feature).then_some(1)).sum::<Option<usize>>()?;
-    if processor == own {
-        return Some(10 + named);
-    }
-    // A generic target names a family. The runtime knows the exact members, and refuses any other.
-    let family = processor.strip_suffix("-generic")?;
-    own.starts_with(&family.replace('-', "")).then_some(family.matches('-').count() * 3 + named)
+    if processor == own { Some(10 + named) } else { (generic_target(own)? == processor).then_some(named) }
+}
+
+/// The target whose code runs on a processor's whole family. Not every processor has one.
+fn generic_target(processor: &str) -> Option<&'static str> {
+    let number = processor.strip_prefix("gfx")?;
+    Some(match number.split_at_checked(number.len().checked_sub(1)?)? {
+        ("90", "0" | "2" | "4" | "6" | "9" | "c") => "gfx9-generic",
+        ("94" | "95", _) => "gfx9-4-generic",
+        ("101", _) => "gfx10-1-generic",
+        ("103", _) => "gfx10-3-generic",
+        ("110" | "115", _) => "gfx11-generic",
+        ("120", _) => "gfx12-generic",
+        ("125", _) => "gfx12-5-generic",
+        _ => return None,
+    })
 }
 
 fn target_of(name: &str) -> &str {
@@ -122,7 +134,8 @@ impl<'a> CodeObject<'a> {
                 whole.kernels.extend(kernels);
             }
         }
-        Some(Self { bytes, is_relocatable: header.e_type(LE) == ET_REL, metadata: whole })
+        let version = header.e_ident.abi_version.saturating_add(2);
+        Some(Self { bytes, is_relocatable: header.e_type(LE) == ET_REL, version, metadata: whole })
     }
 
     pub fn kernel_names(&self) -> Vec<String> {
@@ -182,6 +195,8 @@ mod tests {
         assert_eq!(picked("gfx1100"), "gfx1100");
         assert_eq!(picked("gfx906:xnack-"), "gfx9-generic");
         assert_eq!(picked("gfx942:sramecc+:xnack-"), "gfx9-4-generic");
+        assert_eq!(picked("gfx950:sramecc+:xnack-"), "gfx9-4-generic");
+        assert!(CodeObject::select(&image, "gfx908").is_err());
 
         let refusal = CodeObject::select(&image, "gfx1030").err().unwrap().to_string();
         assert!(refusal.contains("\"gfx1100\"") && refusal.ends_with("amd_gpu_gfx1030"), "{refusal}");

@@ -65,10 +65,8 @@ impl Hip {
         let mut properties = MaybeUninit::<Properties>::zeroed();
         // SAFETY: the struct is plain bytes, of the size that this version of the function writes.
         let name = unsafe {
-            self.api.check(
-                (self.hip.hipGetDeviceProperties)(properties.as_mut_ptr(), device),
-                "hipGetDeviceProperties",
-            )?;
+            let query = || (self.hip.hipGetDeviceProperties)(properties.as_mut_ptr(), device);
+            self.api.call("hipGetDeviceProperties", query)?;
             properties.assume_init().architecture
         };
         Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())

@@ -133,5 +133,7 @@ impl From<BoxSide> for Side {
 ferrule_stream::constants! {
     ANY_DIRECTION: u32 = 4, hipMemcpyDefault;
     HOST_COHERENT: u32 = 0x4000_0000, hipHostMallocCoherent;
+    ADVISE_SET_COARSE_GRAIN: i32 = 100, hipMemAdviseSetCoarseGrain;
+    ADVISE_UNSET_COARSE_GRAIN: i32 = 101, hipMemAdviseUnsetCoarseGrain;
     DEVICE_IMAGES: i32 = 10014, hipDeviceAttributeImageSupport;
 }

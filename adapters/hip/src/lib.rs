@@ -8,6 +8,7 @@ mod driver;
 mod header_test;
 mod linker;
 mod ranges;
+mod rocm;
 mod shims;
 #[cfg(test)]
 mod translated_test;
@@ -19,16 +20,20 @@ use std::ptr::null_mut;
 use ferrule_jit::compiler::{Compiler, Hiprtc};
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{Address, Features, Info, Metadata};
-use ferrule_kit::support::library::{self, Library};
 use ferrule_kit::support::open_count::OpenCount;
-use ferrule_kit::support::{BackendName, env};
+use ferrule_kit::support::{BackendName, env, library};
 use ferrule_kit::{Result, ensure, error};
-use ferrule_stream::api::{Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output};
+use ferrule_stream::api::{
+    Api, Dialect, RawContext, RawFunction, RawModule, RawStream, code, output, stop_calls_at_exit,
+};
 use ferrule_stream::{Attribute, BatchingFacts, Driver, Engine, Facts, FillModule, Vendor};
 
 use crate::binary::CodeObject;
 use crate::device_info::ATTRIBUTES;
-use crate::driver::{ANY_DIRECTION, DEVICE_IMAGES, Functions};
+use crate::driver::{
+    ADVISE_SET_COARSE_GRAIN, ADVISE_UNSET_COARSE_GRAIN, ANY_DIRECTION, DEVICE_IMAGES, Functions,
+};
+use crate::rocm::open_library;
 
 ferrule_kit::export_adapter!(Engine<Hip>);
 
@@ -45,6 +50,7 @@ pub struct Hip {
     release: u32,
     limits_cooperation: bool,
     copies_images: bool,
+    newest_code_version: u8,
 }
 
 /// The frees are here because they wait for all work first, which programs rely on.
@@ -59,30 +65,6 @@ const DEVICE_WAITS: &[&str] = &[
     "hipModuleUnload",
     "hipGetProcAddress",
 ];
-
-/// Opens a part of ROCm. A version that the program already uses comes first, as nothing passes between two.
-fn open_library(mut sonames: [&CStr; 2]) -> std::result::Result<Library, String> {
-    let [new, old] = sonames.map(CStr::to_string_lossy);
-    sonames.sort_by_key(|soname| !library::is_loaded(soname));
-    let root = env::trusted("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
-    let folder = format!("{}/lib/", root.display());
-    let mut reason = format!("{new} or {old} is not on the library path or in {folder}");
-    for name in ["", &folder]
-        .map(|folder| sonames.map(|soname| format!("{folder}{}", soname.to_string_lossy())))
-        .as_flattened()
-    {
-        // SAFETY: it is a name of a part of ROCm.
-        match unsafe { Library::open(&[name]) } {
-            Ok(library) => return Ok(library),
-            Err(why)
-                if why.starts_with(name)
-                    && (why.contains("No such file") || why.contains("file: not found")) => {}
-            // It is there but does not load, which says more.
-            Err(why) => reason = why,
-        }
-    }
-    Err(reason)
-}
 
 impl Vendor for Hip {
     const NAME: BackendName = BackendName::Hip;
@@ -105,6 +87,7 @@ impl Vendor for Hip {
         let number = unsafe { api.init(0).and_then(|()| output(|version| api.driver_version(version))) };
         let number = number
             .map_err(|failure| error!(UR_RESULT_ERROR_DEVICE_NOT_FOUND, "{failure}. {NO_DEVICE_ADVICE}"))?;
+        stop_calls_at_exit();
         let version = format!("HIP {}.{}", number / 10_000_000, number / 100_000 % 100);
         let facts = Facts {
             platform: "AMD HIP BACKEND",
@@ -136,6 +119,7 @@ impl Vendor for Hip {
             release: number as u32 / 10_000_000,
             limits_cooperation,
             copies_images,
+            newest_code_version: if number >= 60_300_000 { u8::MAX } else { 5 },
         })))
     }
 }
@@ -152,11 +136,24 @@ fn device(context: RawContext) -> i32 {
 impl Hip {
     fn current_device(&self) -> Result<i32> {
         // SAFETY: it writes one `int`.
-        Ok(output(|device| self.api.check(unsafe { (self.hip.hipGetDevice)(device) }, "hipGetDevice"))?)
+        Ok(output(|device| self.api.call("hipGetDevice", || unsafe { (self.hip.hipGetDevice)(device) }))?)
     }
 
     fn code<'a>(&self, image: &'a [u8]) -> Result<CodeObject<'a>> {
-        CodeObject::select(image, &self.architecture(self.current_device()?)?)
+        self.code_for(self.current_device()?, image)
+    }
+
+    fn code_for<'a>(&self, device: i32, image: &'a [u8]) -> Result<CodeObject<'a>> {
+        let code = CodeObject::select(image, &self.architecture(device)?)?;
+        ensure!(
+            code.version <= self.newest_code_version,
+            UR_RESULT_ERROR_INVALID_BINARY,
+            "the code object has version {}, which {} cannot load; install ROCm 6.3 or later, or compile with \
+             -mcode-object-version=5",
+            code.version,
+            self.facts.version
+        );
+        Ok(code)
     }
 }
 
@@ -202,33 +199,31 @@ impl Driver for Hip {
         // Setting the device also sets the thread's NUMA policy, which takes a system call.
         if self.current_device()? != device(context) {
             // SAFETY: it takes no pointer.
-            self.api.check(unsafe { (self.hip.hipSetDevice)(device(context)) }, "hipSetDevice")?;
+            self.api.call("hipSetDevice", || unsafe { (self.hip.hipSetDevice)(device(context)) })?;
         }
         Ok(())
     }
 
     fn set_peer_access(&self, peer: RawContext, enabled: bool) -> Result {
-        // SAFETY: neither takes a pointer.
-        let (code, function) = unsafe {
-            if enabled {
-                (
-                    self.hip.hipDeviceEnablePeerAccess.map(|enable| enable(device(peer), 0)),
-                    "hipDeviceEnablePeerAccess",
-                )
-            } else {
-                (
-                    self.hip.hipDeviceDisablePeerAccess.map(|disable| disable(device(peer))),
-                    "hipDeviceDisablePeerAccess",
-                )
-            }
+        let (Some(enable), Some(disable)) =
+            (self.hip.hipDeviceEnablePeerAccess, self.hip.hipDeviceDisablePeerAccess)
+        else {
+            return Ok(self.api.check(code::MISSING, "hipDeviceEnablePeerAccess")?);
         };
-        Ok(self.api.check(code.unwrap_or(code::MISSING), function)?)
+        // SAFETY: neither takes a pointer.
+        Ok(unsafe {
+            if enabled {
+                self.api.call("hipDeviceEnablePeerAccess", || enable(device(peer), 0))
+            } else {
+                self.api.call("hipDeviceDisablePeerAccess", || disable(device(peer)))
+            }
+        }?)
     }
 
     unsafe fn copy(&self, dst: Address, src: Address, size: usize, stream: RawStream) -> Result {
         // SAFETY: the caller vouches for the ranges and the stream.
-        let code = unsafe { (self.hip.hipMemcpyAsync)(dst, src, size, ANY_DIRECTION, stream) };
-        Ok(self.api.check(code, "hipMemcpyAsync")?)
+        let copy = || unsafe { (self.hip.hipMemcpyAsync)(dst, src, size, ANY_DIRECTION, stream) };
+        Ok(self.api.call("hipMemcpyAsync", copy)?)
     }
 
     fn compiler(&self, device: i32) -> std::result::Result<Box<dyn Compiler>, String> {
@@ -245,15 +240,17 @@ impl Driver for Hip {
     }
 
     fn check_suits(&self, device: i32, image: &[u8]) -> Result {
-        CodeObject::select(&compressed::unpack(image)?, &self.architecture(device)?).map(drop)
+        self.code_for(device, &compressed::unpack(image)?).map(drop)
     }
 
-    /// Nothing is compiled, so there are no options. The code itself says whether it is relocatable.
-    fn load_module(&self, image: &[u8], _: &str, _: &Metadata, log: &mut String) -> Result<RawModule> {
+    fn is_relocatable(&self, image: &[u8]) -> Result<bool> {
+        Ok(self.code(image)?.is_relocatable)
+    }
+
+    /// Nothing is compiled, so there are no options.
+    fn load_module(&self, image: &[u8], _: &str, _: &Metadata, _: &mut String) -> Result<RawModule> {
         // Given a bundle, the runtime would read only 4096 bytes of its header.
-        let code = self.code(image)?;
-        let linked = code.is_relocatable.then(|| self.link(&[code.bytes], "", log)).transpose()?;
-        let code = linked.as_deref().unwrap_or(code.bytes).as_ptr().cast();
+        let code = self.code(image)?.bytes.as_ptr().cast();
         // SAFETY: the code object's headers stay within it.
         Ok(output(|module| unsafe { self.api.module_load(module, code, 0, null_mut(), null_mut()) })?)
     }
@@ -261,7 +258,7 @@ impl Driver for Hip {
     fn link(&self, images: &[&[u8]], _: &str, log: &mut String) -> Result<Vec<u8>> {
         let device = self.architecture(self.current_device()?)?;
         let objects = images.iter().map(|image| {
-            let code = CodeObject::select(image, &device)?;
+            let code = self.code(image)?;
             ensure!(
                 code.is_relocatable,
                 UR_RESULT_ERROR_PROGRAM_LINK_FAILURE,
@@ -290,6 +287,19 @@ impl Driver for Hip {
         if image.is_empty() { Ok(None) } else { Ok(self.code(image)?.parameter_sizes(name.to_bytes())) }
     }
 
+    fn own_advice(&self) -> &[(ur_usm_advice_flag_t, i32)] {
+        &[
+            (UR_USM_ADVICE_FLAG_DEFAULT, ADVISE_UNSET_COARSE_GRAIN),
+            (UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, ADVISE_SET_COARSE_GRAIN),
+            (UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY, ADVISE_UNSET_COARSE_GRAIN),
+        ]
+    }
+
+    /// The runtime applies the first axis's mode to all.
+    fn addresses_each_axis(&self) -> bool {
+        false
+    }
+
     fn has_box_nodes(&self) -> bool {
         false
     }
@@ -303,7 +313,7 @@ impl Driver for Hip {
         let Some(query) = self.hip.hipStreamGetDevice else { return Ok(None) };
         let mut device = 0;
         // SAFETY: it writes one `int`, and the runtime looks the stream up before it uses it.
-        self.api.check(unsafe { query(stream, &mut device) }, "hipStreamGetDevice")?;
+        self.api.call("hipStreamGetDevice", || unsafe { query(stream, &mut device) })?;
         Ok(Some(context(device)))
     }
 }

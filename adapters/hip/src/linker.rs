@@ -8,7 +8,7 @@ use ferrule_kit::abi::*;
 use ferrule_kit::{Result, ensure, error, host_vector};
 
 use crate::binary::TRIPLE;
-use crate::open_library;
+use crate::rocm::open_library;
 
 const SONAMES: [&CStr; 2] = [c"libamd_comgr.so.3", c"libamd_comgr.so.2"];
 /// Kinds of data.

@@ -105,6 +105,16 @@ fn texture_desc(sampler: &SamplerDesc, format: ImageFormat) -> TextureDesc {
     })
 }
 
+/// Whether the axes that the image has are addressed in different ways.
+fn modes_differ(sampler: &SamplerDesc, desc: &ImageDesc) -> bool {
+    let [x, y, z] = texture_desc(sampler, desc.format).addressing;
+    match desc.kind {
+        UR_MEM_TYPE_IMAGE1D | UR_MEM_TYPE_IMAGE1D_ARRAY => false,
+        UR_MEM_TYPE_IMAGE3D => x != y || x != z,
+        _ => x != y,
+    }
+}
+
 impl<V: Vendor> BindlessImages<Engine<V>> for Context {
     fn supports(&self, device: &'static Device, desc: &ImageDesc, linear: bool, usage: ImageUse) -> bool {
         if !linear {
@@ -128,6 +138,9 @@ impl<V: Vendor> BindlessImages<Engine<V>> for Context {
         sampler: Option<&SamplerDesc>,
     ) -> Result<Box<dyn ImageHandle>> {
         let value = match (sampler, &memory) {
+            (Some(sampler), _) if !device.gpu.driver.addresses_each_axis() && modes_differ(sampler, desc) => {
+                return Err(Error::unsupported("another addressing mode on each axis"));
+            }
             (Some(sampler), _) => {
                 let (resource, api) = (resource_desc(&memory, desc)?, device.gpu.enter()?);
                 let sampling = texture_desc(sampler, desc.format);

@@ -91,7 +91,8 @@ fn advise(gpu: &Gpu, address: Address, size: usize, wanted: ur_usm_advice_flags_
         (UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_HOST, ADVISE_SET_ACCESSED_BY, DEVICE_CPU),
         (UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_HOST, ADVISE_UNSET_ACCESSED_BY, DEVICE_CPU),
     ];
-    let mut given = known.into_iter().filter(|&(flag, ..)| wanted & flag as u32 != 0);
+    let own = gpu.driver.own_advice().iter().map(|&(flag, advice)| (flag, advice, gpu.device));
+    let mut given = known.into_iter().chain(own).filter(|&(flag, ..)| wanted & flag as u32 != 0);
     // SAFETY: the driver checks the range.
     given.try_for_each(|(_, advice, device)| hint(unsafe { gpu.api.advise(address, size, advice, device) }))
 }

@@ -155,6 +155,9 @@ impl Device {
             UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP if is_bindless => {
                 Info::Bytes(16f32.to_ne_bytes().to_vec())
             }
+            UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP => {
+                (is_bindless && gpu.driver.addresses_each_axis()).into()
+            }
             UR_DEVICE_INFO_BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP
@@ -168,7 +171,6 @@ impl Device {
             | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP
             | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP
             | UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP => is_bindless.into(),
             _ => return Ok(None),

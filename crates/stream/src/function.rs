@@ -10,7 +10,7 @@ use ferrule_kit::backend::KernelLimits;
 use smallvec::SmallVec;
 
 use crate::api::{
-    FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
+    Dialect, FUNCTION_MAX_DYNAMIC_SHARED, FUNCTION_MAX_THREADS, FUNCTION_PRIVATE_BYTES, FUNCTION_REGISTERS,
     FUNCTION_SHARED_BYTES, FUNCTION_SHARED_CARVEOUT, RawFunction, RawModule, code, output,
 };
 use crate::batch::forget_functions;
@@ -124,19 +124,22 @@ impl Function {
 pub struct Standalone {
     pub function: Function,
     module: RawModule,
+    /// HIP keeps a pointer to the image, where CUDA makes a copy.
+    _image: Option<Vec<u8>>,
 }
 
 impl Standalone {
     /// # Safety
     /// `image` must be whole, and end with a NUL if it is text. The driver takes no length.
     pub unsafe fn load(gpu: &'static Gpu, image: &[u8], entry: &CStr) -> Result<Self> {
-        let (api, image) = (gpu.enter()?, image.as_ptr().cast());
+        let kept = (gpu.api.dialect() == Dialect::Hip).then(|| ferrule_kit::host_copy(image)).transpose()?;
+        let (api, image) = (gpu.enter()?, kept.as_deref().unwrap_or(image).as_ptr().cast());
         // SAFETY: the caller vouches for the image, and the first two calls each write one handle.
         unsafe {
             let module = output(|module| api.module_load(module, image, 0, null_mut(), null_mut()))?;
             let raw = output(|function| api.module_function(function, module, entry.as_ptr()))
                 .inspect_err(|_| gpu.release(|api| api.module_unload(module)))?;
-            Ok(Self { function: Function::new(gpu, raw), module })
+            Ok(Self { function: Function::new(gpu, raw), module, _image: kept })
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 
 use ferrule_jit::compiler::Compiler;
-use ferrule_kit::abi::ur_device_info_t;
+use ferrule_kit::abi::{ur_device_info_t, ur_usm_advice_flag_t};
 use ferrule_kit::backend::{Address, Features, Info, Metadata, Partition};
 use ferrule_kit::support::BackendName;
 use ferrule_kit::support::library::Library;
@@ -240,8 +240,13 @@ pub trait Driver: Sync {
     /// Says why an image is for another model of GPU, if it is. It must not open the device.
     fn check_suits(&self, device: i32, image: &[u8]) -> Result;
 
-    /// Loads an image, which a NUL follows. The driver takes no length, so check first that the image's
-    /// headers stay within it.
+    /// Whether an image must go through [`Self::link`] even when it is alone.
+    fn is_relocatable(&self, _image: &[u8]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Loads an image, which a NUL follows and which outlives the module. The driver takes no length, so check
+    /// first that the image's headers stay within it.
     fn load_module(
         &self,
         image: &[u8],
@@ -291,6 +296,16 @@ pub trait Driver: Sync {
     /// Whether [`Self::open`] gives a context that callers can use.
     fn has_contexts(&self) -> bool {
         false
+    }
+
+    /// The advice that only this driver takes: each flag, and the driver's number for it.
+    fn own_advice(&self) -> &[(ur_usm_advice_flag_t, i32)] {
+        &[]
+    }
+
+    /// Whether a sampler can have another addressing mode on each axis.
+    fn addresses_each_axis(&self) -> bool {
+        true
     }
 
     /// Whether a graph can hold a copy of rows and slices.

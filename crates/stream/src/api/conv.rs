@@ -124,6 +124,9 @@ impl fmt::Display for Failure {
         if code == code::MISSING {
             return write!(f, "the driver lacks {function}; a newer one is needed for this");
         }
+        if code == code::DEINITIALIZED {
+            return write!(f, "{function}: the driver has shut down, as the process is exiting");
+        }
         match wording.of(code) {
             Some((name, text)) => {
                 write!(f, "{function}: {} ({})", text.to_string_lossy(), name.to_string_lossy())?

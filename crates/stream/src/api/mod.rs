@@ -4,6 +4,7 @@
 mod types;
 
 mod conv;
+mod teardown;
 
 use std::ffi::{c_char, c_void};
 
@@ -11,6 +12,8 @@ use conv::Wording;
 pub use conv::{DriverResult, Failure, code};
 use ferrule_kit::backend::{Address, IpcHandle};
 use ferrule_kit::support::library::Library;
+use teardown::is_torn_down;
+pub use teardown::stop_calls_at_exit;
 pub use types::{
     ACCESS_NONE, ACCESS_READ, ACCESS_READ_WRITE, ADDRESS_BORDER, ADDRESS_CLAMP, ADDRESS_MIRROR, ADDRESS_WRAP,
     ADVISE_SET_ACCESSED_BY, ADVISE_SET_PREFERRED, ADVISE_SET_READ_MOSTLY, ADVISE_UNSET_ACCESSED_BY,
@@ -80,8 +83,8 @@ macro_rules! shared_functions {
                 pub unsafe fn $name(&'static self, $($arg: $type),*) -> DriverResult {
                     $(let _mode = self.$mode();)?
                     // SAFETY: the caller vouches for the arguments.
-                    let code = self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
-                    self.check(code, if self.dialect == Dialect::Cuda { $cuda } else { $hip })
+                    let call = || self.$name.map_or(code::MISSING, |function| unsafe { function($($arg),*) });
+                    self.call(if self.dialect == Dialect::Cuda { $cuda } else { $hip }, call)
                 }
             )*)*
         }
@@ -240,9 +243,19 @@ impl Api {
     /// Lets this thread make any call while streams are being captured, until the result is dropped.
     #[inline]
     fn relaxed(&self) -> CaptureMode {
-        let mut mode = CaptureMode { exchange: self.exchange_capture_mode, other: CAPTURE_RELAXED };
+        let exchange = self.exchange_capture_mode.filter(|_| !is_torn_down());
+        let mut mode = CaptureMode { exchange, other: CAPTURE_RELAXED };
         mode.exchange();
         mode
+    }
+
+    /// Makes a call of `function`, unless the driver is [gone](stop_calls_at_exit).
+    #[inline(always)]
+    pub fn call(&'static self, function: &'static str, call: impl FnOnce() -> i32) -> DriverResult {
+        if is_torn_down() {
+            return Err(Failure { wording: &self.wording, code: code::DEINITIALIZED, function });
+        }
+        self.check(call(), function)
     }
 
     /// Turns the result code of `function` into a result.

@@ -109,7 +109,7 @@ impl Module {
         log: &mut String,
     ) -> Result<Self> {
         let options = build.options.to_string_lossy();
-        if images.len() != 1 {
+        if images.len() != 1 || gpu.driver.is_relocatable(images[0].bytes())? {
             let objects: Vec<_> = images.iter().map(Image::bytes).collect();
             images = vec![Image::new(&gpu.driver.link(&objects, &options, log)?)?];
         }

@@ -3,14 +3,14 @@
 use std::ffi::CString;
 
 use mock_core::gpu::ffi::{In, Out};
-use mock_core::gpu::module::{Entry, Image};
+use mock_core::gpu::module::{Entry, IMAGE_START, Image};
 use mock_core::gpu::{Error, Handle, Result};
 use object::elf::FileHeader64;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 use rmpv::Value;
 
-use crate::device::architecture;
+use crate::device::{architecture, version};
 use crate::{GPU, LEDGER};
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -21,6 +21,7 @@ const NT_AMDGPU_METADATA: u32 = 32;
 
 fn generic_target_of(processor: &str) -> Option<&'static str> {
     Some(match processor.strip_prefix("gfx")? {
+        "942" | "950" => "gfx9-4-generic",
         "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" => "gfx10-3-generic",
         "1100" | "1101" | "1102" | "1103" | "1150" | "1151" | "1152" | "1153" => "gfx11-generic",
         "1200" | "1201" => "gfx12-generic",
@@ -89,6 +90,10 @@ fn entry(kernel: &Value) -> Option<Entry> {
 
 fn read(code: &[u8]) -> Option<Image> {
     let file = ElfFile64::<LittleEndian>::parse(code).ok()?;
+    // Version 6 of the format is ABI version 4, which came with ROCm 6.3.
+    if file.elf_header().e_ident.abi_version >= 4 && version() < 60_300_000 {
+        return None;
+    }
     let segments = file.elf_program_headers().iter();
     let notes = segments.filter_map(|segment| segment.notes(LittleEndian, code).ok()?).flatten().flatten();
     let mut entries = Vec::new();
@@ -108,8 +113,10 @@ fn read(code: &[u8]) -> Option<Image> {
 
 mock_core::exports! { |call|
     Makes hipModuleLoadDataEx(module: Out<Handle>, image: In<u8>, _count: u32, _options: usize, _values: usize) {
-        let image = mock_rtc::read(image, LEDGER.knobs)?.map_or_else(|| read(locate(&image)?).ok_or(Error::INVALID_IMAGE), Ok)?;
-        module.set(call.load_module(image)?)
+        let found = mock_rtc::read(image, LEDGER.knobs)?.map_or_else(|| read(locate(&image)?).ok_or(Error::INVALID_IMAGE), Ok)?;
+        let loaded = call.load_module(found)?;
+        call.borrow_image(loaded, image.slice(IMAGE_START)?)?;
+        module.set(loaded)
     }
 }
 

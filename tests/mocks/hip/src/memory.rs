@@ -14,6 +14,9 @@ pub const ANY_DIRECTION: u32 = 4;
 /// Mapped, for the user's NUMA policy, and coherent. Any of them makes host memory coherent, as no flag does.
 const COHERENT: u32 = 2 | 1 << 29 | 1 << 30;
 
+/// `hipMemRangeAttributeCoherencyMode`.
+const COHERENCY_MODE: i32 = 100;
+
 /// `HIP_MEMCPY3D`. Unlike CUDA's, it has no reserved fields.
 #[repr(C)]
 struct BoxCopy {
@@ -84,6 +87,10 @@ mock_core::exports! { |call|
         let pairs = attributes.slice(count as usize)?.iter().zip(values.slice(count as usize)?);
         pairs.for_each(|(&attribute, &value)| describe(call.find(address), address, attribute, value));
         Ok(())
+    }
+    Does hipMemRangeGetAttribute(value: Out<u32>, _size: usize, attribute: i32, address: usize, _count: usize) {
+        Error::NOT_SUPPORTED.unless(attribute == COHERENCY_MODE)?;
+        value.set(call.find(address).ok_or(Error::INVALID_VALUE)?.is_coarse_grained.into())
     }
     Does hipMemcpyAsync(to: usize, from: usize, size: usize, direction: u32, stream: Handle) {
         Error::NOT_SUPPORTED.unless(direction == ANY_DIRECTION)?;

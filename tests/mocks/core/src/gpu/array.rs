@@ -188,7 +188,12 @@ impl Call {
         Error::INVALID_VALUE
             .unless(sampling.filter == 0 || (sampling.filter == FILTER_LINEAR && !whole_numbers))?;
         Error::INVALID_VALUE.unless(sampling.address_modes.iter().all(|&mode| mode <= 3))?;
-        Ok(self.images.textures.insert((*resource, *sampling)))
+        let mut sampling = *sampling;
+        if self.shape.vendor == Vendor::Amd {
+            // ROCm reads only the first axis's mode.
+            sampling.address_modes = [sampling.address_modes[0]; 3];
+        }
+        Ok(self.images.textures.insert((*resource, sampling)))
     }
 
     pub fn destroy_texture(&mut self, texture: Handle) -> Result {

@@ -111,9 +111,7 @@ macro_rules! shared_exports {
                 Ok(())
             }
             Does cuMemAdvise | hipMemAdvise(address: usize, size: usize, advice: i32, device: i32) {
-                Error::INVALID_VALUE.unless((1..=6).contains(&advice))?;
-                // Being mostly read has nothing to do with any one device.
-                call.advise(address, size, if advice <= 2 { -1 } else { device })
+                call.take_advice(address, size, advice, device)
             }
             Does cuMemsetD8Async | hipMemsetD8Async(address: usize, value: u8, count: usize, stream: Handle) {
                 call.fill(stream, Fill { address, value: value.into(), element: 1, count })

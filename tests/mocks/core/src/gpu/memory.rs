@@ -26,6 +26,8 @@ pub struct Allocation {
     pub kind: Kind,
     pub device: usize,
     pub id: Handle,
+    /// On HIP, whether the host and the device see each other's writes only between kernels.
+    pub is_coarse_grained: bool,
 }
 
 pub(super) struct Memory {
@@ -106,7 +108,10 @@ impl Call {
     }
 
     pub(super) fn track(&mut self, base: usize, size: usize, kind: Kind, device: usize) {
-        self.memory.allocations.insert(base, Allocation { base, size, kind, device, id: Handle::fresh() });
+        self.memory.allocations.insert(
+            base,
+            Allocation { base, size, kind, device, id: Handle::fresh(), is_coarse_grained: false },
+        );
     }
 
     pub fn allocate(&mut self, kind: Kind, size: usize) -> Result<usize> {
@@ -189,7 +194,22 @@ impl Call {
     }
 
     /// Prefetch and advice are for managed memory alone. A target of -1 is the host.
-    pub fn advise(&self, address: usize, size: usize, target: i32) -> Result {
+    pub fn take_advice(&mut self, address: usize, size: usize, advice: i32, device: i32) -> Result {
+        match advice {
+            // Being mostly read has nothing to do with any one device.
+            1 | 2 => self.advise(address, size, -1),
+            3..=6 => self.advise(address, size, device),
+            100 | 101 if self.shape.vendor == Vendor::Amd => {
+                self.advise(address, size, device)?;
+                let holder = self.memory.allocations.range_mut(..=address).next_back();
+                holder.into_iter().for_each(|(_, memory)| memory.is_coarse_grained = advice == 100);
+                Ok(())
+            }
+            _ => Err(Error::INVALID_VALUE),
+        }
+    }
+
+    fn advise(&self, address: usize, size: usize, target: i32) -> Result {
         let allocation = self.find(address).filter(|found| found.kind == Kind::Managed);
         let allocation = allocation.ok_or(Error::INVALID_VALUE)?;
         Error::INVALID_VALUE.unless(size > 0 && size <= allocation.end() - address)?;

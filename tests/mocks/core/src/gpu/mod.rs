@@ -123,7 +123,7 @@ impl Gpu {
             // SAFETY: both handlers only set a flag.
             unsafe {
                 libc::pthread_atfork(None, None, Some(forked));
-                if self.ledger.knobs.flag("EXIT_EARLY") {
+                if self.vendor() == Vendor::Amd || self.ledger.knobs.flag("EXIT_EARLY") {
                     libc::atexit(shut_down);
                 }
             }
@@ -179,7 +179,13 @@ impl Gpu {
 
     fn check_caller(&self, name: &str) -> Result {
         Error::NOT_INITIALIZED.unless(!FORKED.load(Ordering::Relaxed))?;
-        Error::DEINITIALIZED.unless(!SHUT_DOWN.load(Ordering::Relaxed))?;
+        if SHUT_DOWN.load(Ordering::Relaxed) {
+            // ROCm deletes its devices in a static destructor, and no call checks for that.
+            if self.vendor() == Vendor::Amd {
+                self.ledger.violation(format_args!("{name}: called after the runtime's teardown"));
+            }
+            return Err(Error::DEINITIALIZED);
+        }
         if schedule::on_device_thread() {
             self.ledger.violation(format_args!("{name}: called from a host function"));
             return Err(Error::NOT_PERMITTED);

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use super::memory::Kind;
 use super::{Call, Error, Handle, Result, Shape, Vendor};
 
+/// As many bytes as an allocator overwrites in a block that is freed.
+pub const IMAGE_START: usize = 16;
+
 /// What the real image says about itself.
 #[derive(Default)]
 pub struct Image {
@@ -47,6 +50,8 @@ pub(super) type Globals = Arc<BTreeMap<String, (usize, usize)>>;
 pub(super) struct Module {
     functions: Vec<Handle>,
     pub globals: Globals,
+    /// The address of a borrowed image, and the bytes that it started with.
+    borrowed: Option<(usize, [u8; IMAGE_START])>,
 }
 
 pub struct Function {
@@ -80,7 +85,8 @@ impl Call {
             unsafe { std::ptr::write_bytes(address as *mut u8, 0, size) };
             globals.insert(name, (address, size));
         }
-        let module = self.modules.insert(Module { functions: Vec::new(), globals: Arc::new(globals) });
+        let module =
+            self.modules.insert(Module { functions: Vec::new(), globals: Arc::new(globals), borrowed: None });
         for entry in image.entries {
             let max_dynamic_shared = self.shape.shared_per_block.saturating_sub(entry.static_shared);
             let function = Function {
@@ -96,6 +102,12 @@ impl Call {
         Ok(module)
     }
 
+    /// ROCm does not copy an image, so the caller must keep it for as long as the module.
+    pub fn borrow_image(&mut self, module: Handle, image: &[u8]) -> Result {
+        let borrowed = image.first_chunk().map(|&start| (image.as_ptr().expose_provenance(), start));
+        self.modules.get_mut(module).map(|module| module.borrowed = borrowed)
+    }
+
     fn free_globals(&mut self, globals: &BTreeMap<String, (usize, usize)>) {
         globals.values().for_each(|&(address, _)| _ = self.free(address, &[Kind::Internal]));
     }
@@ -108,7 +120,12 @@ impl Call {
             device = self.functions.get(function)?.device;
         }
         self.drain(device);
-        let Module { functions, globals } = self.modules.remove(module)?;
+        let Module { functions, globals, borrowed } = self.modules.remove(module)?;
+        // SAFETY: the caller must have kept the image. If not, the real runtime may read freed memory too.
+        if borrowed.is_some_and(|(address, start)| unsafe { *(address as *const [u8; IMAGE_START]) } != start)
+        {
+            self.violation(Error::INVALID_IMAGE, "the image was freed before its module");
+        }
         functions.into_iter().try_for_each(|function| self.functions.remove(function).map(drop))?;
         self.free_globals(&globals);
         self.healthy(device)
