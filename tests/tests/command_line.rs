@@ -37,10 +37,12 @@ fn ls_shows_devices_and_says_why_the_rest_are_not_there() {
          directory in UR_ADAPTERS_SEARCH_PATH",
         "cuda: 1 device",
         "  cuda:1  gpu  cuda:1  (8 compute units, 2.0 GiB, Mock)  on Ferrule's adapter",
+        "    runs SPIR-V",
         "  (device 0 is hidden by ONEAPI_DEVICE_SELECTOR)",
         "hip: no device: the mock driver is not installed",
         "opencl: 1 device",
         "  opencl:0  cpu  opencl:0  (8 compute units, 2.0 GiB, Mock)  on Intel's adapter",
+        "    cannot run SPIR-V: it takes no SPIR-V",
         "    not shown to SYCL programs: it takes no SPIR-V",
         "native_cpu: hidden by ONEAPI_DEVICE_SELECTOR",
     ];
