@@ -32,6 +32,9 @@ pub const ROCM_DEVICE_LIBS: Software =
 /// The real HIP runtime, which finds no GPU here.
 pub const ROCM_RUNTIME: Software = Software::conda("rocm-runtime", &["hip-runtime-amd=6.3.3"]);
 
+/// dpnp with oneMKL, on the latest libsycl.
+pub const DPNP: Software = Software::wheels("dpnp", &["dpnp==0.20.0", "intel-sycl-rt==2026.2.1", "pytest"]);
+
 /// The Level Zero loader and its validation layer.
 pub const LEVEL_ZERO: Software = Software::conda("level-zero", &["level-zero=1.33.1"]);
 

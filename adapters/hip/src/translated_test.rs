@@ -1,53 +1,123 @@
 //! The real hipRTC compiles what this adapter gives it, into code that takes what the adapter passes.
+//!
+//! `FERRULE_HIPRTC` names another hipRTC to test.
+
+use std::{env, fs};
 
 use ferrule_jit::compiler::{Compiler, Hiprtc};
 use ferrule_kernels::{Image, programs};
-use ferrule_spirv::{Hidden, Module, Options};
+use ferrule_spirv::{Hidden, Module, Options, Range, Variant};
 use ferrule_stream::FILL_KERNEL;
-use xtask::software::ROCM_RUNTIME;
+use xtask::paths;
+use xtask::software::{DPNP, ROCM_RUNTIME};
 
 use crate::FILL_SOURCE;
 use crate::binary::CodeObject;
 
-fn check(target: &str, sub_group_size: u32) {
-    // SAFETY: the file is hipRTC.
-    let compiler = unsafe { Hiprtc::at(ROCM_RUNTIME.prefix().unwrap().join("lib/libhiprtc.so.6"), target) };
-    let parameter_sizes = |source: &str, entry: &[u8]| {
-        let code = compiler.compile(source).unwrap_or_else(|log| panic!("{log}"));
-        CodeObject::select(&code, target).unwrap().parameter_sizes(entry).unwrap()
-    };
-    assert_eq!(parameter_sizes(FILL_SOURCE, FILL_KERNEL.to_bytes()), [8, 8, 8, 8, 4, 4, 512]);
+/// Each with the size of its wavefronts.
+const TARGETS: [(&str, u32); 3] =
+    [("gfx90a:sramecc+:xnack-", 64), ("gfx942:sramecc+:xnack-", 64), ("gfx1100", 32)];
 
-    let all =
-        [&programs::BASIC, &programs::FEATURES, &programs::GLOBALS, &programs::CALLER, &programs::CALLEE];
-    let module =
-        Module::link(all.map(|program| Module::parse(program.image(Image::Spirv).unwrap()).unwrap()))
-            .unwrap();
-    for kernel in all.iter().flat_map(|program| program.kernels) {
-        let options = Options { sub_group_size, ..Options::default() };
-        let translation = module.translate(kernel.name.to_str().unwrap(), &options).unwrap();
+struct Gpu {
+    target: &'static str,
+    sub_group_size: u32,
+    compiler: Hiprtc,
+}
+
+fn gpus() -> [Gpu; 3] {
+    let usual = || ROCM_RUNTIME.prefix().unwrap().join("lib/libhiprtc.so.6");
+    let file = env::var_os("FERRULE_HIPRTC").map_or_else(usual, Into::into);
+    TARGETS.map(|(target, sub_group_size)| {
+        // SAFETY: the file is hipRTC.
+        Gpu { target, sub_group_size, compiler: unsafe { Hiprtc::at(file.clone(), target) } }
+    })
+}
+
+impl Gpu {
+    fn parameter_sizes(&self, source: &str, entry: &str) -> Vec<usize> {
+        let code = self.compiler.compile(source).unwrap_or_else(|log| panic!("{entry}: {log}"));
+        CodeObject::select(&code, self.target).unwrap().parameter_sizes(entry.as_bytes()).unwrap()
+    }
+
+    fn check(&self, module: &Module, kernel: &str) {
+        let variant = Variant { range: Range::Narrow, ..Variant::default() };
+        let options = Options { sub_group_size: self.sub_group_size, variant, ..Options::default() };
+        let translation = module.translate(kernel, &options).unwrap();
         let passed = translation.parameters.iter().map(|parameter| parameter.size() as usize);
         let passed: Vec<_> = passed.chain([size_of::<Hidden>()]).collect();
-        assert_eq!(
-            parameter_sizes(&translation.source, translation.entry.as_bytes()),
-            passed,
-            "{:?}",
-            kernel.name
-        );
+        let taken = self.parameter_sizes(&translation.source, &translation.entry);
+        assert_eq!(taken, passed, "{kernel} for {}", self.target);
+    }
+}
+
+/// All that has SPIR-V and uses no images.
+fn conformance_kernels() -> (Module, Vec<&'static str>) {
+    let all =
+        [&programs::BASIC, &programs::FEATURES, &programs::GLOBALS, &programs::CALLER, &programs::CALLEE];
+    let modules = all.map(|program| Module::parse(program.image(Image::Spirv).unwrap()).unwrap());
+    let names = all.iter().flat_map(|program| program.kernels).map(|kernel| kernel.name.to_str().unwrap());
+    (Module::link(modules).unwrap(), names.collect())
+}
+
+#[test]
+fn the_fill_kernel_compiles_for_each_gpu() {
+    for gpu in gpus() {
+        let sizes = gpu.parameter_sizes(FILL_SOURCE, FILL_KERNEL.to_str().unwrap());
+        assert_eq!(sizes, [8, 8, 8, 8, 4, 4, 512]);
     }
 }
 
 #[test]
-fn for_gfx90a() {
-    check("gfx90a:sramecc+:xnack-", 64);
+fn each_conformance_kernel_compiles_for_one_gpu_in_turn() {
+    let (module, kernels) = conformance_kernels();
+    kernels.iter().zip(gpus().iter().cycle()).for_each(|(kernel, gpu)| gpu.check(&module, kernel));
 }
 
 #[test]
-fn for_gfx942() {
-    check("gfx942:sramecc+:xnack-", 64);
+#[ignore = "takes a minute"]
+fn each_conformance_kernel_compiles_for_each_gpu() {
+    let (module, kernels) = conformance_kernels();
+    for gpu in gpus() {
+        kernels.iter().for_each(|kernel| gpu.check(&module, kernel));
+    }
+}
+
+/// The SPIR-V modules that lie in a library. A module ends with its last function.
+fn modules_in(library: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
+    const HEADER_BYTES: usize = 20;
+    const FUNCTION: [u8; 4] = [54, 0, 5, 0];
+    const FUNCTION_END: [u8; 4] = [56, 0, 1, 0];
+    memchr::memmem::find_iter(library, &MAGIC).filter_map(|start| {
+        let mut rest = library.get(start + HEADER_BYTES..)?;
+        loop {
+            let words = u16::from_le_bytes(*rest.get(2..)?.first_chunk()?);
+            let instruction = rest.split_off(..4 * usize::from(words)).filter(|_| words > 0)?;
+            if instruction == FUNCTION_END && !rest.starts_with(&FUNCTION) {
+                return Some(&library[start..library.len() - rest.len()]);
+            }
+        }
+    })
 }
 
 #[test]
-fn for_gfx1100() {
-    check("gfx1100", 32);
+#[ignore = "takes minutes, and downloads dpnp"]
+fn a_sample_of_dpnp_compiles_for_each_gpu() {
+    const ONE_IN: usize = 150;
+    let files = paths::files_below(&DPNP.prefix().unwrap()).unwrap().into_iter().filter(|file| {
+        file.extension().is_some_and(|extension| extension == "so")
+            && file.ancestors().any(|folder| folder.ends_with("site-packages/dpnp"))
+    });
+    let (gpus, mut kernels) = (gpus(), 0);
+    for file in files {
+        for image in modules_in(&fs::read(file).unwrap()).step_by(ONE_IN) {
+            let module = Module::parse(image).unwrap();
+            if let Some(kernel) = module.kernels().first() {
+                gpus.iter().for_each(|gpu| gpu.check(&module, &kernel.name));
+                kernels += 1;
+            }
+        }
+    }
+    println!("{kernels} kernels");
+    assert!(kernels > 100);
 }
