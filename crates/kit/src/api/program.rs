@@ -20,7 +20,7 @@ pub fn urProgramCreateWithIL<B: Backend>(
     metadata: Metadata,
     out: Out<ur_program_handle_t>,
 ) -> Result {
-    let code = SpirvCode { modules: vec![bytes.into()], ..SpirvCode::default() };
+    let code = SpirvCode { modules: vec![host_copy(bytes)?.into()], ..SpirvCode::default() };
     let program = Program::from_spirv(context, context.devices.clone(), code, metadata)?;
     program.note_origin(bytes);
     out.set(program.into_raw())

@@ -34,7 +34,7 @@ pub enum Input<'a, B: Backend> {
 #[derive(Clone, Debug, Default)]
 pub struct SpirvCode {
     /// The first has the kernels, and the others have what it imports.
-    pub modules: Vec<Arc<[u8]>>,
+    pub modules: Vec<Arc<Vec<u8>>>,
     /// The specialization constants that kernels read from a buffer, which follows their own arguments.
     pub constant_buffer: Vec<ConstantPlace>,
     /// That buffer is instead the last of each kernel's own parameters.

@@ -154,7 +154,7 @@ pub fn aliased_code<B: Backend>(device: DeviceRef<B>, binary: &[u8]) -> crate::R
     Ok(aliased.map(|Aliased { modules, constant_buffer, constant_buffer_is_declared }| {
         tell_of_onemkl(device);
         SpirvCode {
-            modules: modules.iter().map(|module| module[..].into()).collect(),
+            modules: modules.iter().map(|module| module.to_vec().into()).collect(),
             constant_buffer: (constant_buffer.iter())
                 .map(|constant| ConstantPlace {
                     id: constant.id,
