@@ -115,14 +115,18 @@ impl GpuTest {
         let listing = process::read(&mut ferrule.command(pack::CHECKS))?;
         let is_wanted =
             |name: &&str| self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter));
-        let names: Vec<_> = listing.lines().chain([pack::FEATURES]).filter(is_wanted).collect();
+        let names: Vec<_> =
+            listing.lines().chain([pack::FEATURES, pack::PLANTED_BUGS]).filter(is_wanted).collect();
         ensure!(!names.is_empty(), "no check matches; they are:\n{listing}");
 
         let mut failed = Vec::new();
         for name in names {
-            let (program, check) =
-                if name == pack::FEATURES { (name, None) } else { (pack::CHECKS, Some(name)) };
-            match process::read(ferrule.command(program).args(check)) {
+            let outcome = match name {
+                pack::FEATURES => process::read(&mut ferrule.command(name)),
+                pack::PLANTED_BUGS => find_planted_bugs(&ferrule),
+                _ => process::read(ferrule.command(pack::CHECKS).arg(name)),
+            };
+            match outcome {
                 Ok(notes) => println!("{name} ok  {}", notes.trim().replace('\n', ", ")),
                 Err(error) => {
                     println!("{name} FAILED  {error}");
@@ -135,4 +139,18 @@ impl GpuTest {
         }
         Ok(())
     }
+}
+
+/// NVIDIA's checker must find each bug, and nothing in the correct program.
+fn find_planted_bugs(ferrule: &Runtime) -> Result<String> {
+    for (bug, finding) in [
+        ("none", "ERROR SUMMARY: 0 errors"),
+        ("overrun", "Invalid __global__ write"),
+        ("use_after_free", "Invalid __global__ read"),
+    ] {
+        let run = ferrule.command_under("compute-sanitizer", pack::PLANTED_BUGS).arg(bug).output();
+        let report = String::from_utf8(run.context("cannot start compute-sanitizer")?.stdout)?;
+        ensure!(report.contains(finding), "with the bug {bug:?}, the report lacks {finding:?}:\n{report}");
+    }
+    Ok(String::new())
 }

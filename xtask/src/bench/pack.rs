@@ -15,6 +15,7 @@ use crate::software::{CUDA_TOOLS, ONEAPI};
 
 pub const CHECKS: &str = "checks";
 pub const FEATURES: &str = "sycl_features";
+pub const PLANTED_BUGS: &str = "planted_bugs";
 
 const LOADER: &str = "libur_loader.so.0";
 
@@ -37,7 +38,11 @@ impl Pack {
         dist::stage(&[Part::Loader, device.adapter()], Profile::Release)?;
         let mut sources: Vec<_> = measures::of(device).iter().map(|benchmark| benchmark.source).collect();
         if device == Device::Cuda {
-            sources.extend(["tests/programs/gpu/checks.cpp", "tests/programs/sycl_features.cpp"]);
+            sources.extend([
+                "tests/programs/gpu/checks.cpp",
+                "tests/programs/gpu/planted_bugs.cpp",
+                "tests/programs/sycl_features.cpp",
+            ]);
         }
 
         let oneapi = ONEAPI.prefix()?.join("lib");
@@ -112,6 +117,13 @@ impl Runtime {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));
         command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    /// Runs a program under a tool, such as a memory checker.
+    pub fn command_under(&self, tool: &str, program: &str) -> Command {
+        let mut command = Command::new(tool);
+        command.arg(self.programs.join(program)).envs(self.variables.iter().cloned());
         command
     }
 
