@@ -252,11 +252,20 @@ fn an_event_stands_for_its_own_work_and_no_later_work() {
 
 #[test]
 fn a_command_of_a_stream_set_waits_only_for_its_dependency_and_a_finish_finds_it() {
+    check_stream_set(STREAMS);
+}
+
+#[test]
+fn a_full_stream_set_keeps_dependencies_and_a_finish_finds_every_command() {
+    check_stream_set(3);
+}
+
+fn check_stream_set(limit: usize) {
     let _alone = ONE_TEST.lock();
     let gpu: &'static Gpu = Box::leak(Box::new(Gpu::new(&Model, 0).unwrap()));
     checked_sync::check(move || {
         *DEVICE.lock() = Device::default();
-        let set = Arc::new(checked_sync::Mutex::<_>::new((StreamSet::default(), 0..STREAMS)));
+        let set = Arc::new(checked_sync::Mutex::<_>::new((StreamSet::with_limits(limit, 1), 0..limit)));
         let users = [(); 3].map(|()| {
             let set = set.clone();
             thread::spawn(move || {
@@ -271,7 +280,11 @@ fn a_command_of_a_stream_set_waits_only_for_its_dependency_and_a_finish_finds_it
                     let (event, position) = submit(&claim, after.as_ref());
                     drop(claim);
                     let previous = (position.0, position.1 - 1);
-                    assert!(is_done(previous) || after.is_some_and(|(_, wanted)| wanted == previous));
+                    assert!(
+                        limit < STREAMS
+                            || is_done(previous)
+                            || after.is_some_and(|(_, wanted)| wanted == previous)
+                    );
                     if sometimes() {
                         let busy: Vec<_> = set.lock().0.busy().cloned().collect();
                         busy.iter().for_each(|stream| stream.finish().unwrap());

@@ -2,6 +2,9 @@
 //!
 //! A command joins the stream that ends with one of its dependencies, so a chain needs no events. Any other
 //! command gets a stream with no pending work, so it waits only for what it depends on.
+//!
+//! Asking the driver about a stream costs a third of a launch, and making a stream can wait for running kernels.
+//! So a set grows to its full size in its first long burst, and asks only when no stream is known to be idle.
 
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -19,21 +22,12 @@ pub enum Purpose {
     Copies,
 }
 
-impl Purpose {
-    fn max_streams(self) -> usize {
-        match self {
-            // As many kernels as a GPU runs at once.
-            Self::Kernels => 128,
-            Self::Copies => 64,
-        }
-    }
-}
+/// As many kernels as a GPU runs at once.
+const KERNEL_STREAMS: usize = 128;
+const COPY_STREAMS: usize = 64;
 
-/// Up to this many streams, a new one is made without asking the driver whether an old one is idle.
-const FEW_STREAMS: usize = 8;
-
-/// How many busy streams one command asks the driver about.
-const QUERIES: usize = 2;
+/// How many streams one command asks about while all of them have been found busy.
+const QUERIES_WHEN_SATURATED: usize = 2;
 
 /// One of the set's streams. While a clone of this exists, the stream is chosen only as a last resort.
 #[derive(Clone)]
@@ -65,9 +59,12 @@ impl Claim {
 
 #[derive(Default)]
 struct Group {
+    limit: usize,
     /// Streams that may have work, with the one that was chosen last at the back.
     busy: VecDeque<Claim>,
     idle: Vec<Claim>,
+    /// The last search has found every stream busy.
+    is_saturated: bool,
 }
 
 impl Group {
@@ -82,21 +79,25 @@ impl Group {
         Some(self.mark_busy(claim))
     }
 
-    fn take_idle(&mut self) -> Result<Option<Claim>> {
-        if let Some(idle) = self.busy.pop_back_if(|last| last.is_known_idle()).or_else(|| self.idle.pop()) {
-            return Ok(Some(idle));
+    /// An idle stream, or with all in use the one whose work is oldest. With `None` there is room for a new one.
+    fn take(&mut self) -> Result<Option<Claim>> {
+        let known = self.busy.pop_back_if(|last| last.is_known_idle()).or_else(|| self.idle.pop());
+        let known = known.or_else(|| self.busy.pop_front_if(|oldest| oldest.is_known_idle()));
+        if known.is_some() || self.busy.len() < self.limit {
+            self.is_saturated = false;
+            return Ok(known);
         }
-        if self.busy.len() < FEW_STREAMS {
-            self.sweep();
-            return Ok(self.idle.pop());
-        }
-        for _ in 0..QUERIES {
-            if self.busy[0].is_unclaimed() && self.busy[0].is_idle()? {
+        let queries = if self.is_saturated { QUERIES_WHEN_SATURATED } else { self.limit };
+        for (index, claim) in self.busy.iter().enumerate().take(queries) {
+            if claim.is_unclaimed() && claim.is_idle()? {
+                self.is_saturated = false;
+                // Those before it run for long, so they are asked last from now on.
+                self.busy.rotate_left(index);
                 return Ok(self.busy.pop_front());
             }
-            self.busy.rotate_left(1);
         }
-        Ok(None)
+        self.is_saturated = true;
+        Ok(self.busy.pop_front())
     }
 
     /// Moves the streams that are known to be idle out of the busy ones.
@@ -110,13 +111,23 @@ impl Group {
     }
 }
 
-#[derive(Default)]
 pub struct StreamSet {
     kernels: Group,
     copies: Group,
 }
 
+impl Default for StreamSet {
+    fn default() -> Self {
+        Self::with_limits(KERNEL_STREAMS, COPY_STREAMS)
+    }
+}
+
 impl StreamSet {
+    pub fn with_limits(kernels: usize, copies: usize) -> Self {
+        let [kernels, copies] = [kernels, copies].map(|limit| Group { limit, ..Group::default() });
+        Self { kernels, copies }
+    }
+
     /// The stream for a command that waits for `after`. `create` provides a new one.
     pub fn claim<'a>(
         &mut self,
@@ -134,8 +145,7 @@ impl StreamSet {
             }
         }
         let group = if purpose == Purpose::Copies { &mut self.copies } else { &mut self.kernels };
-        let is_full = group.busy.len() == purpose.max_streams();
-        let claim = match group.take_idle()?.or_else(|| group.busy.pop_front_if(|_| is_full)) {
+        let claim = match group.take()? {
             Some(claim) => claim,
             None => Claim(Arc::new(Member(create()?))),
         };

@@ -48,6 +48,22 @@ static void independent_commands(void) {
   let_go(held);
 }
 
+// Every stream has had work. Most are blocked, and only the driver knows that the last few have finished.
+static void few_idle_streams(void) {
+  start();
+  const held_t held = hold(unordered);
+  for (int i = 0; i < 120; i++)
+    TRY(urEnqueueKernelLaunch(unordered, iota, 1, NULL, &items, &items, 0, NULL, 1, &held.event, NULL));
+  for (int i = 0; i < 100; i++) {
+    ur_event_handle_t event = launch_after(unordered, NULL);
+    ur_native_handle_t native;
+    TRY(urEventGetNativeHandle(event, &native));
+    DRIVER(cuEventSynchronize, hipEventSynchronize, native);
+    TRY(urEventRelease(event));
+  }
+  let_go(held);
+}
+
 // There are more blocked kernels than streams, and some follow a copy.
 static void copies_pass_kernels(void) {
   start();
@@ -250,7 +266,7 @@ int main(int argc, char **argv) {
   static const case_t cases[] = {
       CASE(independent_commands),   CASE(copies_pass_kernels),   CASE(native_commands), CASE(first_fill),
       CASE(uploads_and_host_tasks), CASE(upload_after_a_kernel), CASE(blocked_threads), CASE(beside_a_capture),
-      CASE(graph_costs),            CASE(wait_after_shutdown),   CASE(inside_a_capture),
+      CASE(graph_costs),            CASE(wait_after_shutdown),   CASE(inside_a_capture), CASE(few_idle_streams),
   };
   if (argc > 1 && strcmp(argv[1], "wait_after_shutdown") == 0)
     atexit(wait_at_exit);

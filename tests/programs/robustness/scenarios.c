@@ -165,7 +165,7 @@ static void ask_for_the_stream(ur_queue_handle_t queue, void *unused) {
   TRY(urQueueGetNativeHandle(queue, NULL, &stream));
 }
 
-// Independent commands take more streams than a queue makes without asking whether one is idle.
+// Independent commands each take a stream of their own.
 static void overlap(void) {
   ur_queue_handle_t queue = new_queue(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   uint32_t *words = new_words(UR_USM_TYPE_HOST, ITEMS);

@@ -26,6 +26,7 @@ fn run(program: &str, case: &str, variables: &[(&str, &str)]) -> [Report; 2] {
 #[test]
 fn a_command_waits_only_for_what_it_depends_on() {
     run("queues", "independent_commands", &[]);
+    run("queues", "few_idle_streams", &[]);
 }
 
 #[test]
