@@ -42,12 +42,12 @@ READ_MODIFY_WRITE(FAdd, target::HAS_FLOAT_ADD<T>, target::atomic_add, old + valu
 
 template <class T> FN T FMin(ptr at, u32 scope, u32 order, T value) {
   Fences fences(scope, order);
-  return update<T>(at, scope, [=](T old) { return cl::fmin(old, value); });
+  return update<T>(at, scope, [=](T old) { return cl::fmin(+old, +value); });
 }
 
 template <class T> FN T FMax(ptr at, u32 scope, u32 order, T value) {
   Fences fences(scope, order);
-  return update<T>(at, scope, [=](T old) { return cl::fmax(old, value); });
+  return update<T>(at, scope, [=](T old) { return cl::fmax(+old, +value); });
 }
 
 template <class T> FN T CompareExchange(ptr at, u32 scope, u32 order, T value, T expected) {

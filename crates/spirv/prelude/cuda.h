@@ -13,6 +13,7 @@ extern __shared__ __align__(128) char ferrule_local_memory[];
 namespace ferrule::target {
 
 static_assert(SUB_GROUP_SIZE == 32, "a warp has 32 lanes");
+constexpr u32 MAX_GROUP_SIZE = 1024;
 constexpr bool DIVISION_TRAPS = false;
 
 // A set of a sub-group's lanes. Lanes that a partial warp lacks count as exited, so `ALL_LANES` suits it too.

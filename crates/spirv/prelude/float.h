@@ -12,7 +12,14 @@ namespace ferrule {
 
 namespace cl {
 FROM_LIBM_1(fabs) FROM_LIBM_1(ceil) FROM_LIBM_1(floor) FROM_LIBM_1(trunc) FROM_LIBM_1(rint)
-FROM_LIBM_2(copysign) FROM_LIBM_2(fmod) FROM_LIBM_2(fmin) FROM_LIBM_2(fmax)
+FROM_LIBM_2(copysign) FROM_LIBM_2(fmod)
+#ifdef FERRULE_HOST
+// glibc's give NaN for a signalling NaN, where OpenCL wants the other operand.
+template <class T> FN T fmin(T a, T b) { return b < a || a != a ? b : a; }
+template <class T> FN T fmax(T a, T b) { return b > a || a != a ? b : a; }
+#else
+FROM_LIBM_2(fmin) FROM_LIBM_2(fmax)
+#endif
 FN f32 fma(f32 a, f32 b, f32 c) { return LIBM(fmaf)(a, b, c); }
 FN f64 fma(f64 a, f64 b, f64 c) { return LIBM(fma)(a, b, c); }
 FN f32 ldexp(f32 x, i32 exponent) { return LIBM(ldexpf)(x, exponent); }

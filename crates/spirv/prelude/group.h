@@ -2,26 +2,37 @@
 
 namespace ferrule::group {
 
+// NVIDIA's GPUs from sm_80 reduce a warp's 32-bit integers in one instruction.
+#define REDUCED_BY(intrinsic)             \
+  static constexpr bool IN_HARDWARE = true; \
+  template <class T> FN static T of_warp(T value) { return intrinsic(ALL_LANES, value); }
+
 // The operators. Integers arrive signed if the instruction says so, booleans as `u32`, and halves as `f32`.
 struct Add {
+  REDUCED_BY(__reduce_add_sync)
   template <class T> FN static T identity() { return 0; }
   template <class T> FN static T of(T a, T b) { return a + b; }
 };
 struct Multiply {
+  static constexpr bool IN_HARDWARE = false;
   template <class T> FN static T identity() { return 1; }
   template <class T> FN static T of(T a, T b) { return 1u * a * b; }
 };
 struct And {
+  REDUCED_BY(__reduce_and_sync)
   template <class T> FN static T identity() { return ~T(0); }
   template <class T> FN static T of(T a, T b) { return a & b; }
 };
 struct Or : Add {
+  REDUCED_BY(__reduce_or_sync)
   template <class T> FN static T of(T a, T b) { return a | b; }
 };
 struct Xor : Add {
+  REDUCED_BY(__reduce_xor_sync)
   template <class T> FN static T of(T a, T b) { return a ^ b; }
 };
 struct Min {
+  REDUCED_BY(__reduce_min_sync)
   template <class T> FN static T identity() {
     if constexpr (IS_FLOAT<T>) return infinity<T>();
     else return HIGHEST<T>;
@@ -32,6 +43,7 @@ struct Min {
   }
 };
 struct Max {
+  REDUCED_BY(__reduce_max_sync)
   template <class T> FN static T identity() {
     if constexpr (IS_FLOAT<T>) return -infinity<T>();
     else return LOWEST<T>;
@@ -59,9 +71,13 @@ template <class T> FN T shuffle_pair(Context item, T first, T second, u32 from) 
   return from < SUB_GROUP_SIZE ? first : second;
 }
 
-template <class Op, Kind Which, class T> FN T over_sub_group(Context item, T value) {
-  const u32 lane = item.lane(), size = item.SubgroupSize();
+// `size` is that of the sub-group.
+template <class Op, Kind Which, class T> FN T over_first_lanes(Context item, T value, u32 size) {
+  const u32 lane = item.lane();
   if (Which == Reduce && size == SUB_GROUP_SIZE) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (!IS_FLOAT<T> && sizeof(T) <= 4 && Op::IN_HARDWARE) return Op::of_warp(value + 0);
+#endif
     UNROLL("unroll")
     for (u32 distance = SUB_GROUP_SIZE / 2; distance; distance /= 2)
       value = Op::of(value, shuffle(item, ALL_LANES, value, lane ^ distance));
@@ -77,23 +93,28 @@ template <class Op, Kind Which, class T> FN T over_sub_group(Context item, T val
   return Which == ExclusiveScan && lane == 0 ? Op::template identity<T>() : value;
 }
 
-// Each sub-group leaves its total in the scratch words, and the first turns those into running totals.
+template <class Op, Kind Which, class T> FN T over_sub_group(Context item, T value) {
+  return over_first_lanes<Op, Which>(item, value, item.SubgroupSize());
+}
+
+// Each sub-group leaves its total in the scratch words, and the first, which is whole, combines those.
 template <class Op, Kind Which, class T> FN T over_group(Context item, T value) {
   const u32 lane = item.lane(), id = item.SubgroupId(), count = item.NumSubgroups();
-  if (count == 1) return over_sub_group<Op, Which>(item, value);
-  const T identity = Op::template identity<T>();
+  const T own = over_sub_group<Op, Which>(item, value), identity = Op::template identity<T>();
+  if (count == 1) return own;
   T *totals = (T *)item.scratch();
-  T own = over_sub_group<Op, Which>(item, value);
   if (lane == item.SubgroupSize() - 1) totals[id] = Which == ExclusiveScan ? Op::of(own, value) : own;
   item.group_barrier();
   if (id == 0) {
+    constexpr Kind RUNNING = Which == Reduce ? Reduce : InclusiveScan;
+    constexpr bool AT_ONCE = target::MAX_GROUP_SIZE / SUB_GROUP_SIZE <= SUB_GROUP_SIZE;
     T carried = identity;
-    for (u32 start = 0; start < count; start += SUB_GROUP_SIZE) {
-      u32 index = start + lane;
-      T total = over_sub_group<Op, InclusiveScan>(item, index < count ? totals[index] : identity);
-      if (start != 0) total = Op::of(carried, total);
+    for (u32 index = lane;; index += SUB_GROUP_SIZE) {
+      T total = over_first_lanes<Op, RUNNING>(item, index < count ? totals[index] : identity, SUB_GROUP_SIZE);
+      if (index != lane) total = Op::of(carried, total);
       if (index < count) totals[index] = total;
-      if (start + SUB_GROUP_SIZE < count) carried = shuffle(item, ALL_LANES, total, SUB_GROUP_SIZE - 1);
+      if (AT_ONCE || index - lane + SUB_GROUP_SIZE >= count) break;
+      carried = shuffle(item, ALL_LANES, total, SUB_GROUP_SIZE - 1);
     }
   }
   item.group_barrier();

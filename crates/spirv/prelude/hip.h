@@ -18,6 +18,7 @@ static_assert(SUB_GROUP_SIZE == 64, "this GPU's wavefronts have 64 lanes");
 #elif defined(__HIP_DEVICE_COMPILE__)
 static_assert(SUB_GROUP_SIZE == 32, "HIP runs this GPU with wavefronts of 32 lanes");
 #endif
+constexpr u32 MAX_GROUP_SIZE = 1024;
 constexpr bool DIVISION_TRAPS = false;
 
 using Lanes = IntegersOf<SUB_GROUP_SIZE / 8>::Unsigned;

@@ -20,6 +20,7 @@ double exp10(double) noexcept;
 
 namespace ferrule::target {
 
+constexpr u32 MAX_GROUP_SIZE = 4096;
 constexpr bool DIVISION_TRAPS = true;
 
 using Lanes = u64;

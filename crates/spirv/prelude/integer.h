@@ -16,6 +16,7 @@ template <class T> FN T min(T a, T b) { return smaller(a, b); }
 template <class T> FN T max(T a, T b) { return larger(a, b); }
 template <class T> FN T clamp(T x, T low, T high) { return smaller(larger(x, low), high); }
 template <class T> FN T abs(T x) { return x < 0 ? 0 - zero_extend(x) : x; }
+FN i16 abs(i16 x) { return x < 0 ? negate(x) : x; }
 template <class T> FN T abs_diff(T a, T b) { return zero_extend(larger(a, b)) - zero_extend(smaller(a, b)); }
 template <class T> FN T hadd(T a, T b) { return (a >> 1) + (b >> 1) + (a & b & 1); }
 template <class T> FN T rhadd(T a, T b) { return (a >> 1) + (b >> 1) + ((a | b) & 1); }

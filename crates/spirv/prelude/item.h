@@ -138,6 +138,17 @@ template <Scope Execution> FN void control_barrier(Context item, u32 scope, u32 
   if (scope < Execution && order & (ACQUIRE | ACQUIRE_RELEASE | SEQUENTIAL)) memory_barrier(scope, ACQUIRE);
 }
 
+// NVIDIA's assembler does `neg.s16` in 32 bits and forgets to wrap the result, so that -(-32768) is positive.
+FN u16 negate(u16 value) {
+#ifdef FERRULE_CUDA
+  u32 wide = value;
+  asm("neg.s32 %0, %0;" : "+r"(wide));
+  return wide;
+#else
+  return -value;
+#endif
+}
+
 // Division by zero and its one overflow give an undefined value, but must not stop the program.
 template <class T> FN T divisor(T dividend, T value) {
   if constexpr (!target::DIVISION_TRAPS) return value;

@@ -29,6 +29,7 @@ template <class T> FN T mad(T a, T b, T c) { return target::multiply_add(a, b, c
 template <class T> FN T maxmag(T a, T b) { return fabs(a) > fabs(b) ? a : fabs(b) > fabs(a) ? b : fmax(a, b); }
 template <class T> FN T minmag(T a, T b) { return fabs(a) < fabs(b) ? a : fabs(b) < fabs(a) ? b : fmin(a, b); }
 
+FN f16 copysign(f16 x, f16 sign) { return bit_cast<f16>(u16(magnitude_bits(x) | (sign.bits & SIGN_BIT<f16>))); }
 FN f16 fma(f16 a, f16 b, f16 c) { return f16(f64(a) * f64(b) + f64(c)); }
 
 FN f16 nan(u16) { return quiet_nan<f16>(); }
@@ -63,9 +64,15 @@ template <class T> FN T rootn(T x, i32 n) {
   return T(n % 2 ? copysign(root, f64(x)) : root);
 }
 
-// A function with a second result is two functions here. `second_of_f` gives what `f` stores.
-template <class T> FN T sincos(T x) { return sin(x); }
-template <class T> FN T second_of_sincos(T x) { return cos(x); }
+template <class T, class Stored> FN T sincos(T x, Stored *second) {
+  T sine, cosine;
+  if constexpr (sizeof(T) == 4) LIBM(sincosf)(x, &sine, &cosine);
+  else LIBM(sincos)(x, &sine, &cosine);
+  *second = Stored(cosine);
+  return sine;
+}
+
+// Any other function with a second result is two functions here. `second_of_f` gives what `f` stores.
 template <class T> FN T modf(T x) { return copysign(op::IsInf(x) ? T(0) : x - trunc(x), x); }
 template <class T> FN T second_of_modf(T x) { return trunc(x); }
 

@@ -45,6 +45,7 @@ impl Module {
         for blocks in module.functions.values_mut().flat_map(|function| &mut function.blocks) {
             passes::sums::reorder(blocks);
             passes::roots::classify(blocks);
+            passes::divisions::share(blocks);
         }
         Ok(Self(module))
     }

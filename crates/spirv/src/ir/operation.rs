@@ -100,6 +100,8 @@ pub struct Modes {
     pub contract: Option<bool>,
     pub reassociate: bool,
     pub approximate: Option<bool>,
+    /// A division may be a multiplication by the reciprocal. A pass clears this where that gains nothing.
+    pub by_reciprocal: bool,
     /// The operand of a root is known not to be subnormal.
     pub never_subnormal: bool,
     pub rounding: Option<FPRoundingMode>,

@@ -157,6 +157,10 @@ fn arithmetic(op: Op, scalar: Scalar, a: u64, b: u64) -> Option<u64> {
         Op::UMod => a.checked_rem(b)?,
         Op::SDiv => signed_a.checked_div(signed_b)?.cast_unsigned(),
         Op::SRem => signed_a.checked_rem(signed_b)?.cast_unsigned(),
+        Op::SMod => {
+            let rest = signed_a.checked_rem(signed_b)?;
+            (if rest != 0 && (rest < 0) != (signed_b < 0) { rest + signed_b } else { rest }).cast_unsigned()
+        }
         Op::ShiftLeftLogical => a.wrapping_shl(b as u32),
         Op::ShiftRightLogical => a.wrapping_shr(b as u32),
         Op::ShiftRightArithmetic => signed_a.wrapping_shr(b as u32).cast_unsigned(),

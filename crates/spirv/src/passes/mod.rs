@@ -1,6 +1,7 @@
 //! The steps between reading and writing, one in each file.
 
 pub mod built_ins;
+pub mod divisions;
 pub mod evaluate;
 pub mod globals;
 pub mod link;

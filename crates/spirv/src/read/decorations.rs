@@ -78,6 +78,7 @@ impl<'a> Decorations<'a> {
             no_signed_wrap: self.has(id, Decoration::NoSignedWrap),
             contract: uncontracted.or(allows(FPFastMathMode::ALLOW_CONTRACT)),
             reassociate: allows(FPFastMathMode::ALLOW_REASSOC).is_some(),
+            by_reciprocal: allows(FPFastMathMode::ALLOW_RECIP).is_some(),
             never_subnormal: false,
             approximate: max_error.map(|ulp| ulp >= DIVISION_ERROR).or(allows(FPFastMathMode::ALLOW_RECIP)),
             rounding: self.word(id, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32),

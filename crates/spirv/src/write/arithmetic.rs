@@ -37,6 +37,8 @@ impl Writer<'_> {
 
     fn integer_operator(&mut self, op: Op, lanes: &[Lane], modes: Modes) -> Fallible<String> {
         let (a, b) = match (op, lanes) {
+            (Op::SNegate, [a]) if a.scalar == Scalar::Int(16) => return Ok(format!("negate({a})")),
+            (Op::ISub, [zero, a]) if zero.text == "u16(0)" => return Ok(format!("negate({a})")),
             (Op::SNegate, [a]) => return Ok(format!("-{a}")),
             (Op::Not, [a]) => return Ok(format!("~{a}")),
             (Op::LogicalNot, [a]) => return Ok(format!("!{a}")),
@@ -101,7 +103,9 @@ impl Writer<'_> {
 
     fn float_call(&mut self, op: Op, lanes: &[Lane]) -> String {
         self.include(Header::Float);
-        let argument = |lane: &Lane| if op == Op::IsNormal { lane.to_string() } else { lane.widened() };
+        // Widening a half makes it normal, and on a GPU it drops the sign of a NaN.
+        let reads_bits = matches!(op, Op::IsNormal | Op::SignBitSet);
+        let argument = |lane: &Lane| if reads_bits { lane.to_string() } else { lane.widened() };
         format!("op::{op:?}({})", list(lanes.iter().map(argument)))
     }
 
@@ -144,6 +148,8 @@ impl Writer<'_> {
         if let Some(mode) = self.rounding(scalar, modes.rounding) {
             // Rounding a half twice in one direction is the same as rounding it once.
             format!("float_to_float<{scalar}, {mode:?}>(rounded_{name}<{mode:?}>({a}, {sign}{b}))")
+        } else if modes.by_reciprocal {
+            format!("target::strict_multiply({a}, 1.0 / {b})")
         } else if op == Op::FDiv && self.may_approximate(scalar, modes) {
             format!("target::approximate_divide({a}, {b})")
         } else if op == Op::FDiv || modes.contract.unwrap_or(!self.float.contraction_off) {
@@ -192,7 +198,7 @@ impl Writer<'_> {
             _ => name.trim_start_matches("half_"),
         };
         // Most functions of halves are those of floats, rounded.
-        let knows_halves = matches!(function, Std::fma | Std::nextafter | Std::nan);
+        let knows_halves = matches!(function, Std::copysign | Std::fma | Std::nextafter | Std::nan);
         let argument = |lane: &Lane| {
             if knows_halves { lane.to_string() } else { self.flushed(lane.scalar, lane.signed()) }
         };
@@ -292,6 +298,13 @@ impl Writer<'_> {
             Std::frexp | Std::lgamma_r | Std::remquo => Scalar::Int(32),
             _ => element(ty)?,
         };
+        // The compilers do not merge a sine with a cosine.
+        if function == Std::sincos {
+            return from_lanes(ty, |index| {
+                let angle = list(lanes_at(arguments, index)?.iter().map(argument));
+                Ok(format!("cl::sincos({angle}, ({second} *){pointer} + {index})"))
+            });
+        }
         for index in 0..ty.lanes() {
             self.line(format_args!(
                 "(({second} *){pointer})[{index}] = {second}({});",

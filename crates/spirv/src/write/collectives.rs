@@ -92,7 +92,6 @@ impl Writer<'_> {
         element: Layout,
     ) -> Fallible<String> {
         self.include(Header::Group);
-        self.uses.group_size = true;
         let [to, from, count, stride] = operands(instruction)?;
         // The stride is that of the side in global memory.
         let one = &Operand::integer(1);
@@ -172,7 +171,6 @@ impl Writer<'_> {
             (Op::GroupBroadcast, Scope::Workgroup, [value, id]) => {
                 let ids = Lane::all(id)?.into_iter().map(|lane| lane.text);
                 let id = list(ids.chain(["0".to_owned(), "0".to_owned()]).take(3));
-                self.uses.group_size = true;
                 each_lane(value, &|value| format!("group::broadcast(item, {value}, {id})"))
             }
             (
@@ -230,7 +228,6 @@ impl Writer<'_> {
         if scalar.is_odd() {
             return Err(unsupported!("Op{op:?} on integers of {} bits", scalar.width()));
         }
-        self.uses.group_size = true;
         let kind = if kind == GroupOperation::ClusteredReduce { GroupOperation::Reduce } else { kind };
         let how = format!("<group::{operator}, group::{kind:?}>");
         from_lanes(instruction.ty, |index| {

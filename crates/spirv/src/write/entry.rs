@@ -83,7 +83,6 @@ impl Writer<'_> {
             local_bytes: self.uses.local_bytes as u32,
             uses_globals: self.uses.globals,
             uses_root_barrier,
-            depends_on_group_size: self.uses.group_size && kernel.group_size.is_none(),
         })
     }
 

@@ -61,8 +61,6 @@ pub struct Translation {
     pub local_bytes: u32,
     pub uses_globals: bool,
     pub uses_root_barrier: bool,
-    /// Whether a translation for one exact group size could be faster.
-    pub depends_on_group_size: bool,
 }
 
 struct Writer<'a> {
@@ -90,7 +88,6 @@ struct Uses {
     private_bytes: u64,
     globals: bool,
     constant_buffer: bool,
-    group_size: bool,
     sub_group_barrier: bool,
     group_barrier: bool,
     root_barrier: bool,

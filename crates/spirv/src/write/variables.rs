@@ -78,27 +78,23 @@ impl Writer<'_> {
             BuiltIn::NumEnqueuedSubgroups => BuiltIn::NumSubgroups,
             other => other,
         };
-        let (lanes, needs_group_size) = match built_in {
-            BuiltIn::WorkDim | BuiltIn::GlobalLinearId => (1, false),
-            BuiltIn::SubgroupMaxSize | BuiltIn::SubgroupLocalInvocationId => (1, false),
-            BuiltIn::LocalInvocationIndex
-            | BuiltIn::SubgroupSize
-            | BuiltIn::NumSubgroups
-            | BuiltIn::SubgroupId => (1, true),
-            BuiltIn::NumWorkgroups | BuiltIn::WorkgroupId => (3, false),
-            BuiltIn::GlobalInvocationId | BuiltIn::GlobalSize | BuiltIn::GlobalOffset => (3, false),
-            BuiltIn::WorkgroupSize | BuiltIn::LocalInvocationId => (3, true),
+        let lanes = match built_in {
+            BuiltIn::WorkDim | BuiltIn::GlobalLinearId | BuiltIn::LocalInvocationIndex => 1,
+            BuiltIn::SubgroupMaxSize | BuiltIn::SubgroupLocalInvocationId => 1,
+            BuiltIn::SubgroupSize | BuiltIn::NumSubgroups | BuiltIn::SubgroupId => 1,
+            BuiltIn::NumWorkgroups | BuiltIn::WorkgroupId => 3,
+            BuiltIn::GlobalInvocationId | BuiltIn::GlobalSize | BuiltIn::GlobalOffset => 3,
+            BuiltIn::WorkgroupSize | BuiltIn::LocalInvocationId => 3,
             BuiltIn::SubgroupEqMask
             | BuiltIn::SubgroupGeMask
             | BuiltIn::SubgroupGtMask
             | BuiltIn::SubgroupLeMask
-            | BuiltIn::SubgroupLtMask => (4, false),
+            | BuiltIn::SubgroupLtMask => 4,
             other => return Err(unsupported!("the built-in {other:?}")),
         };
         if ty.lanes() > lanes || (ty.lanes() == 1) != (lanes == 1) {
             return Err(unsupported!("the built-in {built_in:?} with {} elements", ty.lanes()));
         }
-        self.uses.group_size |= needs_group_size;
         from_lanes(ty, |lane| Ok(format!("item.{built_in:?}({})", list((lanes > 1).then_some(lane)))))
     }
 }
