@@ -25,6 +25,9 @@ pub const CUDA_TOOLS: Software = Software::conda(
     ],
 );
 
+/// NVIDIA's run-time compiler, which needs no GPU.
+pub const NVRTC: Software = Software::wheels("nvrtc", &["nvidia-cuda-nvrtc==13.0.88"]);
+
 /// What the compiler needs to target AMD GPUs.
 pub const ROCM_DEVICE_LIBS: Software =
     Software::conda("rocm-device-libs", &["rocm-device-libs=6.4.3"]).without_dependencies();
