@@ -112,7 +112,11 @@ impl Descriptor {
                 (head.is_aligned() && holds(head.addr(), size_of::<Head>())).then(|| unsafe { *head })?;
             (head.kind == KIND_SYCL && holds(head.target.addr(), 1)).then_some(head)
         };
-        let size = head(self.images).filter(|_| self.host_entries == [0; 2])?.words()? * size_of::<usize>();
+        // This comes first, as following the pointers of other data would bring their pages into memory.
+        if self.count == 0 || self.host_entries != [0; 2] {
+            return None;
+        }
+        let size = head(self.images)?.words()? * size_of::<usize>();
         let images = (0..usize::from(self.count)).map(|index| self.images.wrapping_byte_add(index * size));
         images.map(|image| head(image).filter(|_| holds(image.addr(), size)).map(|_| Image(image))).collect()
     }

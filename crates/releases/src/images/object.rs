@@ -123,7 +123,7 @@ impl Object {
         // SAFETY: the object holds the descriptor's bytes, and any bytes are valid for its fields.
         let images =
             |(address, _)| unsafe { read::<Descriptor>(address).images(|at, size| self.holds(at, size)) };
-        candidates.filter_map(images).filter(|images| !images.is_empty()).collect()
+        candidates.filter_map(images).collect()
     }
 
     /// Changes a word, even on a page that is read-only.
