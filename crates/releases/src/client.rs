@@ -12,6 +12,7 @@ use ferrule_support::library::{Library, loaded_objects};
 const ONEMKL: &str = "libmkl_sycl";
 const DPCTL: &str = "libDPCTLSyclInterface";
 const LIBSYCL: &str = "libsycl.so";
+const CPU_DRIVER: &str = "libintelocl.so";
 
 fn is_named(file: &Path, stem: &str) -> bool {
     file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
@@ -37,6 +38,12 @@ pub fn may_use_onemkl() -> bool {
     let is_installed =
         || beside_libsycl().is_some_and(|files| files.flatten().any(|file| is_named(&file.path(), ONEMKL)));
     has_onemkl() || has_dpctl() && is_installed()
+}
+
+/// Intel's OpenCL driver for CPUs, if it came with libsycl and is not in use. pip installs it but does not register it.
+pub fn unused_cpu_driver() -> Option<PathBuf> {
+    let driver = loaded(LIBSYCL)?.with_file_name(CPU_DRIVER).canonicalize().ok();
+    driver.filter(|_| loaded(CPU_DRIVER).is_none())
 }
 
 /// Whether libsycl shows the program any device, after its allowlist and its selector.

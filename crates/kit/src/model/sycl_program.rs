@@ -114,7 +114,10 @@ fn hide_unfit<B: Backend>(devices: &mut Vec<DeviceRef<B>>) {
             (false, false) => Ok(()),
             (true, true) if !is_run && client::may_use_onemkl() => Err("it uses oneMKL".into()),
             (true, _) if !is_run => images::every_kernel_runs(check),
-            _ => images::any_kernel_runs(check),
+            // A program that has yet to import dpnp will bring only SPIR-V.
+            (true, true) if client::may_use_onemkl() => images::any_kernel_runs(check)
+                .unwrap_or_else(|| device.check_spirv().map_err(|why| why.to_string())),
+            _ => images::any_kernel_runs(check).unwrap_or(Ok(())),
         };
         let Err(why) = outcome else { return true };
         let name = &device.description().name;
@@ -176,7 +179,7 @@ pub fn warn_on_first_use<B: Backend>(device: DeviceRef<B>) {
             return;
         }
         tell_of_onemkl(device);
-        if let Err(why) = images::any_kernel_runs(|image| device.check_image(image)) {
+        if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_image(image)) {
             let (name, backend) = (&device.description().name, B::NAME);
             let advice = format!("{SELECTOR}='!{backend}:*' hides the device");
             crate::log(
@@ -191,10 +194,13 @@ fn tell_of_onemkl<B: Backend>(device: DeviceRef<B>) {
     static TOLD: Once = Once::new();
     if !TOLD.is_completed() && device.is_gpu() && client::has_onemkl() {
         TOLD.call_once(|| {
+            let driver = client::unused_cpu_driver();
+            let step = driver.map(|file| format!(". If no CPU is found, set OCL_ICD_FILENAMES={}", file.display()));
             tell_user(format_args!(
                 "oneMKL's matrix products, FFTs and solvers (in dpnp: matmul, fft and linalg) do not run on {}. Use \
-                 the CPU for those: device=\"cpu\" in dpnp, or {SELECTOR}=opencl:cpu for the whole program",
-                device.description().name
+                 the CPU for those: device=\"cpu\" in dpnp, or {SELECTOR}=opencl:cpu for the whole program{}",
+                device.description().name,
+                step.unwrap_or_default()
             ))
         });
     }

@@ -16,16 +16,16 @@ fn libraries() -> impl Iterator<Item = Vec<Image>> {
     })
 }
 
-/// Fails if there are kernels, and the device can run none of them.
-pub fn any_kernel_runs(check: impl Fn(Image) -> Result<(), String>) -> Result<(), String> {
-    let mut outcome = Ok(());
+/// Fails if the device can run none of the kernels. Gives `None` if there are no kernels.
+pub fn any_kernel_runs(check: impl Fn(Image) -> Result<(), String>) -> Option<Result<(), String>> {
+    let mut first_refusal = None;
     for image in libraries().flatten() {
         match check(image) {
-            Ok(()) => return Ok(()),
-            refusal => outcome = outcome.and(refusal),
+            Ok(()) => return Some(Ok(())),
+            refusal => first_refusal = first_refusal.or(Some(refusal)),
         }
     }
-    outcome
+    first_refusal
 }
 
 /// Fails if some kernel has no image that the device can run.
