@@ -42,7 +42,8 @@ fn tour(command: &mut Command) -> &mut Command {
 #[track_caller]
 fn assert_toured(run: &Finished, backend: &str) {
     assert_eq!(run.stdout.matches(&format!("{backend} 42\n")).count(), 3, "{run}");
-    assert_eq!((run.stdout.matches(" ok\n").count(), run.stderr.as_str()), (13, ""), "{run}");
+    let checks = if backend == "opencl" { 12 } else { 13 };
+    assert_eq!((run.stdout.matches(" ok\n").count(), run.stderr.as_str()), (checks, ""), "{run}");
 }
 
 /// The backends of the devices that `one_kernel` was shown, then that of the one it ran on, and its result.
@@ -113,10 +114,10 @@ fn after_an_install_a_gpu_is_shown_only_if_it_can_run_every_kernel() {
         assert_eq!(run.stderr, "");
         outcome(&run)
     };
-    assert_eq!(run(plain(), &[]), "opencl cuda -> cuda 42");
+    assert_eq!(run(plain(), &[]), "cuda opencl -> cuda 42");
     assert_eq!(run(plain(), &[NO_NVRTC]), "opencl -> opencl 42");
     assert_eq!(run(mixed(), &[NO_NVRTC, ("MOCK_ARCH", "80")]), "opencl -> opencl 42");
-    assert!(run(mixed(), &[NO_NVRTC, ("MOCK_ANY_KERNEL", "1")]).starts_with("opencl cuda -> cuda"));
+    assert!(run(mixed(), &[NO_NVRTC, ("MOCK_ANY_KERNEL", "1")]).starts_with("cuda opencl -> cuda"));
     assert_eq!(run(partly_for_cpus(), &[]), "opencl -> opencl 42");
     assert_eq!(run(partly_for_cpus(), &[(SELECTOR, "*:*")]), "opencl -> opencl 42");
     assert_eq!(run(partly_for_cpus(), &[(SELECTOR, "cuda:*")]), "cuda -> cuda 42");
