@@ -47,8 +47,9 @@ def timed(np: Any, operation: Operation, a: Any, b: Any) -> tuple[float, Any]:
 def is_right(found: Any, expected: Any) -> bool:
     """Compares a sample of the elements. Its stride is prime, so that it meets every column."""
     sample = slice(None, None, 1 if expected.size < 1 << 16 else 61)
-    found_sample, expected_sample = found.ravel()[sample], expected.ravel()[sample]
-    return found.shape == expected.shape and numpy.allclose(found_sample, expected_sample, rtol=1e-3, atol=1e-6)
+    if found.shape != expected.shape:
+        return False
+    return bool(numpy.allclose(found.ravel()[sample], expected.ravel()[sample], rtol=1e-3, atol=1e-6))
 
 
 def main() -> None:
