@@ -1,5 +1,5 @@
 // Small SYCL programs that are easy to serve wrongly. No argument lists the cases; a name runs one and exits 0
-// if the result is right. `--plant overrun|use_after_free|nothing` runs a kernel for a memory checker to watch.
+// if the result is right.
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -184,18 +184,6 @@ template <int Z, int Y, int X> static int runs_with_required_size() {
 static int required_size_in_three_dimensions() { return runs_with_required_size<1, 1, 256>(); }
 static int required_size_of_a_box() { return runs_with_required_size<8, 4, 2>(); }
 
-// Both allocations are small, so that a pool would put them side by side and keep them when they are freed.
-static int plant(const std::string &bug) {
-  queue q;
-  int *first = malloc_device<int>(64, q), *second = malloc_device<int>(64, q);
-  const size_t count = bug == "overrun" ? 65 : 64;
-  if (bug == "use_after_free") free(first, q);
-  q.parallel_for(nd_range<1>(count, count), [=](nd_item<1> i) { first[i.get_global_id(0)] = 1; }).wait();
-  if (bug != "use_after_free") free(first, q);
-  free(second, q);
-  return 0;
-}
-
 #define CASE(name) {#name, name}
 static const struct {
   const char *name;
@@ -211,7 +199,6 @@ static const struct {
 
 int main(int count, char **words) {
   if (count > 1 && !strcmp(words[1], "--static-buffer")) return static_buffer_program(count > 2);
-  if (count > 2 && !strcmp(words[1], "--plant")) return plant(words[2]);
   for (auto &each : CASES) {
     if (count < 2) puts(each.name);
     else if (!strcmp(words[1], each.name)) return each.run();

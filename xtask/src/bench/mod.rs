@@ -115,13 +115,17 @@ impl GpuTest {
         let listing = process::read(&mut ferrule.command(pack::CHECKS))?;
         let is_wanted =
             |name: &&str| self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter));
-        let names: Vec<_> =
-            listing.lines().chain([pack::FEATURES, pack::PLANTED_BUGS]).filter(is_wanted).collect();
+        let names: Vec<_> = listing
+            .lines()
+            .chain([pack::FAULTS, pack::FEATURES, pack::PLANTED_BUGS])
+            .filter(is_wanted)
+            .collect();
         ensure!(!names.is_empty(), "no check matches; they are:\n{listing}");
 
         let mut failed = Vec::new();
         for name in names {
             let outcome = match name {
+                pack::FAULTS => run_fault_cases(&ferrule),
                 pack::FEATURES => process::read(&mut ferrule.command(name)),
                 pack::PLANTED_BUGS => find_planted_bugs(&ferrule),
                 _ => process::read(ferrule.command(pack::CHECKS).arg(name)),
@@ -139,6 +143,14 @@ impl GpuTest {
         }
         Ok(())
     }
+}
+
+fn run_fault_cases(ferrule: &Runtime) -> Result<String> {
+    let cases = process::read(&mut ferrule.command(pack::FAULTS))?;
+    for case in cases.lines() {
+        process::read(ferrule.command(pack::FAULTS).arg(case))?;
+    }
+    Ok(format!("{} cases", cases.lines().count()))
 }
 
 /// NVIDIA's checker must find each bug, and nothing in the correct program.

@@ -14,6 +14,7 @@ use crate::program::{Program, Target, joined};
 use crate::software::{CUDA_TOOLS, ONEAPI};
 
 pub const CHECKS: &str = "checks";
+pub const FAULTS: &str = "sycl_faults";
 pub const FEATURES: &str = "sycl_features";
 pub const PLANTED_BUGS: &str = "planted_bugs";
 
@@ -39,6 +40,7 @@ impl Pack {
         let mut sources: Vec<_> = measures::of(device).iter().map(|benchmark| benchmark.source).collect();
         if device == Device::Cuda {
             sources.extend([
+                "tests/programs/faults/sycl_faults.cpp",
                 "tests/programs/gpu/checks.cpp",
                 "tests/programs/gpu/planted_bugs.cpp",
                 "tests/programs/sycl_features.cpp",
@@ -101,8 +103,10 @@ fn program(source: &str, device: Device) -> Result<Program> {
     }
     let cuda = CUDA_TOOLS.prefix()?.join("targets/x86_64-linux");
     let driver = [joined("-I", &cuda.join("include")), joined("-L", &cuda.join("lib/stubs"))];
-    let program =
-        if source.ends_with(".c") { Program::c(source) } else { Program::sycl(source, &[Target::Nvptx64]) };
+    // One of the fault cases is miscompiled, and must run from its SPIR-V.
+    let targets =
+        if source.contains(FAULTS) { &[Target::Nvptx64, Target::Spir64][..] } else { &[Target::Nvptx64] };
+    let program = if source.ends_with(".c") { Program::c(source) } else { Program::sycl(source, targets) };
     Ok(program.flags(driver).flags(["-Wl,--as-needed", "-lcuda", "-ldl"]))
 }
 
