@@ -150,6 +150,14 @@ fn a_wrong_setting_is_named() {
 }
 
 #[test]
+fn the_log_says_how_many_launches_were_batched() {
+    let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
+    program.arg("exit_in_a_burst").current_dir(paths::root()).envs([ALWAYS, ("UR_LOG_CUDA", "level:info")]);
+    let run = program.succeeds();
+    assert!(run.stderr.contains(&format!("{BURST} launches were batched, ")), "{run}");
+}
+
+#[test]
 fn a_wait_for_the_whole_device_covers_every_launch() {
     let driver = staged(Part::MockCuda);
     let linked = build(Program::c("tests/programs/engine/vendor_library.c").shared().flags([&driver]));

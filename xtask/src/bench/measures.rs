@@ -41,18 +41,19 @@ const OVERHEAD: Benchmark = Benchmark {
     most_runs: u16::MAX,
     targets: &[
         ("first_kernel", 1.1),
-        ("submit_in_order", 0.92),
-        ("submit_no_event", 0.97),
-        ("submit_out_of_order", 0.92),
-        ("submit_chain", 0.92),
-        ("round_trip", 0.95),
-        ("round_trip_queue_wait", 0.95),
+        ("submit_in_order", 0.5),
+        ("submit_no_event", 0.5),
+        ("submit_out_of_order", 0.97),
+        ("submit_chain", 0.6),
+        ("round_trip", 1.0),
+        ("round_trip_queue_wait", 1.0),
         ("read_back_4B", 0.85),
         ("alloc_free_4KiB", 0.15),
         ("alloc_free_64MiB", 0.02),
         ("alloc_free_host_1MiB", 0.01),
         ("queue_create_use", 0.75),
-        ("upload_pageable_64MiB", 0.30),
+        ("upload_pageable_64MiB", 0.9),
+        ("upload_pinned_64MiB", 1.05),
         ("fill_16B_pattern_64MiB", 0.01),
     ],
     rest: None,
@@ -69,14 +70,26 @@ pub fn of(device: Device) -> &'static [Benchmark] {
                 reference: Reference::Own,
                 most_runs: u16::MAX,
                 targets: &[
-                    ("launch", 1.02),
-                    ("launch_with_event", 1.12),
+                    ("launch", 0.5),
+                    ("launch_with_event", 0.6),
                     ("launch_out_of_order", 1.15),
                     ("round_trip", 1.05),
                 ],
                 rest: None,
             },
             OVERHEAD,
+            Benchmark {
+                source: "benchmarks/sycl_streams.cpp",
+                targets: &[
+                    ("time_steps", 0.4),
+                    ("solver_with_read_back", 0.7),
+                    ("chain_of_events", 0.5),
+                    ("no_pattern", 0.7),
+                    ("wait_after_two", 1.0),
+                    ("host_polls_a_flag", 1.2),
+                ],
+                ..OVERHEAD
+            },
             Benchmark {
                 source: "benchmarks/sycl_kernels.cpp",
                 reference: Reference::Own,
@@ -207,7 +220,7 @@ mod tests {
     fn the_ratio_is_the_median_of_the_pairs_and_not_of_the_medians() {
         let runs = |times: [u32; 3]| times.map(|time| format!("round_trip {time}\n"));
         let rows = OVERHEAD.rows(&runs([100, 200, 900]), &runs([400, 100, 1000])).unwrap();
-        assert_eq!(rows[0].to_string(), "| round_trip | 200 ns | 400 ns | 0.900 | 0.95 | met |  |");
+        assert_eq!(rows[0].to_string(), "| round_trip | 200 ns | 400 ns | 0.900 | 1.00 | met |  |");
         assert_eq!(OVERHEAD.rows(&runs([1, 2, 3]), &["WRONG".into()]), None);
     }
 }

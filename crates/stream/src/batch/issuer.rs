@@ -4,10 +4,13 @@
 //! It ends at a wait, and at an event that somebody still has, since a graph's nodes cannot be waited for singly.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use ferrule_kit::log;
+use ferrule_kit::support::log::Level;
 use smallvec::SmallVec;
 
 use super::call::{Action, Call};
@@ -33,6 +36,9 @@ pub struct Issuer {
     graphs: GraphCache,
     /// The launches since the backlog last had to be emptied. Runs start short, to give the GPU work early.
     burst: usize,
+    /// For the log.
+    launches_held: usize,
+    launches_in_graphs: usize,
 }
 
 /// The launches at the front of the calls.
@@ -44,7 +50,13 @@ struct Run {
 
 impl Issuer {
     pub const fn new() -> Self {
-        Self { calls: VecDeque::new(), graphs: GraphCache::new(), burst: 0 }
+        Self {
+            calls: VecDeque::new(),
+            graphs: GraphCache::new(),
+            burst: 0,
+            launches_held: 0,
+            launches_in_graphs: 0,
+        }
     }
 
     pub fn take(&mut self, calls: &mut VecDeque<Call>) {
@@ -65,6 +77,7 @@ impl Issuer {
             let count = if launches > 1 { run.ends[launches - 1] } else { 1 };
             self.make(count);
             self.burst += launches;
+            self.launches_held += launches;
             self.calls.drain(..count);
             made.fetch_add(count as u64, Release);
         }
@@ -107,6 +120,7 @@ impl Issuer {
             let launches: SmallVec<[_; LONGEST_GRAPH]> = calls.clone().filter_map(Call::as_launch).collect();
             // If the driver has no room for a graph, it may still take the launches.
             if self.graphs.launch(&self.calls[0].stream, &launches).is_ok() {
+                self.launches_in_graphs += launches.len();
                 return;
             }
         }
@@ -115,5 +129,9 @@ impl Issuer {
 
     pub fn release_graphs(&mut self) {
         self.graphs = GraphCache::new();
+        let (held, in_graphs) = (take(&mut self.launches_held), take(&mut self.launches_in_graphs));
+        if held > 0 {
+            log(Level::Info, format_args!("{held} launches were batched, {in_graphs} of them in graphs"));
+        }
     }
 }
