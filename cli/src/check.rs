@@ -2,6 +2,7 @@
 //!
 //! The drivers are loaded only by child processes, so a report is written even if one of them crashes.
 
+use std::cmp::Reverse;
 use std::ffi::CStr;
 use std::fmt::Write as _;
 use std::fs::{self, File};
@@ -25,6 +26,9 @@ const TRANSLATING_BACKENDS: [&str; 2] = ["cuda", "hip"];
 const VARIABLE_PREFIXES: [&str; 10] =
     ["CUDA_", "FERRULE_", "HIP_", "HSA_", "OCL_", "ONEAPI_", "ROCR_", "SYCL_", "UR_", "ZE_"];
 
+/// The report keeps the names of these kinds of file.
+const FILE_ENDINGS: [&str; 6] = [".so", ".icd", ".cpp", ".cu", ".h", ".rs"];
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Write the report to this new file [default: ferrule-check.txt, or the next free name]
@@ -40,6 +44,7 @@ struct Listing {
     devices: Vec<Device>,
     backends: Vec<Backend>,
     oneapi: Option<OneApi>,
+    problems: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +98,10 @@ struct Report {
 pub fn check(options: &Options) -> Result<()> {
     let suite = layout::lib()?.with_file_name("bin/ferrule-conformance");
     ensure!(suite.is_file(), "{} is missing", suite.display());
+    let mut list = Command::new(&suite);
+    let cases = list.args(["--list", "--"]).args(&options.filters).output();
+    let cases = cases.with_context(|| format!("cannot start {}", suite.display()))?;
+    ensure!(cases.status.success(), "no case matches. `ferrule-conformance --list` shows their names");
     // The file comes first, so that no time is spent on a report that cannot be saved.
     let (path, mut file) = create_report_file(options.output.clone())?;
 
@@ -103,6 +112,7 @@ pub fn check(options: &Options) -> Result<()> {
         Ok(listing) => {
             let release = listing.oneapi.as_ref().and_then(|oneapi| oneapi.release.as_deref());
             writeln!(versions, "oneAPI: {}", release.unwrap_or("not found"))?;
+            listing.problems.iter().try_for_each(|problem| writeln!(versions, "{problem}"))?;
             let is_gpu = |device: &&Device| device.r#type == "gpu";
             for backend in &listing.backends {
                 let gpus = listing.devices.iter().filter(is_gpu).filter(|gpu| gpu.backend == backend.name);
@@ -116,7 +126,7 @@ pub fn check(options: &Options) -> Result<()> {
                 report.test(&suite, &gpus, &options.filters)?;
             }
             if !listing.devices.iter().any(|device| is_gpu(&device)) {
-                report.fail("No GPU was found", "The lines above say why each backend has no device.")?;
+                report.fail("Finding a GPU", "No GPU was found. The lines above say why.")?;
             }
         }
     }
@@ -228,19 +238,28 @@ fn versions() -> Result<String> {
 fn personal_folders() -> Vec<String> {
     let install = layout::lib().ok().and_then(|lib| lib.parent().map(PathBuf::from));
     let folders = [install, env::current_dir().ok(), env::home_dir()].into_iter().flatten();
+    let folders = folders.filter(|folder| folder.parent().is_some());
+    let mut folders: Vec<_> = folders.map(|folder| folder.to_string_lossy().into_owned()).collect();
+    // One may be inside another.
+    folders.sort_by_key(|folder| Reverse(folder.len()));
     folders
-        .filter(|folder| folder.parent().is_some())
-        .map(|folder| folder.to_string_lossy().into_owned())
-        .collect()
 }
 
-/// Cuts each absolute path down to its file's name. Drivers and compilers put paths in their messages.
+/// Cuts the folders from each absolute path. Drivers and compilers put paths in their messages.
 fn without_folders(text: &str, known_folders: &[String]) -> String {
     let text = known_folders.iter().fold(text.to_owned(), |text, folder| text.replace(folder, "/…"));
     let ends_a_path = |letter: char| letter.is_whitespace() || "\"'`():,;=[]".contains(letter);
-    let shorten = |word: &str| match word.rsplit_once('/') {
-        Some((_, name)) if word.starts_with('/') && !word.starts_with("/dev/") => format!("…/{name}"),
-        _ => word.to_owned(),
+    let shorten = |word: &str| {
+        let Some((flag, path)) = word.split_once('/') else { return word.to_owned() };
+        let is_absolute = flag.is_empty() || flag.starts_with('-');
+        if !is_absolute || path.starts_with("dev/dri/") {
+            return word.to_owned();
+        }
+        // Any other last part may be a folder that has its owner's name.
+        let last = path.rsplit('/').next().unwrap_or_default();
+        let end = &last[last.trim_end_matches(ends_a_path).len()..];
+        let is_file = FILE_ENDINGS.iter().any(|ending| last.trim_end_matches(ends_a_path).ends_with(ending));
+        if is_file || last.contains(".so.") { format!("{flag}…/{last}") } else { format!("{flag}…{end}") }
     };
     text.split_inclusive(ends_a_path).map(shorten).collect()
 }
@@ -256,5 +275,6 @@ mod tests {
             without_folders(text, &["/home/Ann Lee".into()]),
             "cannot open \"…/a.so\" or …/b.so: see /dev/dri/card0\nat src/usm.rs:6"
         );
+        assert_eq!(without_folders("-I/scratch/a.lee failed in /u/alee\n", &[]), "-I… failed in …\n");
     }
 }
