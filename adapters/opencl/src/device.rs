@@ -147,7 +147,10 @@ fn features(id: &Handle, functions: &Extensions) -> Result<Features> {
     features.set(Features::LINKER, says(CL_DEVICE_LINKER_AVAILABLE)?);
     features.set(Features::IMAGES, says(CL_DEVICE_IMAGE_SUPPORT)?);
     features.set(Features::HOST_UNIFIED_MEMORY, says(CL_DEVICE_HOST_UNIFIED_MEMORY)?);
-    features.set(Features::DEVICE_GLOBALS, functions.clGetDeviceGlobalVariablePointerINTEL.is_some());
+    // Intel's GPU driver has the function too, but does not find a global by the name that libsycl gives.
+    let is_gpu = id.get::<cl_device_type>(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0;
+    features
+        .set(Features::DEVICE_GLOBALS, functions.clGetDeviceGlobalVariablePointerINTEL.is_some() && !is_gpu);
     Ok(features)
 }
 
