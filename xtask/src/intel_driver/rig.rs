@@ -120,6 +120,8 @@ impl Rig {
         // The driver prepares its commands as for a simulator, and writes them nowhere.
         command.env("NEOReadDebugKeys", "1").env("SetCommandStreamReceiver", "1").env("UseAubStream", "0");
         command.env("UseExternalAllocatorForSshAndDsh", "0");
+        // Otherwise OpenCL waits spin on timestamps that only a GPU would write.
+        command.env("EnableTimestampWaitForQueues", "0").env("EnableTimestampWaitForEvents", "0");
         command.env("ProductFamilyOverride", gpu.name()).env("HardwareInfoOverride", gpu.size());
         Ok(command)
     }

@@ -11,8 +11,40 @@ use super::rig::{Gpu, Rig};
 use crate::backend::Backend;
 use crate::dist::Part;
 
-/// The driver calls that may fail, because a case passes bad input or the adapter asks what the driver has.
-const EXPECTED_REFUSALS: &[&str] = &[];
+/// The driver calls that may fail. A case fails anyway if one of them refuses good input.
+const EXPECTED_REFUSALS: &[&str] = &[
+    // The adapter asks whether the driver knows something.
+    "zeDevicePciGetPropertiesExt UNINITIALIZED",
+    "clGetDeviceInfo",
+    // A case names what does not exist.
+    "zeKernelCreate INVALID_KERNEL_NAME",
+    "zeModuleDynamicLink MODULE_LINK_FAILURE",
+    "zeModuleGetFunctionPointer UNSUPPORTED_FEATURE",
+    "zeModuleGetGlobalPointer UNSUPPORTED_FEATURE",
+    "clCreateKernel",
+    "clEnqueueUnmapMemObject",
+    // A case gives a damaged binary, or tries every image format.
+    "zeModuleCreate MODULE_BUILD_FAILURE",
+    "clCreateProgramWithBinary",
+    "clCreateImage",
+    // A case asks for more memory than there is.
+    "zeMemAllocHost UNSUPPORTED_SIZE",
+    "zeMemAllocShared UNSUPPORTED_SIZE",
+    "clHostMemAllocINTEL",
+    "clSharedMemAllocINTEL",
+];
+
+/// With no GPU the device's clock stands still.
+const NEEDS_A_CLOCK: &[&str] = &["device::has_a_clock"];
+
+/// With no GPU, Level Zero has no kernel timestamps, and cannot map virtual memory.
+const NEEDS_A_GPU_ON_LEVEL_ZERO: &[&str] = &[
+    "event::has_times_in_order",
+    "event::records_a_timestamp",
+    "graph::can_be_profiled",
+    "virtual_memory::contents_follow_the_physical_memory",
+    "virtual_memory::access_can_be_changed",
+];
 
 #[derive(Deserialize)]
 struct Report {
@@ -48,9 +80,11 @@ pub fn run(
 ) -> Result<Verdict> {
     let opencl_log = tempfile::NamedTempFile::new_in(rig.folder())?;
     let mut suite = rig.command(gpu, backend, &Part::Conformance.path())?;
-    suite.args(["--calls-only", "--quiet", "--format=json", "--graphs=1"]);
+    suite.args(["--calls-only", "--quiet", "--format=json", "--graphs=1", "--timeout=30"]);
     suite.args(arguments.iter().map(AsRef::as_ref));
+    suite.args(NEEDS_A_CLOCK.iter().flat_map(|case| ["--skip", case]));
     if backend == Backend::LevelZero {
+        suite.args(NEEDS_A_GPU_ON_LEVEL_ZERO.iter().flat_map(|case| ["--skip", case]));
         for name in
             ["ZE_ENABLE_VALIDATION_LAYER", "ZE_ENABLE_PARAMETER_VALIDATION", "ZEL_ENABLE_BASIC_LEAK_CHECKER"]
         {

@@ -1,8 +1,8 @@
 //! The order of commands. In each case a slow kernel writes 7, and what must come later has to see it.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use ferrule_kernels::host_kernels::SLOW_WRITE;
 
 use super::case::Case;
 use super::features::Feature;
-use super::helpers::{assert_same, cases};
+use super::helpers::{assert_same, cases, eventually};
 use crate::api::codes::{INVALID_ENUMERATION, INVALID_EVENT_WAIT_LIST, UNSUPPORTED_FEATURE};
 use crate::api::{
     Arg, Call, IN_ORDER, OUT_OF_ORDER, SLOW, Test, UNKNOWN_FLAG, barrier, call, copy, ferruleEnqueueHostTask,
@@ -172,9 +172,11 @@ fn host_task<F: Fn() + Sync>(task: &F) -> ferruleEnqueueHostTask {
 fn host_task_runs_in_its_place(t: &Test) {
     for flags in [IN_ORDER, OUT_OF_ORDER] {
         let (queue, data, on_host) = (t.queue_with(flags), t.zeros::<u32>(1), AtomicU32::new(0));
+        let has_run = AtomicBool::new(false);
         let task = || {
             std::thread::sleep(Duration::from_millis(10));
             on_host.fetch_add(100, SeqCst);
+            has_run.store(true, SeqCst);
         };
         queue.on(host_task(&task)).strict();
         let slow = queue.submit(&t.slow_write(&data, 7), &[]);
@@ -183,6 +185,8 @@ fn host_task_runs_in_its_place(t: &Test) {
         queue.submit(copy(&data, opaque(&on_host), 4), &[&ran]);
         queue.finish();
         assert_eq!((on_host.load(SeqCst), t.read(&data)[0]), (107, 107));
+        // A driver that executes nothing does not wait for the task, which borrows from this frame.
+        eventually("the task", || has_run.load(SeqCst));
     }
 }
 
@@ -190,10 +194,12 @@ fn waiting_ignores_later_work(t: &Test) {
     for flags in [IN_ORDER, OUT_OF_ORDER] {
         let (queue, data) = (t.queue_with(flags), t.zeros::<u32>(1));
         let (is_open, opened, gave_up) = (Mutex::new(false), Condvar::new(), AtomicU32::new(0));
+        let has_run = AtomicBool::new(false);
         let gate = || {
             let waited =
                 opened.wait_timeout_while(is_open.lock().unwrap(), Duration::from_secs(10), |open| !*open);
             gave_up.store(waited.unwrap().1.timed_out().into(), SeqCst);
+            has_run.store(true, SeqCst);
         };
         let early = queue.submit(&t.slow_write(&data, 7), &[]);
         let late = queue.submit(host_task(&gate), &[&early]);
@@ -202,6 +208,8 @@ fn waiting_ignores_later_work(t: &Test) {
         *is_open.lock().unwrap() = true;
         opened.notify_all();
         late.wait();
+        assert!(has_run.load(SeqCst), "the wait ended before the host task");
+        eventually("the task", || has_run.load(SeqCst));
         assert_eq!(gave_up.load(SeqCst), 0, "a call waited for the host task");
         assert!(!late_was_complete, "the host task's event was complete before the task");
     }
