@@ -15,6 +15,7 @@ int main() {
   const size_t items = groups * width;
 
   size_t *ids = sycl::malloc_shared<size_t>(2 * items, queue), *mirrored = ids + items;
+  std::fill_n(mirrored, items, items);
   auto mirror = [=](sycl::nd_item<1> item) {
     size_t i = item.get_global_id(0);
     ids[i] = i;

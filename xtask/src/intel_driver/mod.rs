@@ -46,8 +46,9 @@ fn check(rig: &Rig, gpu: Gpu, backend: Backend, filters: &[String]) -> Result<Ve
         arguments.push("--skip=image".into());
     }
     let suite::Verdict { passed, skipped, mut problems } = suite::run(rig, gpu, backend, &arguments, &[])?;
-    problems
-        .extend(suite::run(rig, gpu, backend, &["peer::"], &[("CreateMultipleRootDevices", "2")])?.problems);
+    let on_two = suite::run(rig, gpu, backend, &["peer::"], &[("CreateMultipleRootDevices", "2")])?;
+    problems.extend(on_two.problems);
+    problems.extend((on_two.passed == 0).then(|| "no case ran on two GPUs".to_owned()));
 
     let (answers, differences) = comparison::queries(rig, gpu, backend, &[])?;
     problems.extend(differences);
