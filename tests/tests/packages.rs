@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use ferrule_tests::{Part, Run, Software, installed, paths, software};
+use ferrule_tests::{Part, Run, Software, installed, paths, software, staged};
 use tempfile::TempDir;
 use xtask::dist::Profile;
 use xtask::package::{self, Packages};
@@ -52,6 +52,13 @@ fn works(bin: &Path, lib: &Path) {
     assert_eq!(loaded.canonicalize().unwrap(), lib.join(adapter).canonicalize().unwrap());
 
     bare(bin.join("ferrule-conformance")).env("SYCL_BE", "native_cpu").arg("platform").succeeds();
+
+    let folder = tempfile::tempdir().unwrap();
+    let mut check = bare(bin.join("ferrule"));
+    check.args(["check", "context::"]).current_dir(folder.path());
+    check.env("LD_LIBRARY_PATH", staged(Part::MockCuda).parent().unwrap()).succeeds();
+    let report = fs::read_to_string(folder.path().join("ferrule-check.txt")).unwrap();
+    assert!(report.contains("cuda:0 with native kernels: "), "{report}");
 }
 
 /// Runs a build of the demo with Intel's loader on the search path, as every oneAPI user has it.
