@@ -39,6 +39,8 @@ impl Cxx {
         fs::write(&input, source)?;
         let mut command = Command::new(&self.file);
         command.args(&self.flags).arg(input).arg("-o").arg(&output).env_remove("LD_PRELOAD");
+        // GCC looks for the assembler and the linker on `PATH`, which this process may lack.
+        command.env("PATH", std::env::join_paths(search::program_folders()).map_err(io::Error::other)?);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         let mut messages = Vec::new();
         let read = child.stderr.take().map(|mut pipe| pipe.read_to_end(&mut messages));

@@ -12,10 +12,14 @@ pub fn listed_in(variable: &str) -> Vec<PathBuf> {
     std::env::split_paths(&list).filter(|folder| folder.is_absolute()).collect()
 }
 
+/// The folders of `PATH`, and then the system's.
+pub fn program_folders() -> impl Iterator<Item = PathBuf> {
+    listed_in("PATH").into_iter().chain(["/usr/bin".into()])
+}
+
 /// The first program of this name on `PATH`.
 pub fn program(name: impl AsRef<Path>) -> Option<PathBuf> {
-    let folders = listed_in("PATH").into_iter().chain(["/usr/bin".into()]);
-    folders.map(|folder| folder.join(&name)).find(|file| file.is_file())
+    program_folders().map(|folder| folder.join(&name)).find(|file| file.is_file())
 }
 
 /// The loaded library whose file name starts with `stem`.
