@@ -7,9 +7,9 @@ use ferrule_kit::Result;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Info;
 use ferrule_stream::Attribute;
+use ferrule_stream::api::Api;
 
-use crate::Hip;
-use crate::driver::Properties;
+use crate::driver::{Properties, hip};
 
 macro_rules! attributes {
     ($($ours:ident = $number:literal, $theirs:ident;)+) => {
@@ -59,33 +59,31 @@ attributes! {
     ImagePitchAlignment = 82, TexturePitchAlignment;
 }
 
-impl Hip {
-    /// The processor and its features, such as `gfx90a:sramecc+:xnack-`.
-    pub(crate) fn architecture(&self, device: i32) -> Result<String> {
-        let mut properties = MaybeUninit::<Properties>::zeroed();
-        // SAFETY: the struct is plain bytes, of the size that this version of the function writes.
-        let name = unsafe {
-            let query = || (self.hip.hipGetDeviceProperties)(properties.as_mut_ptr(), device);
-            self.api.call("hipGetDeviceProperties", query)?;
-            properties.assume_init().architecture
-        };
-        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
-    }
+/// The processor and its features, such as `gfx90a:sramecc+:xnack-`.
+pub fn architecture(api: &'static Api, device: i32) -> Result<String> {
+    let mut properties = MaybeUninit::<Properties>::zeroed();
+    // SAFETY: the struct is plain bytes, of the size that this version of the function writes.
+    let name = unsafe {
+        let query = || (hip().hipGetDeviceProperties)(properties.as_mut_ptr(), device);
+        api.call("hipGetDeviceProperties", query)?;
+        properties.assume_init().architecture
+    };
+    Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+}
 
-    pub(crate) fn device_info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
-        Ok(match query {
-            // libsycl knows the architecture only without its features.
-            UR_DEVICE_INFO_VERSION => self.architecture(device)?.split(':').next().map(Info::from),
-            UR_DEVICE_INFO_EXTENSIONS => Some("cl_khr_fp64 cl_khr_fp16".into()),
-            UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => Some(Info::Bytes(0f32.to_ne_bytes().to_vec())),
-            UR_DEVICE_INFO_MIPMAP_SUPPORT_EXP
-            | UR_DEVICE_INFO_MIPMAP_ANISOTROPY_SUPPORT_EXP
-            | UR_DEVICE_INFO_MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
-            | UR_DEVICE_INFO_CUBEMAP_SUPPORT_EXP
-            | UR_DEVICE_INFO_CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
-            | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
-            | UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP => Some(false.into()),
-            _ => None,
-        })
-    }
+pub fn answer(api: &'static Api, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
+    Ok(match query {
+        // libsycl knows the architecture only without its features.
+        UR_DEVICE_INFO_VERSION => architecture(api, device)?.split(':').next().map(Info::from),
+        UR_DEVICE_INFO_EXTENSIONS => Some("cl_khr_fp64 cl_khr_fp16".into()),
+        UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP => Some(Info::Bytes(0f32.to_ne_bytes().to_vec())),
+        UR_DEVICE_INFO_MIPMAP_SUPPORT_EXP
+        | UR_DEVICE_INFO_MIPMAP_ANISOTROPY_SUPPORT_EXP
+        | UR_DEVICE_INFO_MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP
+        | UR_DEVICE_INFO_CUBEMAP_SUPPORT_EXP
+        | UR_DEVICE_INFO_CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP
+        | UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP
+        | UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP => Some(false.into()),
+        _ => None,
+    })
 }

@@ -1,6 +1,7 @@
 //! The runtime's functions that CUDA lacks, or has in another form. The rest are in [`ferrule_stream::api`].
 
 use std::ffi::c_void;
+use std::sync::OnceLock;
 
 use ferrule_kit::backend::Address;
 use ferrule_stream::api::{
@@ -136,4 +137,11 @@ ferrule_stream::constants! {
     ADVISE_SET_COARSE_GRAIN: i32 = 100, hipMemAdviseSetCoarseGrain;
     ADVISE_UNSET_COARSE_GRAIN: i32 = 101, hipMemAdviseUnsetCoarseGrain;
     DEVICE_IMAGES: i32 = 10014, hipDeviceAttributeImageSupport;
+}
+
+/// The runtime's own functions, kept for the shims that take their place.
+pub static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+
+pub fn hip() -> &'static Functions {
+    FUNCTIONS.get().expect("they are set before any shim is handed out")
 }

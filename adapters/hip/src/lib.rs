@@ -29,7 +29,7 @@ use ferrule_stream::api::{
 use ferrule_stream::{Attribute, BatchingFacts, Driver, Engine, Facts, FillModule, Vendor};
 
 use crate::binary::CodeObject;
-use crate::device_info::ATTRIBUTES;
+use crate::device_info::{ATTRIBUTES, architecture};
 use crate::driver::{
     ADVISE_SET_COARSE_GRAIN, ADVISE_UNSET_COARSE_GRAIN, ANY_DIRECTION, DEVICE_IMAGES, Functions,
 };
@@ -144,7 +144,7 @@ impl Hip {
     }
 
     fn code_for<'a>(&self, device: i32, image: &'a [u8]) -> Result<CodeObject<'a>> {
-        let code = CodeObject::select(image, &self.architecture(device)?)?;
+        let code = CodeObject::select(image, &architecture(self.api, device)?)?;
         ensure!(
             code.version <= self.newest_code_version,
             UR_RESULT_ERROR_INVALID_BINARY,
@@ -179,7 +179,7 @@ impl Driver for Hip {
     }
 
     fn info(&self, device: i32, query: ur_device_info_t) -> Result<Option<Info>> {
-        self.device_info(device, query)
+        device_info::answer(self.api, device, query)
     }
 
     fn open(&self, device: i32) -> Result<RawContext> {
@@ -227,7 +227,7 @@ impl Driver for Hip {
     }
 
     fn compiler(&self, device: i32) -> std::result::Result<Box<dyn Compiler>, String> {
-        let target = self.architecture(device).map_err(|why| why.to_string())?;
+        let target = architecture(self.api, device).map_err(|why| why.to_string())?;
         Ok(Box::new(Hiprtc::find(self.release, &target)?))
     }
 
@@ -256,7 +256,7 @@ impl Driver for Hip {
     }
 
     fn link(&self, images: &[&[u8]], _: &str, log: &mut String) -> Result<Vec<u8>> {
-        let device = self.architecture(self.current_device()?)?;
+        let device = architecture(self.api, self.current_device()?)?;
         let objects = images.iter().map(|image| {
             let code = self.code(image)?;
             ensure!(

@@ -1,4 +1,6 @@
-//! Shims for virtual memory. HIP does not check a range, and crashes on a wrong one, so they keep the books.
+//! Shims for virtual memory. HIP does not check a range, and crashes on a wrong one, so they track them.
+//!
+//! Each has the contract of the driver function whose place it takes.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +8,7 @@ use ferrule_kit::backend::Address;
 use ferrule_kit::support::sync::Mutex;
 use ferrule_stream::api::{AccessDesc, code};
 
-use crate::shims::hip;
+use crate::driver::hip;
 
 /// The size of each range, by its start.
 struct Ranges {

@@ -1,7 +1,8 @@
 //! Functions that stand between the engine and the runtime, where HIP's own does not mean what CUDA's does.
+//!
+//! Each `unsafe fn` here has the contract of the driver function whose place it takes.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,14 +12,14 @@ use ferrule_stream::api::{
     RawExecutable, RawFunction, RawGraph, RawNode, RawStream, code,
 };
 
-use crate::driver::{ANY_DIRECTION, Copy3d, Functions, HOST_COHERENT, KernelParams, MemsetParams, Side};
+use crate::driver::{
+    ANY_DIRECTION, Copy3d, FUNCTIONS, Functions, HOST_COHERENT, KernelParams, MemsetParams, Side, hip,
+};
 use crate::ranges;
 
 /// A wait only yields for this long. Then it sleeps, each time for a small part of what it has waited.
 const BUSY_WAIT: Duration = Duration::from_millis(2);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
-
-static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
 /// Puts the shims in the place of the runtime's functions, which it keeps for them.
 pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
@@ -41,10 +42,6 @@ pub fn install(api: &mut Api, functions: Functions) -> &'static Functions {
     api.graph_add_fill = Some(add_fill);
     api.executable_set_kernel = Some(set_kernel);
     hip
-}
-
-pub fn hip() -> &'static Functions {
-    FUNCTIONS.get().expect("only `install` hands out the shims")
 }
 
 /// Some calls ignore a capture and run at once, so they must not reach the runtime then.
