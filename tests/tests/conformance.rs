@@ -226,7 +226,10 @@ fn the_run_goes_on_after_a_hang() {
 
 #[test]
 fn junit_has_each_kind_of_result() {
-    let run = broken("crash").args(["--format", "junit", "keeps_its_spirv"]).args(AROUND_A_FLUSH).fails();
+    let run = broken("crash")
+        .args(["--format", "junit", "partition::by_affinity_domain"])
+        .args(AROUND_A_FLUSH)
+        .fails();
     for part in
         [r#"tests="4" failures="0" errors="1" skipped="1""#, r#"<error type="crashed""#, "<skipped message="]
     {

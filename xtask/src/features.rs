@@ -41,7 +41,7 @@ kind of device, and is not evidence about hardware. To check your own device, ru
 
 const CONCLUSION: &str = "
 - The ways in which a CPU can be partitioned depend on its cores, caches and NUMA nodes.
-- Where a backend has no specialization constants, libsycl emulates them.
+- Specialization constants need SPIR-V. For native code, libsycl emulates them.
 - With SPIR-V, libsycl passes scratch memory as a local argument, so it needs no launch property.
 - OpenCL can run a cooperative launch of one work-group, and no more.
 
