@@ -44,7 +44,7 @@ fn a_child_forked_during_the_first_listing_gets_an_error(backend: Backend) {
 on_each!(a_child_forked_during_the_first_listing_gets_an_error: cuda = Cuda, hip = Hip, native_cpu = NativeCpu);
 
 fn two_threads_write_two_sub_buffers_on_two_devices(backend: Backend) {
-    quietly(&mut c_program("sub_buffers", backend));
+    quietly(c_program("sub_buffers", backend).env("MOCK_DEVICES", "2"));
 }
 on_each!(two_threads_write_two_sub_buffers_on_two_devices: level_zero = LevelZero, cuda = Cuda, hip = Hip);
 
