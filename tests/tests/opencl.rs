@@ -144,15 +144,21 @@ fn usm_moves_between_root_devices_through_the_host() {
 
 #[test]
 fn the_conformance_suite_passes_on_pocl() {
-    // A failed link gives neither a program nor a log there, so nothing can name the missing function.
-    const FAILS_IN_POCL: &str = "program::links_a_call_to_another_program";
+    // Each case that a fault of PoCL's fails, and the words of that failure.
+    const FAULTS_OF_POCL: [(&str, &str); 2] = [
+        // A failed link gives neither a program nor a log.
+        ("program::links_a_call_to_another_program", "nothing names the missing function"),
+        // An integer image with no alpha channel reads as alpha 0, in plain OpenCL C too.
+        ("image::takes_only_formats_that_a_kernel_reads_right", "0.0, 0.0], not [-1.0, -2.0, 0.0, 1.0]"),
+    ];
     let mut suite = conformance(&[Backend::OpenCl]);
     suite.env("OCL_ICD_VENDORS", installed(software::POCL).join("etc/OpenCL/vendors"));
     let run = suite.args(["--quiet", "--format", "json"]).finish();
     let report: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run}"));
     for case in report["devices"][0]["cases"].as_array().unwrap() {
-        let lacks_a_log = case["message"].as_str().unwrap().starts_with("nothing names the missing function");
-        let is_pocls_fault = case["name"] == FAILS_IN_POCL && lacks_a_log;
+        let message = case["message"].as_str().unwrap();
+        let is_pocls_fault =
+            FAULTS_OF_POCL.iter().any(|(name, words)| case["name"] == *name && message.contains(words));
         assert!(case["outcome"] == "passed" || case["outcome"] == "skipped" || is_pocls_fault, "{case:#}");
     }
     assert!(report["summary"]["passed"].as_u64() > Some(180), "{}", report["summary"]);
