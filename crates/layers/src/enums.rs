@@ -42,6 +42,7 @@ pub fn named(ty: &str) -> Option<&'static Enum> {
 /// The bits that a set of flags does not have.
 pub fn flags_mask(ty: &str) -> Option<u32> {
     match ty {
+        "ferrule_register_flags_t" => Some(!FERRULE_REGISTER_READ_ONLY),
         "ur_exp_image_copy_flags_t" => Some(UR_EXP_IMAGE_COPY_FLAGS_MASK),
         "ur_map_flags_t" => Some(UR_MAP_FLAGS_MASK),
         "ur_mem_flags_t" => Some(UR_MEM_FLAGS_MASK),
