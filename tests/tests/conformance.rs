@@ -153,6 +153,8 @@ fn check_valgrind(backend: Backend) {
     valgrind.args(found.options);
     valgrind.env("ONEAPI_DEVICE_SELECTOR", format!("{}:0", backend.name()));
     valgrind.args(["--quiet", "--trace-children=yes", "--fair-sched=yes", "--error-exitcode=99"]);
+    // Kernels that come as SPIR-V go through the C++ compiler, whose leaks are not ours.
+    valgrind.arg("--trace-children-skip=*++");
     valgrind.args(["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"]);
     valgrind.arg(staged(Part::Conformance)).args(["--quiet", "--graphs", "1", "--timeout", "240"]);
     // Each cooperative group has a thread, and valgrind allows 500.
