@@ -64,6 +64,16 @@ static bool fails_an_assert(queue &q, unsigned *out) {
   return true;
 }
 
+// icpx makes `main` flush them, which must not reach a kernel that runs on the host.
+static bool keeps_subnormals(queue &q, unsigned *out) {
+  out[0] = 6, out[1] = 1;
+  q.single_task([=] {
+     out[0] = sycl::bit_cast<unsigned>(sycl::bit_cast<float>(out[0]) * 0.5f);
+     out[1] = sycl::bit_cast<unsigned>(float(sycl::bit_cast<half>(uint16_t(out[1]))));
+   }).wait();
+  return out[0] == 3 && out[1] == 0x33800000;
+}
+
 struct HasAssembly {
   void operator()() const {
 #ifdef __SYCL_DEVICE_ONLY__
@@ -136,7 +146,7 @@ int main(int, char **words) try {
   const std::map<std::string, bool (*)(queue &, unsigned *)> cases = {
       CASE(every_group_size), CASE(more_groups_than_the_grid), CASE(prints),
       CASE(fails_an_assert),  CASE(one_kernel_is_refused),     CASE(in_a_graph),
-      CASE(from_many_threads), CASE(reads_past_local_memory)};
+      CASE(from_many_threads), CASE(reads_past_local_memory),  CASE(keeps_subnormals)};
   queue q{property::queue::in_order{}};
   return !cases.at(words[1])(q, malloc_shared<unsigned>(4096, q));
 } catch (const exception &error) {

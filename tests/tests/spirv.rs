@@ -83,6 +83,11 @@ fn any_group_size_range_graph_and_thread_works() {
 }
 
 #[test]
+fn the_hosts_floating_point_modes_do_not_reach_a_kernel() {
+    case(Backend::NativeCpu, "keeps_subnormals").succeeds();
+}
+
+#[test]
 fn only_groups_that_the_registers_cannot_hold_get_a_bounded_kernel() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let sources = tempdir().unwrap();

@@ -1,13 +1,15 @@
 //! A compile as adapters ask for it: through the user's cache, with its time shown to the user.
 
 use std::io::{self, IsTerminal};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use corosensei::stack::DefaultStack;
 use ferrule_support::env;
 use ferrule_support::log::tell_user;
 
@@ -50,29 +52,36 @@ pub fn compile(compiler: &dyn Compiler, name: &str, source: &str) -> Result<Vec<
     Ok(code)
 }
 
-/// Compiles on another thread, so that this one is free to tell a waiting user what is going on.
-fn watched(compile: impl FnOnce() -> Result<Vec<u8>, String> + Send) -> Result<(Vec<u8>, Duration), String> {
+/// Compiles on the caller's thread. The caller may be a library's initializer, and while that holds the dynamic
+/// linker's lock, no other thread can load a compiler.
+fn watched(compile: impl FnOnce() -> Result<Vec<u8>, String>) -> Result<(Vec<u8>, Duration), String> {
     static SPENT_MICROSECONDS: AtomicU64 = AtomicU64::new(0);
-    static TOLD: Once = Once::new();
-    let (start, (sender, receiver)) = (Instant::now(), mpsc::channel());
-    let code = thread::scope(|scope| {
-        let compiler = thread::Builder::new().name("ferrule-compile".into()).stack_size(STACK_BYTES);
-        compiler
-            .spawn_scoped(scope, move || sender.send(compile()))
-            .map_err(|error| format!("the compiler's thread could not be started: {error}"))?;
-        let spent = Duration::from_micros(SPENT_MICROSECONDS.load(Relaxed));
-        let code = receiver.recv_timeout(PATIENCE.saturating_sub(spent)).or_else(|why| {
-            if why == RecvTimeoutError::Timeout && io::stderr().is_terminal() {
-                let later = if CACHE.is_some() { "; later runs will find them in the cache" } else { "" };
-                TOLD.call_once(|| tell_user(format_args!("compiling this program's kernels{later}")));
-            }
-            receiver.recv()
-        });
-        code.map_err(|error| error.to_string())?
-    })?;
+    let stack =
+        DefaultStack::new(STACK_BYTES).map_err(|error| format!("no stack for the compiler: {error}"))?;
+    let spent = Duration::from_micros(SPENT_MICROSECONDS.load(Relaxed));
+    let (start, _notice) = (Instant::now(), tell_after(PATIENCE.saturating_sub(spent)));
+    // A panic cannot unwind from one stack to another.
+    let code = corosensei::on_stack(stack, || catch_unwind(AssertUnwindSafe(compile)));
+    let code = code.unwrap_or_else(|panic| resume_unwind(panic))?;
     let time = start.elapsed();
     SPENT_MICROSECONDS.fetch_add(time.as_micros() as u64, Relaxed);
     Ok((code, time))
+}
+
+/// Tells a user at a terminal what is going on, once, unless the result is dropped within `delay`.
+fn tell_after(delay: Duration) -> Option<Sender<()>> {
+    static TOLD: Once = Once::new();
+    if TOLD.is_completed() || !io::stderr().is_terminal() {
+        return None;
+    }
+    let (sender, receiver) = mpsc::channel();
+    let tell = move || {
+        if receiver.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
+            let later = if CACHE.is_some() { "; later runs will find them in the cache" } else { "" };
+            TOLD.call_once(|| tell_user(format_args!("compiling this program's kernels{later}")));
+        }
+    };
+    thread::Builder::new().name("ferrule-notice".into()).spawn(tell).ok().map(|_| sender)
 }
 
 fn dump(folder: &Path, name: &str, key: Key, text: &str) -> io::Result<()> {
@@ -80,4 +89,22 @@ fn dump(folder: &Path, name: &str, key: Key, text: &str) -> io::Result<()> {
     let stem: String = name.chars().take(100).map(plain).collect();
     fs::create_dir_all(folder)?;
     fs::write(folder.join(format!("{stem}-{}.cpp", &key.to_hex()[..8])), text)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use super::*;
+
+    #[test]
+    fn a_compiler_runs_on_the_callers_thread_with_a_deep_stack() {
+        let caller = thread::Builder::new().stack_size(128 << 10).spawn(|| {
+            let id = thread::current().id();
+            let compile = || Ok(vec![black_box([7; 4 << 20])[0], u8::from(thread::current().id() == id)]);
+            assert_eq!(watched(compile).unwrap().0, [7, 1]);
+            assert!(catch_unwind(|| watched(|| panic!("a bug"))).is_err());
+        });
+        caller.unwrap().join().unwrap();
+    }
 }

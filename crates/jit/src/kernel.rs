@@ -18,6 +18,9 @@ use ferrule_support::log::Level;
 use crate::cached;
 use crate::compiler::Compiler;
 
+/// Code written for Intel's GPUs may read a little past its local memory, which elsewhere would be a fault.
+pub const SPARE_LOCAL_BYTES: usize = 4096;
+
 /// A kernel that has yet to be compiled.
 pub struct Kernel {
     module: Arc<Module>,

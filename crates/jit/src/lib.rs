@@ -14,7 +14,7 @@ mod program;
 
 pub use cached::compile;
 pub use ferrule_spirv::{Dispatch, GroupSize, Range, Variant};
-pub use kernel::{Compiled, Kernel, Signature};
+pub use kernel::{Compiled, Kernel, SPARE_LOCAL_BYTES, Signature};
 pub use memory_file::with_memory_file;
 pub use program::{Program, is_saved_program};
 

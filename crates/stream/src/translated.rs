@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
-use ferrule_jit::{self as jit, Compiled, Dispatch, GroupSize, Range, Signature, Variant};
+use ferrule_jit::{self as jit, Compiled, Dispatch, GroupSize, Range, SPARE_LOCAL_BYTES, Signature, Variant};
 use ferrule_kit::Result;
 use ferrule_kit::backend::{Address, Backend, Geometry, KernelLimits, Launch};
 use once_cell::sync::OnceCell;
@@ -13,9 +13,6 @@ use crate::device::Device;
 use crate::function::{Function, Parameters, Standalone, place};
 use crate::gpu::Gpu;
 use crate::vendor::Attribute;
-
-/// Code written for Intel's GPUs may read a little past its local memory, which here would lose the device.
-const SPARE_LOCAL_BYTES: usize = 4096;
 
 /// Bounds on the size of a group are powers of two, and no GPU has groups of more than 2¹⁰ items.
 const BOUNDS: usize = 11;

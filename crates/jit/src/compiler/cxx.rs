@@ -1,7 +1,9 @@
 //! The system's C++ compiler, which makes a shared library for this processor.
 
-use std::fs;
+use std::ffi::CStr;
+use std::fs::{self, Permissions};
 use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -30,11 +32,15 @@ impl Cxx {
             }),
         }?;
         let flags: Vec<_> = HOST_FLAGS.iter().map(|&flag| flag.into()).chain(instruction_sets()).collect();
-        Ok(Self { identity: identify(&file, &flags), file, flags })
+        // Machines may share a compiler and a cache, and yet the code needs the C library that it was linked to.
+        // SAFETY: the call gives a static string.
+        let libc = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
+        Ok(Self { identity: format!("{} glibc {libc}", identify(&file, &flags)), file, flags })
     }
 
     fn run(&self, source: &str) -> io::Result<Result<Vec<u8>, String>> {
-        let folder = tempfile::Builder::new().prefix("ferrule-").tempdir()?;
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("ferrule-").permissions(private).tempdir()?;
         let [input, output] = ["kernel.cpp", "kernel.so"].map(|name| folder.path().join(name));
         fs::write(&input, source)?;
         let mut command = Command::new(&self.file);
@@ -71,6 +77,9 @@ impl Compiler for Cxx {
     }
 
     fn compile(&self, source: &str) -> Result<Vec<u8>, String> {
-        self.run(source).map_err(|error| format!("cannot run {}: {error}", self.file.display()))?
+        self.run(source).map_err(|error| {
+            let (compiler, folder) = (self.file.display(), std::env::temp_dir());
+            format!("cannot run {compiler} with its files in {} (TMPDIR): {error}", folder.display())
+        })?
     }
 }

@@ -4,6 +4,7 @@
 
 mod abi;
 mod fibres;
+mod float_modes;
 mod root_barrier;
 mod stacks;
 
@@ -15,15 +16,16 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, io, slice, thread};
 
 use abi::{Descriptor, Group};
+use float_modes::DefaultModes;
 use libloading::Library;
 use root_barrier::RootBarrier;
 use stacks::Stacks;
 
+use crate::kernel::SPARE_LOCAL_BYTES;
+
 pub const MAX_GROUP_SIZE: u32 = 4096;
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32; 3];
 
-/// Code that was written for Intel's GPUs may read a little past its local memory.
-const SPARE_LOCAL_BYTES: usize = 4096;
 /// A kernel that needs more gets a stack of its own, since the calling thread's may be small.
 const MAX_BORROWED_STACK: u64 = 32 << 10;
 
@@ -251,6 +253,7 @@ impl Launch {
             wait: fibres::wait,
         };
 
+        let _modes = DefaultModes::set();
         let [width, height, _] = self.grid.map(u64::from);
         for index in groups {
             group.id = [index % width, index / width % height, index / width / height].map(|id| id as u32);
