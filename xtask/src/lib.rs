@@ -7,6 +7,7 @@ pub mod conform;
 pub mod costs;
 pub mod demo;
 pub mod dist;
+pub mod dpnp;
 pub mod features;
 pub mod freeze;
 pub mod headers;

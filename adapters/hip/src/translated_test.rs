@@ -2,14 +2,14 @@
 //!
 //! `FERRULE_HIPRTC` names another hipRTC to test.
 
-use std::{env, fs};
+use std::env;
 
 use ferrule_jit::compiler::{Compiler, Hiprtc};
 use ferrule_kernels::{Image, programs};
 use ferrule_spirv::{Hidden, Module, Options, Range, Variant};
 use ferrule_stream::FILL_KERNEL;
-use xtask::paths;
-use xtask::software::{DPNP, ROCM_RUNTIME};
+use xtask::dpnp;
+use xtask::software::ROCM_RUNTIME;
 
 use crate::FILL_SOURCE;
 use crate::binary::CodeObject;
@@ -82,42 +82,16 @@ fn each_conformance_kernel_compiles_for_each_gpu() {
     }
 }
 
-/// The SPIR-V modules that lie in a library. A module ends with its last function.
-fn modules_in(library: &[u8]) -> impl Iterator<Item = &[u8]> {
-    const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
-    const HEADER_BYTES: usize = 20;
-    const FUNCTION: [u8; 4] = [54, 0, 5, 0];
-    const FUNCTION_END: [u8; 4] = [56, 0, 1, 0];
-    memchr::memmem::find_iter(library, &MAGIC).filter_map(|start| {
-        let mut rest = library.get(start + HEADER_BYTES..)?;
-        loop {
-            let words = u16::from_le_bytes(*rest.get(2..)?.first_chunk()?);
-            let instruction = rest.split_off(..4 * usize::from(words)).filter(|_| words > 0)?;
-            if instruction == FUNCTION_END && !rest.starts_with(&FUNCTION) {
-                return Some(&library[start..library.len() - rest.len()]);
-            }
-        }
-    })
-}
-
 #[test]
 #[ignore = "takes minutes, and downloads dpnp"]
 fn a_sample_of_dpnp_compiles_for_each_gpu() {
-    const ONE_IN: usize = 150;
-    let files = paths::files_below(&DPNP.prefix().unwrap()).unwrap().into_iter().filter(|file| {
-        file.extension().is_some_and(|extension| extension == "so")
-            && file.ancestors().any(|folder| folder.ends_with("site-packages/dpnp"))
-    });
     let (gpus, mut kernels) = (gpus(), 0);
-    for file in files {
-        for image in modules_in(&fs::read(file).unwrap()).step_by(ONE_IN) {
-            let module = Module::parse(image).unwrap();
-            if let Some(kernel) = module.kernels().first() {
-                gpus.iter().for_each(|gpu| gpu.check(&module, &kernel.name));
-                kernels += 1;
-            }
+    for bytes in dpnp::modules().unwrap().iter().step_by(150) {
+        let module = Module::parse(bytes).unwrap();
+        for kernel in module.kernels() {
+            gpus.iter().for_each(|gpu| gpu.check(&module, &kernel.name));
+            kernels += 1;
         }
     }
-    println!("{kernels} kernels");
     assert!(kernels > 100);
 }
