@@ -138,6 +138,11 @@ impl CommandStream {
         matches!(self.target, Some(Target::Immediate(_)))
     }
 
+    /// Whether a command that the caller appends could overtake earlier work.
+    pub fn needs_barriers(&self) -> bool {
+        matches!(&self.target, Some(Target::Immediate(list)) if !list.is_in_order())
+    }
+
     /// Keeps an object until the stream's next command is done.
     pub fn keep_alive(&mut self, object: impl Send + 'static) {
         self.keep_alive.push(KeepAlive::Other(Box::new(object)));

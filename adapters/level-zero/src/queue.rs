@@ -249,7 +249,7 @@ impl Queue {
 impl Object for Queue {
     fn native(&self) -> Result<usize> {
         let mut streams = self.streams.lock();
-        if streams.copy_is_ahead {
+        if streams.copy_is_ahead || streams.compute.needs_barriers() {
             streams.barrier(WaitList::new(), None, true)?;
         }
         Ok(streams.compute.export())
