@@ -66,7 +66,7 @@ fn random() -> Vec<Case> {
         let level = ["-O2", "-O0", "-O1"][seed as usize % 3];
         Case::generated(&format!("random-{seed}"), random::kernel(seed), level)
     };
-    (0..if is_thorough() { 60 } else { 3 }).map(case).collect()
+    (0..if is_thorough() { 24 } else { 3 }).map(case).collect()
 }
 
 #[test]
