@@ -16,6 +16,8 @@ void _longjmp(void *, int) noexcept __attribute__((noreturn));
 int clock_gettime(int, long *) noexcept;
 float exp10f(float) noexcept;
 double exp10(double) noexcept;
+void sincosf(float, float *, float *) noexcept;
+void sincos(double, double *, double *) noexcept;
 }
 
 namespace ferrule::target {
@@ -213,7 +215,7 @@ FN u64 reverse_bits(u64 x) {
 inline f32 widen_half(u16 bits) {
   u32 sign = u32(bits & 0x8000) << 16, rest = u32(bits & 0x7fff) << 13;
   if (rest >= 0x7c00 << 13) return bit_cast<f32>(sign | 0x7f800000 | rest);
-  return bit_cast<f32>(sign | bits_of(bit_cast<f32>(rest) * 0x1p112f));
+  return bit_cast<f32>(sign | (bits & 0x7c00 ? rest + (112 << 23) : bits_of((bits & 0x3ff) * 0x1p-24f)));
 }
 
 inline u16 narrow_to_half(f32 value) {

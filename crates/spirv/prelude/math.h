@@ -66,8 +66,8 @@ template <class T> FN T rootn(T x, i32 n) {
 
 template <class T, class Stored> FN T sincos(T x, Stored *second) {
   T sine, cosine;
-  if constexpr (sizeof(T) == 4) LIBM(sincosf)(x, &sine, &cosine);
-  else LIBM(sincos)(x, &sine, &cosine);
+  if constexpr (sizeof(T) == 4) ::sincosf(x, &sine, &cosine);
+  else ::sincos(x, &sine, &cosine);
   *second = Stored(cosine);
   return sine;
 }

@@ -58,6 +58,16 @@ CHECKS {
   EXACT(first);
   EXACT(running);
 
+  // This is DPC++'s barrier for a part of a sub-group.
+  shared[item] = sum = 0;
+  if (lane < 8) {
+    shared[item] = x;
+    atomic_work_item_fence(CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_sub_group);
+    sum = shared[item ^ 1];
+  }
+  moved = sub_group_shuffle_xor(x, 1);
+  EXACT(EITHER(sum, lane < 8 ? moved : 0));
+
   shared[item] = x, declared[GROUP_ITEMS - 1 - item] = id;
   barrier(CLK_LOCAL_MEM_FENCE);
   EXACT(shared[(item + 33) % GROUP_ITEMS]);

@@ -19,11 +19,19 @@ fn reads_a_ballot(op: Op) -> bool {
     (Op::GroupNonUniformInverseBallot as u32..=Op::GroupNonUniformBallotFindMSB as u32).contains(&(op as u32))
 }
 
+/// SPIR-V has no barrier for a part of a sub-group. DPC++ writes this fence, and counts on lanes in lockstep.
+fn is_sub_group_fence(instruction: &Instruction) -> bool {
+    instruction.operation == Operation::Barrier(None)
+        && instruction.operands.first().and_then(Operand::bits) == Some(Scope::Subgroup as u64)
+}
+
 pub(super) fn asks_for_active_lanes(function: &Reached) -> bool {
-    let mut instructions = function.blocks.iter().flat_map(|block| &block.instructions);
-    instructions.any(
-        |instruction| matches!(instruction.operation, Operation::Collective { op, .. } if is_non_uniform(op)),
-    )
+    function.blocks.iter().flat_map(|block| &block.instructions).any(|instruction| {
+        match instruction.operation {
+            Operation::Collective { op, .. } => is_non_uniform(op),
+            _ => is_sub_group_fence(instruction),
+        }
+    })
 }
 
 /// The prelude's operator for a reduction or a scan, and whether its operands are signed.
@@ -80,6 +88,11 @@ impl Writer<'_> {
         execution: Option<Scope>,
     ) -> Fallible<String> {
         let [scope, order] = operands(instruction)?;
+        if is_sub_group_fence(instruction) {
+            self.synchronize(Scope::Subgroup);
+            let place = self.next_place();
+            self.line(format_args!("item.ballot_of(item.active_lanes({place}), true);"));
+        }
         let Some(execution) = execution else { return Ok(format!("memory_barrier({scope}, {order})")) };
         self.synchronize(execution);
         Ok(format!("control_barrier<{}>(item, {scope}, {order})", scope_name(execution)))

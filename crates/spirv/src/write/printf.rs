@@ -10,6 +10,7 @@ use crate::passes::reach::Reached;
 /// CUDA's limit on one call.
 const MAX_ARGUMENTS: usize = 32;
 const MAX_CASTS: usize = 16;
+const MAX_FORMAT_BYTES: u64 = 1 << 16;
 
 /// A piece of a format, with the arguments that it takes.
 #[derive(Debug, Default, PartialEq)]
@@ -64,8 +65,9 @@ impl Writer<'_> {
         }
         let mut evaluator = Evaluator::new(self.module);
         let (variable, offset) = evaluator.scalar(pointer, 0).ok()?;
-        let variable =
-            self.module.variables.get(&variable?).filter(|variable| variable.storage == Storage::Constant)?;
+        let variable = self.module.variables.get(&variable?).filter(|variable| {
+            variable.storage == Storage::Constant && variable.layout.size <= MAX_FORMAT_BYTES
+        })?;
         let bytes = evaluator.image(variable.initializer).ok()?.bytes;
         Some(
             bytes

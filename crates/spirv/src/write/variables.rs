@@ -11,7 +11,8 @@ use crate::ir::{Id, Storage, Type, Variable};
 use crate::passes::evaluate::Evaluator;
 use crate::passes::reach::Reached;
 
-const MAX_CONSTANT_BYTES: u64 = 256 << 20;
+/// Each byte may take six in the source.
+const MAX_CONSTANT_BYTES: u64 = 32 << 20;
 
 impl Writer<'_> {
     /// Defines the constants that go into the source, and gives local variables their offsets.
