@@ -4,6 +4,7 @@ mod oneapi;
 mod prefix;
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -107,6 +108,22 @@ fn without_nvrtc_dpnp_stays_on_the_cpu_even_if_the_devices_are_listed_before_its
         let run = run_python().env("FERRULE_NVRTC", "/no/such/file").args(["-c", &script]).succeeds();
         assert!(run.stdout == "opencl\n" && run.stderr.matches("is hidden from").count() == 1, "{run}");
     }
+}
+
+#[test]
+fn the_cuda_extras_nvrtc_is_found_in_an_environment_that_is_not_activated() {
+    let folder = tempfile::tempdir().unwrap();
+    let wheel = folder.path().join("lib/python3.11/site-packages/nvidia/cuda_nvrtc/lib");
+    fs::create_dir_all(&wheel).unwrap();
+    fs::create_dir(folder.path().join("bin")).unwrap();
+    symlink(python(), folder.path().join("bin/python3")).unwrap();
+    symlink(Part::MockCuda.path(), wheel.join("libnvrtc.so.12")).unwrap();
+    symlink(installed(DPNP).join("lib/libsycl.so.9"), folder.path().join("lib/libsycl.so.9")).unwrap();
+
+    let mut run = run_python();
+    run.env_remove("FERRULE_NVRTC").env("LD_PRELOAD", wheel.join("../../../../../libsycl.so.9"));
+    let run = run.args(["-c", "import dpctl; print(dpctl.SyclDevice().backend.name)"]).succeeds();
+    assert_eq!(run.stdout, "cuda\n", "{run}");
 }
 
 #[test]

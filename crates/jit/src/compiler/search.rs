@@ -33,12 +33,15 @@ pub fn loaded(stem: &str) -> Option<PathBuf> {
 /// The `site-packages` folders that this process may belong to, likeliest first.
 pub fn python_packages() -> Vec<PathBuf> {
     // Ferrule's wheel, and the wheel with libsycl, each lie in the environment that they were installed into.
-    let mut members: Vec<_> = library::own_directory().into_iter().chain(loaded("libsycl.so")).collect();
+    // An extension module reaches libsycl by a path with many `..` in it.
+    let of_libsycl = loaded("libsycl.so").and_then(|file| file.parent()?.canonicalize().ok());
+    let mut members: Vec<_> = library::own_directory().into_iter().chain(of_libsycl).collect();
     // An environment that was never activated shows only in the path by which its Python was started.
     let started_as = std::env::args_os().next().filter(|_| !env::is_privileged()).map(PathBuf::from);
     members.extend(started_as.filter(|path| path.is_absolute()));
 
-    let near = members.iter().flat_map(|member| member.ancestors().skip(1).take(4)).map(Path::to_owned);
+    // The deepest is an adapter in the wheel's `libexec/ferrule/lib/ferrule-adapters/NAME`.
+    let near = members.iter().flat_map(|member| member.ancestors().skip(1).take(5)).map(Path::to_owned);
     let mut folders = listed_in("PYTHONPATH");
     for prefix in near.chain(listed_in("VIRTUAL_ENV")).chain(listed_in("CONDA_PREFIX")) {
         if prefix.ends_with("site-packages") || prefix.ends_with("dist-packages") {
