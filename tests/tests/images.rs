@@ -42,8 +42,7 @@ fn tour(command: &mut Command) -> &mut Command {
 #[track_caller]
 fn assert_toured(run: &Finished, backend: &str) {
     assert_eq!(run.stdout.matches(&format!("{backend} 42\n")).count(), 3, "{run}");
-    let checks = if backend == "opencl" { 12 } else { 13 };
-    assert_eq!((run.stdout.matches(" ok\n").count(), run.stderr.as_str()), (checks, ""), "{run}");
+    assert_eq!((run.stdout.matches(" ok\n").count(), run.stderr.as_str()), (13, ""), "{run}");
 }
 
 /// The backends of the devices that `one_kernel` was shown, then that of the one it ran on, and its result.
@@ -65,11 +64,12 @@ fn constants_imports_bundles_and_later_libraries_work_on_each_backend() {
 #[test]
 fn they_work_with_several_adapters_and_leave_intels_unharmed() {
     let all = [Backend::Cuda, Backend::Hip, Backend::OpenCl];
-    for (selector, backend) in
-        [("*:*", "cuda"), ("hip:*;cuda:*;!cuda:gpu", "hip"), ("cuda:cpu;opencl:*", "opencl")]
-    {
+    for (selector, backend) in [("*:*", "cuda"), ("hip:*;cuda:*;!cuda:gpu", "hip")] {
         assert_toured(&tour(ferrule(&all).env(SELECTOR, selector).args(["run", "--"])).succeeds(), backend);
     }
+    // Intel's OpenCL runtime cannot link the tour, with or without Ferrule.
+    let on_intels = ferrule_run(&all, plain()).env(SELECTOR, "cuda:cpu;opencl:*").succeeds();
+    assert_eq!(outcome(&on_intels), "opencl -> opencl 42");
 }
 
 #[test]
@@ -139,6 +139,16 @@ fn under_run_a_gpu_is_hidden_only_if_it_can_run_no_kernel_and_the_user_is_told_o
         let [line] = hidden.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{hidden}") };
         assert!(line.contains("is hidden from this program") && line.contains("FERRULE_NVRTC"), "{line}");
     }
+}
+
+#[test]
+fn one_refused_kernel_in_an_image_hides_the_gpu_only_after_an_install() {
+    let flags = ["-DASSEMBLY", "-fsycl-device-code-split=off"];
+    let program = build(Program::sycl(ONE_KERNEL, &[Target::Spir64]).flags(flags));
+    let run = ferrule_run(&GPU_AND_CPU, &program).succeeds();
+    assert!(outcome(&run).ends_with("-> cuda 42") && run.stderr.is_empty(), "{run}");
+    let after_install = installed_prefix().command(&GPU_AND_CPU, program).finish();
+    assert!(outcome(&after_install).starts_with("opencl"), "{after_install}");
 }
 
 #[test]

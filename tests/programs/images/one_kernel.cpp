@@ -38,4 +38,15 @@ void never_called(sycl::queue &queue) {
 }
 #endif
 
+#ifdef ASSEMBLY
+// Only Intel's GPUs run this kernel, and it shares its image with the one above.
+void never_called(sycl::queue &queue) {
+  queue.single_task([] {
+#ifdef __SYCL_DEVICE_ONLY__
+    asm volatile("barrier");
+#endif
+  });
+}
+#endif
+
 int main() { return run(); }

@@ -98,8 +98,7 @@ int main(int, char **arguments) {
   sycl::queue queue;
   check("early library", early && reinterpret_cast<int (*)()>(dlsym(early, "run"))() == 0);
   double *out = sycl::malloc_shared<double>(3, queue);
-  // Intel's OpenCL runtime cannot link this kernel, with or without Ferrule.
-  if (queue.get_backend() != sycl::backend::opencl) import(queue, out);
+  import(queue, out);
   dlclose(early);
 
   constants(queue, out);

@@ -61,7 +61,23 @@ impl<B: Backend> Device<B> {
         self.description().kind == UR_DEVICE_TYPE_GPU
     }
 
-    /// Says why the device cannot run the kernels of `image`.
+    /// Says why the device cannot run some kernel of `image`.
+    fn check_every_kernel(&self, image: Image) -> Result<(), String> {
+        self.check_image(image)?;
+        if !image.is_spirv() || !self.translates() {
+            return Ok(());
+        }
+        ferrule_spirv::refused_capability(&image.bytes()?)
+            .map_or(Ok(()), |feature| Err(format!("it uses {feature}")))
+    }
+
+    /// Says why the device can run no kernel of `image`. A refused capability may be that of just one of several.
+    fn check_any_kernel(&self, image: Image) -> Result<(), String> {
+        let are_alike = image.is_esimd() || image.kernels().nth(1).is_none();
+        if are_alike { self.check_every_kernel(image) } else { self.check_image(image) }
+    }
+
+    /// Checks what all the kernels of `image` have in common.
     fn check_image(&self, image: Image) -> Result<(), String> {
         let target = image.target();
         if image.is_spirv() && self.translates() {
@@ -91,8 +107,7 @@ impl<B: Backend> Device<B> {
         if let Some(sizes) = image.required_group_size().filter(is_too_large) {
             return Err(format!("it requires work-groups of {sizes:?}"));
         }
-        ferrule_spirv::refused_capability(&image.bytes()?)
-            .map_or(Ok(()), |feature| Err(format!("it uses {feature}")))
+        Ok(())
     }
 }
 
@@ -109,11 +124,11 @@ fn hide_unfit<B: Backend>(devices: &mut Vec<DeviceRef<B>>) {
     let is_run = env::flag(IS_RUN);
     let mut is_told = false;
     devices.retain(|device| {
-        let check = |image| device.check_image(image);
+        let check = |image| device.check_any_kernel(image);
         let outcome = match (device.is_gpu(), device.translates()) {
             (false, false) => Ok(()),
             (true, true) if !is_run && client::may_use_onemkl() => Err("it uses oneMKL".into()),
-            (true, _) if !is_run => images::every_kernel_runs(check),
+            (true, _) if !is_run => images::every_kernel_runs(|image| device.check_every_kernel(image)),
             // A program that has yet to import dpnp will bring only SPIR-V.
             (true, true) if client::may_use_onemkl() => images::any_kernel_runs(check)
                 .unwrap_or_else(|| device.check_spirv().map_err(|why| why.to_string())),
@@ -179,7 +194,7 @@ pub fn warn_on_first_use<B: Backend>(device: DeviceRef<B>) {
             return;
         }
         tell_of_onemkl(device);
-        if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_image(image)) {
+        if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_any_kernel(image)) {
             let (name, backend) = (&device.description().name, B::NAME);
             let advice = format!("{SELECTOR}='!{backend}:*' hides the device");
             crate::log(

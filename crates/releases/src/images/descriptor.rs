@@ -13,6 +13,7 @@ pub const EXPORTS: &CStr = c"SYCL/exported symbols";
 pub const IMPORTS: &CStr = c"SYCL/imported symbols";
 pub const VIRTUAL_FUNCTIONS: &CStr = c"SYCL/virtual functions";
 const CONSTANTS: &CStr = c"SYCL/specialization constants";
+const MISCELLANY: &CStr = c"SYCL/misc properties";
 const REQUIREMENTS: &CStr = c"SYCL/device requirements";
 
 const KIND_SYCL: u8 = 4;
@@ -243,6 +244,11 @@ impl Image {
 
     fn requirement(self, name: &CStr) -> Option<&'static Property> {
         self.properties(REQUIREMENTS).iter().find(|property| property.name() == name)
+    }
+
+    /// The compiler never puts ESIMD kernels and others in one image.
+    pub fn is_esimd(self) -> bool {
+        self.properties(MISCELLANY).iter().any(|property| property.name() == c"isEsimdImage")
     }
 
     /// The size of sub-group that all its kernels require.
