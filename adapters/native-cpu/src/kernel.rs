@@ -1,11 +1,11 @@
 //! Kernels, and the threads that run their work-groups.
 
 use std::ops::Range;
-use std::panic::resume_unwind;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ferrule_jit::host;
 use ferrule_kit::backend::{self, KernelLimits, Launch, Object};
+use ferrule_kit::support::together::run_together;
 use ferrule_kit::{Result, no_thread};
 use rayon::ThreadPool;
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
@@ -100,22 +100,10 @@ impl Run {
 
     /// Runs each group on a thread of its own. The pool's threads might be busy with another launch.
     fn together(&self, count: u64, device: &Device) -> Result {
-        // No group starts unless all can, or those that did would wait for the rest.
-        let all_started = OnceLock::new();
-        std::thread::scope(|scope| {
-            let start = |group: u64| {
-                let all_started = &all_started;
-                let run = move || {
-                    device.occupy(Some(group as usize));
-                    if *all_started.wait() { self.run_groups(group..group + 1) } else { Ok(()) }
-                };
-                Device::thread("ferrule-group").spawn_scoped(scope, run).map_err(no_thread)
-            };
-            let threads: Result<Vec<_>> = (0..count).map(start).collect();
-            all_started.get_or_init(|| threads.is_ok());
-            threads?
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-        })
+        let run = |group: u64| {
+            device.occupy(Some(group as usize));
+            self.run_groups(group..group + 1)
+        };
+        run_together(count, || Device::thread("ferrule-group"), run).map_err(no_thread)?
     }
 }

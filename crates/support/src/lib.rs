@@ -16,6 +16,7 @@ pub mod query;
 pub mod selector;
 pub mod sync;
 mod text;
+pub mod together;
 pub mod trace_file;
 
 use std::ffi::{c_int, c_void};

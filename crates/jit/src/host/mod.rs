@@ -12,10 +12,11 @@ use std::ffi::{CStr, c_void};
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::{fmt, io, slice, thread};
 
 use abi::{Descriptor, Group};
+use ferrule_support::together::run_together;
 use float_modes::DefaultModes;
 use libloading::Library;
 use root_barrier::RootBarrier;
@@ -192,21 +193,9 @@ impl Launch {
 
     /// Runs each group on a thread of its own, as a cooperative launch needs.
     pub fn run_together(&self) -> Result<(), Error> {
-        // No group starts unless all can.
-        let all_started = &OnceLock::new();
-        thread::scope(|scope| {
-            let start = |group| {
-                let run =
-                    move || if *all_started.wait() { self.run_groups(group..group + 1) } else { Ok(()) };
-                thread::Builder::new().name("ferrule-group".into()).spawn_scoped(scope, run)
-            };
-            let threads: io::Result<Vec<_>> = (0..self.groups).map(start).collect();
-            all_started.get_or_init(|| threads.is_ok());
-            let threads =
-                threads.map_err(|error| Error::Resources(format!("no thread for a group: {error}")))?;
-            let panicked = |_| Err(Error::Trap("the runner panicked".into()));
-            threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(panicked))
-        })
+        let thread = || thread::Builder::new().name("ferrule-group".into());
+        run_together(self.groups, thread, |group| self.run_groups(group..group + 1))
+            .map_err(|error| Error::Resources(format!("no thread for a group: {error}")))?
     }
 
     /// Runs some groups in turn on this thread, up to the first that fails. Other threads may run others.
