@@ -128,6 +128,7 @@ fn a_malformed_selector_gets_a_message_that_points_at_the_place() {
 fn run_lets_libsycl_take_a_selector_as_people_type_it() {
     let install = Install::new(&[("cuda", "g,g")]);
     assert_eq!(install.sycl().env(SELECTOR, " CUDA : 1 ;\r\n").succeeds().stderr, "cuda:1\n");
+    assert_eq!(install.sycl().env(SELECTOR, "*:GPU").succeeds().stderr, "cuda:0\ncuda:1\n");
     assert_eq!(install.sycl().env(SELECTOR, "").succeeds().stderr, "cuda:0\ncuda:1\n");
 }
 

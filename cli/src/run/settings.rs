@@ -197,10 +197,10 @@ impl Settings {
         }
     }
 
-    /// libsycl throws on a selector that is empty or has spaces, though its meaning is plain.
+    /// libsycl throws on a selector that is empty or has spaces, and misreads capitals, though its meaning is plain.
     fn clean_selector(&mut self, choice: &Choice) {
         if let (Some(typed), Ok(_)) = (var_os(selector::VARIABLE), &choice.selector) {
-            let clean: String = typed.to_string_lossy().split_whitespace().collect();
+            let clean: String = typed.to_string_lossy().to_lowercase().split_whitespace().collect();
             if clean.is_empty() || typed != *clean {
                 self.variables.insert(selector::VARIABLE, (!clean.is_empty()).then(|| clean.into()));
             }
