@@ -175,4 +175,8 @@ fn native_cpu_is_the_device_of_a_program_that_has_no_other() {
     assert_eq!(outcomes(&[]), ["native_cpu -> native_cpu 42"; 3]);
     assert_eq!(outcomes(&[Backend::OpenCl]), ["opencl -> opencl 42"; 3]);
     command(&[], plain()).env("OCL_ICD_VENDORS", "/no/such/folder").fails();
+
+    let no_compiler = [("OCL_ICD_VENDORS", "/no/such/folder"), ("FERRULE_CXX", "no-such-compiler")];
+    let run = ferrule_run(&[], plain()).env_remove("SYCL_BE").envs(no_compiler).fails();
+    assert!(run.stderr.contains("FERRULE_CXX names no program"), "{run}");
 }

@@ -17,7 +17,7 @@ use ferrule_support::{forked_exit, on_exit};
 use super::context::Context;
 use super::device::{Device, DeviceRef, Platform, find_by_native};
 use super::handle::{Handle, Ref};
-use crate::backend::{Backend, Device as _, Features};
+use crate::backend::Backend;
 use crate::{Error, Result, ensure};
 
 pub struct Adapter<B: Backend> {
@@ -82,7 +82,7 @@ fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
     let mut why_none = String::from("the driver lists no device");
     for found in B::discover().inspect_err(|error| crate::log(Level::Info, error))? {
         match &found.hidden_from_sycl {
-            Some(reason) if for_sycl && !is_last_resort(&found) => {
+            Some(reason) if for_sycl && !is_last_resort::<B>() => {
                 why_none = format!("{} is left out: {reason}", found.name);
                 crate::log(Level::Info, &why_none);
             }
@@ -95,9 +95,8 @@ fn discover<B: Backend>() -> Result<Vec<&'static Handle<Platform<B>>>> {
 }
 
 /// Whether a hidden platform is shown after all to a SYCL program that has no other device.
-fn is_last_resort<B: Backend>(platform: &crate::backend::Platform<B>) -> bool {
-    let runs_spirv = |device: &B::Device| device.description().features.contains(Features::SPIRV);
-    B::IS_LAST_RESORT && platform.devices.iter().any(runs_spirv) && !client::has_dpctl()
+fn is_last_resort<B: Backend>() -> bool {
+    B::IS_LAST_RESORT && !client::has_dpctl()
 }
 
 fn adopt_platform<B: Backend>(found: crate::backend::Platform<B>) -> &'static Handle<Platform<B>> {
