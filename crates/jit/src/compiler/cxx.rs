@@ -1,8 +1,9 @@
 //! The system's C++ compiler, which makes a shared library for this processor.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
 use std::fs::{self, Permissions};
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -24,9 +25,8 @@ impl Cxx {
     /// The error says what to install.
     pub fn find() -> Result<Self, String> {
         let file = match env::trusted(VARIABLE) {
-            Some(name) => {
-                search::program(&name).ok_or_else(|| format!("{VARIABLE} names no program: {name:?}"))
-            }
+            Some(name) => search::program(OsStr::from_bytes(name.as_bytes().trim_ascii()))
+                .ok_or_else(|| format!("{VARIABLE} names no program: {name:?}")),
             None => ["c++", "g++", "clang++"].into_iter().find_map(search::program).ok_or_else(|| {
                 format!("no C++ compiler was found. Install g++ or clang++, or set {VARIABLE} to one")
             }),
@@ -53,7 +53,8 @@ impl Cxx {
         // A program that ignores SIGCHLD, or reaps every child itself, leaves no status. The file then tells.
         let failed = child.wait().is_ok_and(|status| !status.success());
         read.transpose()?;
-        Ok(fs::read(output).ok().filter(|_| !failed).ok_or_else(|| String::from_utf8_lossy(&messages).into()))
+        let failure = || format!("{} failed\n{}", self.file.display(), String::from_utf8_lossy(&messages));
+        Ok(fs::read(output).ok().filter(|_| !failed).ok_or_else(failure))
     }
 }
 

@@ -196,7 +196,7 @@ pub fn warn_on_first_use<B: Backend>(device: DeviceRef<B>) {
         tell_of_onemkl(device);
         if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_any_kernel(image)) {
             let (name, backend) = (&device.description().name, B::NAME);
-            let advice = format!("{SELECTOR}='!{backend}:*' hides the device");
+            let advice = format!("To leave the device out, set {SELECTOR}='!{backend}:*'");
             crate::log(
                 Level::Warning,
                 format_args!("{name} can run none of this program's kernels: {why}. {advice}"),

@@ -33,7 +33,12 @@ impl LogSettings {
                 "flush" => drop(parse_level(value)?),
                 "output" => settings.output = parse_output(value)?,
                 "fileline" => settings.with_source_line = parse_switch(value)?,
-                _ => return Err(format!("{} is not level:, flush:, output: or fileline:", quoted(&option))),
+                _ => {
+                    return Err(format!(
+                        "{} is not level:, flush:, output: or fileline:, as in level:info",
+                        quoted(&option)
+                    ));
+                }
             }
         }
         Ok(settings)
