@@ -48,15 +48,16 @@ const WHOLE: &[ur_backend_t] = &[UR_BACKEND_OPENCL, UR_BACKEND_LEVEL_ZERO];
 const WITH_A_DRIVER: &[ur_backend_t] =
     &[UR_BACKEND_OPENCL, UR_BACKEND_LEVEL_ZERO, UR_BACKEND_CUDA, UR_BACKEND_HIP];
 
-fn is_among(t: &Test, backends: &[ur_backend_t]) -> bool {
-    backends.iter().any(|backend| t.backend == *backend)
+/// A translated program is no object of the driver's, so a run with translated kernels demands no handle.
+fn must_have(t: &Test, backends: &[ur_backend_t]) -> bool {
+    t.target == t.preferred && backends.iter().any(|backend| t.backend == *backend)
 }
 
 /// There is no query for these: the export itself says. But some backends are known to have them.
 macro_rules! handles {
     ($($feature:ident = $name:literal in $backends:expr, |$t:ident| $export:expr;)+) => {$(
         static $feature: Feature =
-            Feature::new($name, |$t| $export.is_some(), |t| assert!(!is_among(t, $backends), "no {}", $name));
+            Feature::new($name, |$t| $export.is_some(), |t| assert!(!must_have(t, $backends), "no {}", $name));
     )+};
 }
 
@@ -108,7 +109,7 @@ fn import<H: Handle + 'static>(call: impl Call) -> Owned<H> {
 /// As `import`, for the kinds that only some backends can import.
 #[track_caller]
 fn try_import<H: Handle + 'static>(t: &Test, call: impl Call) -> Option<Owned<H>> {
-    if is_among(t, WHOLE) {
+    if must_have(t, WHOLE) {
         return Some(import(call));
     }
     let object = slot::<H>();
