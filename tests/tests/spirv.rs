@@ -37,7 +37,8 @@ fn the_conformance_suite_passes_with_every_kernel_as_spirv() {
     for backend in [Backend::Cuda, Backend::Hip, Backend::NativeCpu] {
         let mut suite = conformance(&[backend]);
         suite.env("ONEAPI_DEVICE_SELECTOR", format!("{}:0", backend.name())).env("MOCK_UNITS", "2");
-        let cases = ["cooperative::", "device::", "graph_update::", "kernel::", "launch::", "native::", "program::"];
+        let cases =
+            ["cooperative::", "device::", "graph_update::", "kernel::", "launch::", "native::", "program::"];
         let run = suite.args(["--spirv", "--timeout", "240"]).args(cases).succeeds();
         assert!(run.stdout.contains("launch::gives_each_item_its_ids ... ok"), "{run}");
         assert!(!run.stderr.contains("violation"), "{run}");

@@ -172,7 +172,8 @@ fn knows_its_components(t: &Test) {
 
 fn picks_its_image(t: &Test) {
     let binary = |name: &std::ffi::CStr| call!(ur_device_binary_t { pDeviceTargetSpec: name });
-    let (own, foreign): (Vec<_>, Vec<_>) = TARGETS.into_iter().partition(|(target, _)| *target == t.preferred);
+    let (own, foreign): (Vec<_>, Vec<_>) =
+        TARGETS.into_iter().partition(|(target, _)| *target == t.preferred);
     let mut foreign: Vec<_> = foreign.into_iter().map(|(_, name)| binary(name)).collect();
     foreign.push(binary(c"riscv64"));
     let selected = slot();

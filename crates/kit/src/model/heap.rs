@@ -157,8 +157,9 @@ impl<B: Backend> Heap<B> {
         let &Request { kind, device, pool, .. } = request;
         let budget = self.budget(device).clone();
         let min_slab = pool.map_or(0, |pool| pool.settings.min_slab).min(budget.limit);
-        let count = if is_cached { self.state.lock().slabs.blocks_per_slab(block, min_slab) } else { 1 };
-        let mut shape = (block, count);
+        let blocks_per_slab =
+            || self.state.lock().slabs.blocks_per_slab(request.class(block), min_slab, budget.limit);
+        let mut shape = (block, if is_cached { blocks_per_slab() } else { 1 });
         let (class, count, allocation) = upkeep::retry_after_trim(|| {
             let (block, count) = std::mem::replace(&mut shape, (tight, 1));
             let class = request.class(block);

@@ -87,6 +87,8 @@ pub enum Lookup<'a, T> {
 pub struct Slabs<T> {
     slabs: BTreeMap<usize, Slab<T>>,
     with_room: BTreeSet<(Class, usize)>,
+    /// How many slabs each class has.
+    counts: BTreeMap<Class, u32>,
     /// Wholly free slabs, oldest first.
     idle: BTreeMap<u64, usize>,
     idle_bytes: usize,
@@ -98,6 +100,7 @@ impl<T> Default for Slabs<T> {
         Self {
             slabs: BTreeMap::new(),
             with_room: BTreeSet::new(),
+            counts: BTreeMap::new(),
             idle: BTreeMap::new(),
             idle_bytes: 0,
             idle_count: 0,
@@ -106,10 +109,12 @@ impl<T> Default for Slabs<T> {
 }
 
 impl<T> Slabs<T> {
-    /// How many blocks of this size to get from the driver at once. Slabs grow with the heap, so that a
-    /// small one stays small and a large one has few.
-    pub fn blocks_per_slab(&self, block: usize, min_slab: usize) -> usize {
-        let slab = block.saturating_mul(256).max(MIN_SLAB * (self.slabs.len() / 2 + 1)).min(MAX_SLAB);
+    /// How many blocks of a class to get from the driver at once. The first slab is small enough that a cache of
+    /// `limit` bytes has room for one of every common class. Later ones double, so that a large heap has few.
+    pub fn blocks_per_slab(&self, class: Class, min_slab: usize, limit: usize) -> usize {
+        let (block, count) = (class.block, self.counts.get(&class).copied().unwrap_or(0));
+        let first = block.saturating_mul(256).min(limit / 128).clamp(MIN_SLAB, MAX_SLAB);
+        let slab = (first << count.min((MAX_SLAB / MIN_SLAB).ilog2())).min(MAX_SLAB);
         (slab / block).max(min_slab.div_ceil(block)).clamp(1, u32::MAX as usize)
     }
 
@@ -121,6 +126,7 @@ impl<T> Slabs<T> {
         if count > 1 {
             self.with_room.insert((class, start));
         }
+        *self.counts.entry(class).or_default() += 1;
         self.slabs.insert(start, slab);
     }
 
@@ -210,6 +216,9 @@ impl<T> Slabs<T> {
     pub fn remove(&mut self, start: usize) -> Option<(usize, T)> {
         let slab = self.slabs.remove(&start)?;
         self.with_room.remove(&(slab.class, start));
+        if let Some(count @ 2..) = self.counts.remove(&slab.class) {
+            self.counts.insert(slab.class, count - 1);
+        }
         if let Some(since) = slab.idle_since {
             self.idle.remove(&since);
             self.idle_bytes -= slab.bytes();
@@ -260,7 +269,7 @@ mod tests {
                 let size = (number >> (number % 16)).max(1);
                 let class = Class { source: (0, 0, 0), block: size_class(size, 1), align: 1 };
                 let address = slabs.take(class, size).unwrap_or_else(|| {
-                    let (start, count) = (end, slabs.blocks_per_slab(class.block, 0));
+                    let (start, count) = (end, slabs.blocks_per_slab(class, 0, 1 << 30));
                     end += count * class.block;
                     slabs.add(start, class, count, (), size);
                     start
