@@ -4,7 +4,8 @@
 //! command gets a stream with no pending work, so it waits only for what it depends on.
 //!
 //! Asking the driver about a stream costs a third of a launch, and making a stream can wait for running kernels.
-//! So a set grows to its full size in its first long burst, and asks only when no stream is known to be idle.
+//! So a set grows to its full size in its first long burst of independent commands, and asks only when no stream
+//! is known to be idle. Commands that depend on each other need few streams, so they ask before the set grows.
 
 use std::collections::VecDeque;
 use std::ops::Deref;
@@ -26,8 +27,11 @@ pub enum Purpose {
 const KERNEL_STREAMS: usize = 128;
 const COPY_STREAMS: usize = 64;
 
-/// How many streams one command asks about while all of them have been found busy.
-const QUERIES_WHEN_SATURATED: usize = 2;
+/// Up to this many streams, a new one is made without asking the driver about the old ones.
+const FEW_STREAMS: usize = 8;
+
+/// How many streams one command asks about, unless it is the first to find the set full.
+const FEW_QUERIES: usize = 2;
 
 /// One of the set's streams. While a clone of this exists, the stream is chosen only as a last resort.
 #[derive(Clone)]
@@ -80,24 +84,31 @@ impl Group {
     }
 
     /// An idle stream, or with all in use the one whose work is oldest. With `None` there is room for a new one.
-    fn take(&mut self) -> Result<Option<Claim>> {
+    fn take(&mut self, is_dependent: bool) -> Result<Option<Claim>> {
         let known = self.busy.pop_back_if(|last| last.is_known_idle()).or_else(|| self.idle.pop());
         let known = known.or_else(|| self.busy.pop_front_if(|oldest| oldest.is_known_idle()));
-        if known.is_some() || self.busy.len() < self.limit {
-            self.is_saturated = false;
-            return Ok(known);
-        }
-        let queries = if self.is_saturated { QUERIES_WHEN_SATURATED } else { self.limit };
-        for (index, claim) in self.busy.iter().enumerate().take(queries) {
+        let is_full = self.busy.len() >= self.limit;
+        let queries = match is_full {
+            true if self.is_saturated => FEW_QUERIES,
+            true => self.limit,
+            false if is_dependent && self.busy.len() >= FEW_STREAMS => FEW_QUERIES,
+            false => 0,
+        };
+        let idle = if known.is_some() { known } else { self.ask_oldest(queries)? };
+        self.is_saturated = is_full && idle.is_none();
+        Ok(if self.is_saturated { self.busy.pop_front() } else { idle })
+    }
+
+    /// Takes the first of the `count` oldest streams that the driver finds idle.
+    fn ask_oldest(&mut self, count: usize) -> Result<Option<Claim>> {
+        for (index, claim) in self.busy.iter().enumerate().take(count) {
             if claim.is_unclaimed() && claim.is_idle()? {
-                self.is_saturated = false;
                 // Those before it run for long, so they are asked last from now on.
                 self.busy.rotate_left(index);
                 return Ok(self.busy.pop_front());
             }
         }
-        self.is_saturated = true;
-        Ok(self.busy.pop_front())
+        Ok(None)
     }
 
     /// Moves the streams that are known to be idle out of the busy ones.
@@ -135,7 +146,8 @@ impl StreamSet {
         after: impl Iterator<Item = &'a Event>,
         create: impl FnOnce() -> Result<Arc<TrackedStream>>,
     ) -> Result<Claim> {
-        let places = after.filter(|event| !event.is_known_complete()).filter_map(Event::place);
+        let mut places = after.filter(|event| !event.is_known_complete()).filter_map(Event::place).peekable();
+        let is_dependent = places.peek().is_some();
         for (tracked, _) in places.filter(|(tracked, index)| tracked.last_index() == *index) {
             let among_copies = |copies: &mut Group| copies.claim_exactly(tracked);
             let copies = (purpose == Purpose::Copies).then_some(&mut self.copies);
@@ -145,7 +157,7 @@ impl StreamSet {
             }
         }
         let group = if purpose == Purpose::Copies { &mut self.copies } else { &mut self.kernels };
-        let claim = match group.take()? {
+        let claim = match group.take(is_dependent)? {
             Some(claim) => claim,
             None => Claim(Arc::new(Member(create()?))),
         };
