@@ -229,13 +229,26 @@ static void no_pattern(void) {
   check_cells(ordered);
 }
 
+// More streams take turns than the cache has graphs of one length.
+static void many_queues_in_turn(void) {
+  enum { QUEUES = 24 };
+  start();
+  ur_queue_handle_t queues[QUEUES];
+  for (int i = 0; i < QUEUES; i++)
+    queues[i] = new_queue(0);
+  for (int turn = 0; turn < 20 * QUEUES; turn++) {
+    burst(queues[turn % QUEUES], 16, NULL);
+    check_cells(queues[turn % QUEUES]);
+  }
+}
+
 int main(int argc, char **argv) {
   static const case_t cases[] = {
       CASE(with_and_without_events), CASE(chain_of_events), CASE(no_further_call), CASE(event_before_a_held_kernel),
       CASE(independent_kernels),     CASE(other_commands),  CASE(bad_launch),      CASE(release_under_a_burst),
       CASE(between_native_commands), CASE(exported_stream), CASE(kernel_fault),    CASE(threads_in_turn),
       CASE(fork_in_a_burst),         CASE(exit_in_a_burst), CASE(profiling),       CASE(idle),
-      CASE(no_pattern),
+      CASE(no_pattern),              CASE(many_queues_in_turn),
   };
   return run_case(cases, COUNT(cases), argc, argv);
 }

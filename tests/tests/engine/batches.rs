@@ -119,6 +119,13 @@ fn kernels_in_no_pattern_need_few_graphs() {
 }
 
 #[test]
+fn many_streams_do_not_keep_rebuilding_graphs() {
+    for report in run("batches", "many_queues_in_turn", &[ALWAYS]) {
+        assert!((1..=120).contains(&report.created["executable"]), "{report}");
+    }
+}
+
+#[test]
 fn random_graphs_pass_in_batches() {
     for backend in [Backend::Cuda, Backend::Hip] {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -18,6 +18,9 @@ pub const LONGEST_GRAPH: usize = 32;
 /// How many graphs of each length are kept. With lengths of 2 to 32, a cache has under a thousand nodes.
 const GRAPHS_OF_A_LENGTH: usize = 16;
 
+/// Building a graph costs more than its launches. So a full cache makes room for another stream only this seldom.
+const MISSES_FOR_AN_EVICTION: usize = 64;
+
 static FUNCTION_GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// Must be called when a function is unloaded, as its handle may come to mean another, or is reconfigured.
@@ -66,16 +69,17 @@ impl Chain {
 pub struct GraphCache {
     /// For each length that is a power of two, with the graph that was used last at the back.
     chains: [Vec<Chain>; LONGEST_GRAPH.ilog2() as usize],
+    misses: usize,
     generation: u64,
 }
 
 impl GraphCache {
     pub const fn new() -> Self {
-        Self { chains: [const { Vec::new() }; _], generation: 0 }
+        Self { chains: [const { Vec::new() }; _], misses: 0, generation: 0 }
     }
 
-    /// Launches a run whose length is a power of two. After an error, none of it has been launched.
-    pub fn launch(&mut self, stream: &Stream, launches: &[&HeldLaunch]) -> Result {
+    /// Launches a run whose length is a power of two, or says no. After an error, none of it has been launched.
+    pub fn launch(&mut self, stream: &Stream, launches: &[&HeldLaunch]) -> Result<bool> {
         let generation = function_generation();
         if self.generation != generation {
             *self = Self { generation, ..Self::new() };
@@ -89,6 +93,10 @@ impl GraphCache {
                 chains.remove(index).update(launches)?
             }
             _ => {
+                self.misses += usize::from(is_full);
+                if is_full && !self.misses.is_multiple_of(MISSES_FOR_AN_EVICTION) {
+                    return Ok(false);
+                }
                 chains.drain(..usize::from(is_full));
                 Chain::new(stream, launches)?
             }
@@ -96,6 +104,6 @@ impl GraphCache {
         // SAFETY: the kit keeps a launch's memory and kernel until the stream's work is complete.
         unsafe { chain.graph.launch(stream) }?;
         chains.push(chain);
-        Ok(())
+        Ok(true)
     }
 }

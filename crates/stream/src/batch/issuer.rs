@@ -119,7 +119,7 @@ impl Issuer {
         if count > 1 {
             let launches: SmallVec<[_; LONGEST_GRAPH]> = calls.clone().filter_map(Call::as_launch).collect();
             // If the driver has no room for a graph, it may still take the launches.
-            if self.graphs.launch(&self.calls[0].stream, &launches).is_ok() {
+            if self.graphs.launch(&self.calls[0].stream, &launches).unwrap_or(false) {
                 self.launches_in_graphs += launches.len();
                 return;
             }
