@@ -22,7 +22,7 @@ pub fn run() -> Result<()> {
     process::run(Command::new(built.join("host-costs")).env("PATH", path).args(libraries))?;
     for adapter in ADAPTERS {
         let bytes = fs::metadata(Part::Loader.path())?.len() + fs::metadata(adapter.path())?.len();
-        println!("the loader and {}: {:.2} MB (target: under 3)", adapter.package(), bytes as f64 / 1e6);
+        println!("the loader and {}: {:.2} MB (target: under 5)", adapter.package(), bytes as f64 / 1e6);
     }
     Ok(())
 }

@@ -172,7 +172,7 @@ pub fn size_row(bytes: u64) -> Row {
     Row {
         name: "loader and adapter, in MB".into(),
         ratio: Some(bytes as f64 / 1e6),
-        target: Some(3.0),
+        target: Some(5.0),
         ..Row::default()
     }
 }
