@@ -125,6 +125,11 @@ using Context = const Item &;
 using Context = const Item;
 #endif
 
+template <u32 Offset, class T> FN void zero_local(Context item) {
+  const ptr bytes = item.local_variable<Offset, T>();
+  for (u32 at = item.LocalInvocationIndex(); at < sizeof(T); at += item.items_in_group()) bytes[at] = 0;
+}
+
 FN void memory_barrier(u32 scope, u32 order) {
   if (scope != ITEM && order & (ACQUIRE | RELEASE | ACQUIRE_RELEASE | SEQUENTIAL)) target::fence(scope, order & SEQUENTIAL);
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use ferrule_tests::{Backend, Program, Run, build, command, installed, paths, software};
-use spirv::{ExecutionMode, Op};
+use spirv::{ExecutionMode, Op, StorageClass};
 
 use crate::operands::{self, ITEMS};
 
@@ -26,16 +26,31 @@ pub struct Case {
     ty: String,
     flags: Vec<String>,
     mode: Option<ExecutionMode>,
+    zeroes_local: bool,
 }
 
 impl Case {
     pub fn new(file: &str, ty: &str) -> Self {
         let source = fs::read_to_string(paths::root().join(SOURCES).join(file).with_extension("cl")).unwrap();
-        Self { name: format!("{file}-{ty}"), source, ty: ty.into(), flags: Vec::new(), mode: None }
+        Self {
+            name: format!("{file}-{ty}"),
+            source,
+            ty: ty.into(),
+            flags: Vec::new(),
+            mode: None,
+            zeroes_local: false,
+        }
     }
 
     pub fn generated(name: &str, source: String, level: &str) -> Self {
-        Self { name: name.into(), source, ty: "ulong".into(), flags: vec![level.into()], mode: None }
+        Self {
+            name: name.into(),
+            source,
+            ty: "ulong".into(),
+            flags: vec![level.into()],
+            mode: None,
+            zeroes_local: false,
+        }
     }
 
     pub fn variant(self, name: &str, flags: &[&str]) -> Self {
@@ -48,8 +63,14 @@ impl Case {
         Self { mode: Some(mode), ..self }
     }
 
+    /// A null initializer for the kernel's local variable, which OpenCL C cannot give it either.
+    pub fn with_zeroed_local(self) -> Self {
+        Self { zeroes_local: true, ..self }
+    }
+
     pub fn module(&self) -> Vec<u8> {
         let module = self.compile(&[]);
+        let module = if self.zeroes_local { add_null_initializer(&module) } else { module };
         self.mode.map_or_else(|| module.clone(), |mode| add_mode(&module, mode))
     }
 
@@ -163,6 +184,21 @@ fn add_mode(module: &[u8], mode: ExecutionMode) -> Vec<u8> {
     let mut words = words(module);
     let at = find(&words, Op::ExecutionMode);
     words.splice(at..at, [words[at] & 0xffff | 4 << 16, words[at + 1], mode as u32, 32]);
+    bytes(&words)
+}
+
+fn add_null_initializer(module: &[u8]) -> Vec<u8> {
+    const BOUND: usize = 3;
+    let mut words = words(module);
+    let find_with = |op: Op, operand: usize, value: u32| {
+        starts(&words).find(|&at| words[at] & 0xffff == op as u32 && words[at + operand] == value).unwrap()
+    };
+    let at = find_with(Op::Variable, 3, StorageClass::Workgroup as u32);
+    let (pointee, null) = (words[find_with(Op::TypePointer, 1, words[at + 1]) + 3], words[BOUND]);
+    words[BOUND] += 1;
+    words[at] += 1 << 16;
+    words.insert(at + 4, null);
+    words.splice(at..at, [Op::ConstantNull as u32 | 3 << 16, pointee, null]);
     bytes(&words)
 }
 

@@ -40,7 +40,9 @@ fn groups() -> Vec<Case> {
 }
 
 fn memory() -> Vec<Case> {
-    vec![Case::new("memory", "ulong"), Case::new("memory", "ulong").variant("unoptimized", &["-O0", "-g"])]
+    let plain = Case::new("memory", "ulong");
+    let unoptimized = plain.clone().variant("unoptimized", &["-O0", "-g"]);
+    vec![plain, unoptimized, Case::new("zeroed", "ulong").with_zeroed_local()]
 }
 
 fn modes() -> Vec<Case> {

@@ -22,6 +22,10 @@ impl Reader<'_> {
             _ => Op::ConstantCompositeContinuedINTEL,
         };
         self.continued(words, continuation, |reader, mut words| {
+            let has_undefined_parts = || words.rest().iter().all(|part| reader.undefined.contains(part));
+            if op == Op::Undef || (op == Op::ConstantComposite && has_undefined_parts()) {
+                reader.undefined.insert(id);
+            }
             let value = match (op, ty) {
                 (Op::ConstantNull | Op::Undef, _) => Operand::literal(ty, 0),
                 (Op::ConstantFalse | Op::SpecConstantFalse, Type::Scalar(_)) => reader.scalar(id, ty, 0)?,
@@ -78,7 +82,8 @@ impl Reader<'_> {
     pub(super) fn declare_variable(&mut self, mut words: Words) -> Fallible {
         let (type_id, id, _class) = (words.word()?, words.word()?, words.word()?);
         let (ty, layout) = (self.scope.ty(type_id)?, self.pointee_layout(type_id, id)?);
-        let initializer = self.scope.operands(&words)?.pop();
+        let is_undefined = words.rest().iter().all(|value| self.undefined.contains(value));
+        let initializer = self.scope.operands(&words)?.pop().filter(|_| !is_undefined);
         if initializer.is_some_and(|value| value.ty.layout().size != layout.size) {
             return Err(invalid!("%{id} has an initializer of another type"));
         }

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use binary::Words;
 pub use binary::is_spirv;
 pub use capabilities::refused_capability;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use scope::Definition;
 use spirv::{AddressingModel, Op};
 
@@ -34,6 +34,8 @@ struct Reader<'a> {
     module: Module,
     scope: scope::Scope,
     decorations: decorations::Decorations<'a>,
+    /// The constants that are wholly undefined. They read as zero, but as an initializer they ask for nothing.
+    undefined: FxHashSet<u32>,
     /// The names of the extended instruction sets.
     sets: FxHashMap<u32, String>,
     /// Entry points and execution modes, which wait for the functions and constants that they name.
@@ -55,6 +57,7 @@ pub fn module(bytes: &[u8], spec_values: &BTreeMap<u32, Vec<u8>>) -> Result<Modu
         module: Module::default(),
         scope: Default::default(),
         decorations: Default::default(),
+        undefined: Default::default(),
         sets: Default::default(),
         entry_points: Vec::new(),
         execution_modes: Default::default(),

@@ -50,7 +50,9 @@ impl Writer<'_> {
             format_args!("FN static void start(const target::Thread &thread, {declared})"),
             |writer| {
                 writer.line(format_args!("const Item item(thread, {hidden}, {constants});"));
-                writer.line(format_args!("if (item.exists()) function{}({});", main.id.0, list(&arguments)));
+                writer.line("if (!item.exists()) return;");
+                writer.initialize_local_variables();
+                writer.line(format_args!("function{}({});", main.id.0, list(&arguments)));
                 Ok(())
             },
         )?;

@@ -50,6 +50,19 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Zeroes the local variables that have an initializer, as the reader takes no other one for them.
+    pub(super) fn initialize_local_variables(&mut self) {
+        let variables = self.local_offsets.iter().map(|(id, offset)| (&self.module.variables[id], offset));
+        let calls: Vec<_> = (variables.filter(|(variable, _)| variable.initializer.is_some()))
+            .map(|(variable, offset)| format!("zero_local<{offset}, {}>(item);", variable.layout.padded()))
+            .collect();
+        if !calls.is_empty() {
+            calls.iter().for_each(|call| self.line(call));
+            self.line("item.group_barrier();");
+            self.uses.group_barrier = true;
+        }
+    }
+
     /// Declares a variable's address at the top of a function that uses it.
     pub(super) fn declare_address(&mut self, id: Id, variable: &Variable) -> Fallible {
         let address = match (variable.storage, self.global_offsets.get(&id)) {
