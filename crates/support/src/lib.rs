@@ -14,6 +14,7 @@ pub mod object;
 pub mod open_count;
 pub mod query;
 pub mod selector;
+pub mod shutdown;
 pub mod sync;
 mod text;
 pub mod together;

@@ -3,23 +3,18 @@
 //! The thread exists only while a cache has something that will have to go. It also takes the frees that
 //! callers must not wait for: a driver's free waits for all work on the device.
 
-use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use ferrule_support::fork::is_forked;
-use ferrule_support::on_exit;
+use ferrule_support::shutdown::Shutdown;
 use ferrule_support::sync::Mutex;
 
 use crate::Result;
 use crate::backend::Address;
-
-/// How long an exit waits for the thread to come out of the driver. A kernel that never ends keeps it there.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// How soon a cache needs the thread again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +46,7 @@ static CACHES: Mutex<Vec<Weak<dyn Cache>>> = Mutex::new(Vec::new());
 static THREAD: Mutex<Option<Thread>> = Mutex::new(None);
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 static IS_TIDYING: AtomicBool = AtomicBool::new(false);
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static SHUTDOWN: Shutdown = Shutdown::new(|| !IS_TIDYING.load(SeqCst));
 
 pub fn register(cache: Weak<dyn Cache>) {
     let mut caches = CACHES.lock();
@@ -96,9 +91,7 @@ pub fn request(need: Need) {
 
 #[cold]
 fn start() {
-    static STOPS_AT_EXIT: Once = Once::new();
-    // SAFETY: an adapter is never unloaded, and the handler takes no data.
-    STOPS_AT_EXIT.call_once(|| _ = unsafe { on_exit(stop, std::ptr::null_mut()) });
+    SHUTDOWN.register();
     let mut thread = THREAD.lock();
     match thread::Builder::new().name("ferrule-memory".into()).spawn(serve) {
         Ok(started) => *thread = Some(started.thread().clone()),
@@ -130,16 +123,7 @@ fn serve() {
 fn round(visit: impl Fn(&dyn Cache) -> Need) -> Need {
     IS_TIDYING.store(true, SeqCst);
     let visit_all = || caches().iter().map(|cache| visit(&**cache)).max();
-    let need = (!IS_EXITING.load(SeqCst)).then(|| catch_unwind(AssertUnwindSafe(visit_all)).ok()?).flatten();
+    let need = (!SHUTDOWN.has_begun()).then(|| catch_unwind(AssertUnwindSafe(visit_all)).ok()?).flatten();
     IS_TIDYING.store(false, SeqCst);
     need.unwrap_or(Need::Never)
-}
-
-/// Keeps the thread out of the driver, whose own exit handlers run after this one.
-extern "C" fn stop(_: i32, _: *mut c_void) {
-    IS_EXITING.store(true, SeqCst);
-    let began = Instant::now();
-    while !is_forked() && IS_TIDYING.load(SeqCst) && began.elapsed() < EXIT_PATIENCE {
-        thread::sleep(Duration::from_micros(200));
-    }
 }

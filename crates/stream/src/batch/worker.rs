@@ -3,17 +3,14 @@
 //! It spins, since no timer is fine enough, but only while launches keep coming. Then it sleeps, and after a
 //! second it releases its graphs and ends. Launches are held only while it is known to be spinning.
 
-use std::ffi::c_void;
 use std::hint::spin_loop;
 use std::panic::catch_unwind;
-use std::sync::Once;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use ferrule_kit::support::fork::is_forked;
-use ferrule_kit::support::on_exit;
+use ferrule_kit::support::shutdown::Shutdown;
 use ferrule_kit::support::sync::Mutex;
 
 use super::backlog::Batch;
@@ -25,7 +22,8 @@ use crate::vendor::Driver;
 /// The most threads whose launches are held at once.
 pub static WORKERS: [Worker; 4] = [const { Worker::new() }; _];
 
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// An exit has the held calls made, as a worker does before it ends.
+static SHUTDOWN: Shutdown = Shutdown::new(|| WORKERS.iter().all(Worker::try_stop));
 
 /// How often the backlog is looked at. Each look takes a cache line from the submitting thread.
 const POLL: Duration = Duration::from_micros(1);
@@ -37,9 +35,6 @@ const PREEMPTED: Duration = Duration::from_millis(1);
 const WORTHWHILE_CALLS: u64 = 8;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-
-/// How long an exit waits for the held calls. The driver blocks when a kernel that never ends has filled its queue.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Timing {
     /// With no new call for this long, the burst is over and every call is made.
@@ -63,6 +58,8 @@ const ASLEEP: u8 = 1;
 /// It has been woken, or is staying away after a watch that did not pay.
 const BUSY: u8 = 2;
 const WATCHING: u8 = 3;
+/// The process is exiting, so it is never started again.
+const STOPPED: u8 = 4;
 
 pub struct Worker {
     pub batch: Batch,
@@ -93,7 +90,7 @@ impl Worker {
 
     /// Whether it will never watch again.
     pub fn is_stopped(&self) -> bool {
-        IS_EXITING.load(SeqCst)
+        SHUTDOWN.has_begun()
     }
 
     /// Asks it to watch for `owner`, unless it is taken.
@@ -110,15 +107,18 @@ impl Worker {
         true
     }
 
+    fn try_stop(&self) -> bool {
+        self.unpark();
+        matches!(self.state.compare_exchange(GONE, STOPPED, SeqCst, SeqCst), Ok(_) | Err(STOPPED))
+    }
+
     fn unpark(&self) {
         self.thread.lock().iter().for_each(Thread::unpark);
     }
 
     #[cold]
     fn start(&'static self, driver: &'static dyn Driver) {
-        static STOPS_AT_EXIT: Once = Once::new();
-        // SAFETY: an adapter is never unloaded, and the handler takes no data.
-        STOPS_AT_EXIT.call_once(|| _ = unsafe { on_exit(stop, std::ptr::null_mut()) });
+        SHUTDOWN.register();
         let mut thread = self.thread.lock();
         match thread::Builder::new().name("ferrule-batch".into()).spawn(move || self.serve(driver)) {
             Ok(started) => *thread = Some(started.thread().clone()),
@@ -129,7 +129,7 @@ impl Worker {
     fn serve(&'static self, driver: &'static dyn Driver) {
         let (setting, mut rest) = (setting(driver), Duration::ZERO);
         loop {
-            let may_watch = !IS_EXITING.load(SeqCst) && other_users::look_for(driver).is_none();
+            let may_watch = !SHUTDOWN.has_begun() && other_users::look_for(driver).is_none();
             let watch = std::panic::AssertUnwindSafe(|| self.watch(&Timing::of(setting)));
             let has_paid = may_watch && catch_unwind(watch).unwrap_or(false);
             self.state.store(BUSY, Release);
@@ -141,7 +141,7 @@ impl Worker {
             sleep(rest, || false);
             self.state.store(ASLEEP, Release);
             sleep(LONGEST_SLEEP, || self.state.load(Acquire) == BUSY);
-            if self.state.load(Acquire) == ASLEEP || IS_EXITING.load(SeqCst) {
+            if self.state.load(Acquire) == ASLEEP || SHUTDOWN.has_begun() {
                 self.batch.release_graphs();
                 if self.state.compare_exchange(ASLEEP, GONE, SeqCst, SeqCst).is_ok() {
                     return;
@@ -159,7 +159,7 @@ impl Worker {
         let (first, mut now) = (batch.added(), Instant::now());
         let (mut added, mut last_added, mut last_made) = (first, now, now);
         let (mut next_run, mut made_here) = (0, 0);
-        while now - last_added < timing.linger && !IS_EXITING.load(Relaxed) {
+        while now - last_added < timing.linger && !SHUTDOWN.has_begun() {
             let before = now;
             while now - before < POLL {
                 spin_loop();
@@ -191,27 +191,8 @@ impl Worker {
 /// Sleeps for `time`, or until the process exits or `is_woken`.
 fn sleep(time: Duration, is_woken: impl Fn() -> bool) {
     let began = Instant::now();
-    while let Some(left) =
-        time.checked_sub(began.elapsed()).filter(|_| !is_woken() && !IS_EXITING.load(SeqCst))
+    while let Some(left) = time.checked_sub(began.elapsed()).filter(|_| !is_woken() && !SHUTDOWN.has_begun())
     {
         thread::park_timeout(left);
-    }
-}
-
-/// Has the held calls made and the workers out of the driver, whose own exit handlers run after this one.
-extern "C" fn stop(_: i32, _: *mut c_void) {
-    if is_forked() {
-        return;
-    }
-    IS_EXITING.store(true, SeqCst);
-    let began = Instant::now();
-    for worker in &WORKERS {
-        worker.unpark();
-        // A worker that is busy for good is never started again.
-        while worker.state.compare_exchange(GONE, BUSY, SeqCst, SeqCst).is_err()
-            && began.elapsed() < EXIT_PATIENCE
-        {
-            thread::sleep(Duration::from_micros(50));
-        }
     }
 }
