@@ -32,16 +32,17 @@ pub fn run(options: &Options) -> Result<()> {
         }
         Some(Action::Show) | None => {
             let usage = cache.usage().with_context(|| format!("cannot read {folder}"))?;
-            format!("folder: {folder}\nholds:  {}\nlimit:  {}", contents(usage), mebibytes(cache.limit))
+            format!("folder: {folder}\nholds:  {}\nlimit:  {}", contents(usage), size(cache.limit))
         }
     };
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
 fn contents(Usage { kernels, bytes }: Usage) -> String {
-    format!("{kernels} kernel{} ({})", if kernels == 1 { "" } else { "s" }, mebibytes(bytes))
+    format!("{kernels} kernel{} ({})", if kernels == 1 { "" } else { "s" }, size(bytes))
 }
 
-fn mebibytes(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
+fn size(bytes: u64) -> String {
+    let (unit, name) = if bytes < 1 << 20 { (1 << 10, "KiB") } else { (1 << 20, "MiB") };
+    format!("{:.1} {name}", bytes as f64 / f64::from(unit))
 }

@@ -187,7 +187,7 @@ fn the_cache_is_in_a_folder_of_its_own_and_a_wrong_size_is_named() {
     };
     assert_eq!(
         cache(" 2 gb ").stdout,
-        "folder: /nowhere/ferrule-kernels\nholds:  0 kernels (0.0 MiB)\nlimit:  2048.0 MiB\n"
+        "folder: /nowhere/ferrule-kernels\nholds:  0 kernels (0.0 KiB)\nlimit:  2048.0 MiB\n"
     );
     assert!(cache("lots").stderr.contains("FERRULE_KERNEL_CACHE_SIZE must be a size"));
 }
