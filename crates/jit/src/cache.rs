@@ -75,7 +75,7 @@ impl Cache {
     /// The user's cache, or `None` if it is turned off. The error says which setting is wrong.
     pub fn from_env() -> Result<Option<Self>, String> {
         let limit = match env::text(SIZE_VARIABLE) {
-            Some(size) => parse_size::Config::new().with_binary().parse_size(&size).map_err(|_| {
+            Some(size) => env::parse_size(&size).ok_or_else(|| {
                 format!("{SIZE_VARIABLE} must be a size such as 500M or 2G, or 0 for no cache, not {size:?}")
             })?,
             None => DEFAULT_LIMIT,

@@ -46,7 +46,7 @@ impl Object {
             modules: code.modules.iter().map(|module| module.to_vec()).collect(),
             constants: build.constants.iter().map(|constant| (constant.id, constant.value.clone())).collect(),
             constant_buffer: (code.constant_buffer.iter())
-                .map(|place| [place.id, place.offset as u32, place.size as u32])
+                .map(|place| [place.id, place.offset, place.size])
                 .collect(),
             constant_buffer_is_declared: code.constant_buffer_is_declared,
             options: String::new(),

@@ -24,6 +24,7 @@ impl Default for Options {
     }
 }
 
+/// Where a scalar specialization constant lies in the buffer that libsycl fills for native images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BufferedConstant {
     pub id: u32,

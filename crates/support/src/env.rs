@@ -13,6 +13,12 @@ pub fn flag(name: &str) -> bool {
     text(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
 }
 
+/// A number of bytes with an optional unit such as K, MB or GiB, each 1024 times the last.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let zero = if matches!(text.as_bytes(), [b'.', b'0'..=b'9', ..]) { "0" } else { "" };
+    parse_size::Config::new().with_binary().parse_size([zero, text].concat()).ok()
+}
+
 /// A variable that names code to load or a file to write. A set-uid process ignores it.
 pub fn trusted(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty() && !is_privileged())
@@ -48,5 +54,39 @@ pub fn unquoted(item: &[u8]) -> &[u8] {
     match item {
         [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
         _ => item,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prop_assert, proptest};
+
+    use super::parse_size;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        for (text, bytes) in [
+            ("0", 0),
+            ("4096", 4096),
+            ("512M", 512 << 20),
+            ("2 GiB", 2 << 30),
+            ("1kb", 1024),
+            ("1.5G", 3 << 29),
+            (".5g", 1 << 29),
+        ] {
+            assert_eq!(parse_size(text), Some(bytes), "{text}");
+        }
+        for text in ["-1", "1.5.1G", "1,5G", "G", ".", "12 monkeys", "99999999999T"] {
+            assert_eq!(parse_size(text), None, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn only_text_with_a_digit_is_a_size(text in "[0-9]{0,24}\\PC{0,4}") {
+            prop_assert!(parse_size(&text).is_none() || text.contains(|c: char| c.is_ascii_digit()));
+        }
     }
 }

@@ -41,8 +41,8 @@ pub use memory::{
     VirtualMemory,
 };
 pub use program::{
-    Build, ConstantPlace, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting,
-    Metadata, Module, SpecializationConstant, SpirvCode, Stage,
+    Build, ImportedModule, Input, Kernel, KernelLimits, KernelMetadata, KernelSetting, Metadata, Module,
+    SpecializationConstant, SpirvCode, Stage,
 };
 pub use queue::{
     DefaultStream, Event, Graph, LateError, NativeEvents, Node, Order, Priority, Progress, Queue,

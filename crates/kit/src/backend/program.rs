@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ferrule_abi::*;
+use ferrule_spirv::BufferedConstant;
 
 use super::{Address, Backend, Object};
 use crate::{Error, Result};
@@ -36,17 +37,9 @@ pub struct SpirvCode {
     /// The first has the kernels, and the others have what it imports.
     pub modules: Vec<Arc<Vec<u8>>>,
     /// The specialization constants that kernels read from a buffer, which follows their own arguments.
-    pub constant_buffer: Vec<ConstantPlace>,
+    pub constant_buffer: Vec<BufferedConstant>,
     /// That buffer is instead the last of each kernel's own parameters.
     pub constant_buffer_is_declared: bool,
-}
-
-/// Where a scalar specialization constant lies in the buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ConstantPlace {
-    pub id: u32,
-    pub offset: usize,
-    pub size: usize,
 }
 
 impl SpirvCode {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use ferrule_support::checker::is_checked;
+use ferrule_support::env;
 use ferrule_support::log::tell_user;
 
 use crate::host_clock;
@@ -26,8 +27,8 @@ const READING_LIFE: u64 = 50_000_000;
 
 /// The bytes that each context may cache, unless the default budgets apply.
 pub static POOL_LIMIT: LazyLock<Option<usize>> = LazyLock::new(|| {
-    let chosen = ferrule_support::env::text(LIMIT_VARIABLE).and_then(|text| {
-        let bytes = parse_bytes(&text);
+    let chosen = env::text(LIMIT_VARIABLE).and_then(|text| {
+        let bytes = env::parse_size(&text).map(|bytes| bytes as usize);
         if bytes.is_none() {
             tell_user(format_args!(
                 "{LIMIT_VARIABLE}={text:?} is not a size such as 0, 512M or 1.5G; using the default"
@@ -98,54 +99,5 @@ impl Budget {
     /// Makes the next [`Self::read_free_memory`] ask the driver.
     pub fn forget_reading(&self) {
         self.next_reading.store(0, Relaxed);
-    }
-}
-
-/// A number of bytes with an optional K, M, G or T, each 1024 times the last.
-fn parse_bytes(text: &str) -> Option<usize> {
-    let text = text.to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let power = match unit.trim() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        "t" | "tb" | "tib" => 40,
-        _ => return None,
-    };
-    let bytes = number.parse::<f64>().ok()? * 2_f64.powi(power);
-    (bytes < usize::MAX as f64).then_some(bytes as usize)
-}
-
-#[cfg(test)]
-mod tests {
-
-    use proptest::{prop_assert, proptest};
-
-    use super::parse_bytes;
-
-    #[test]
-    fn sizes_are_read_as_people_write_them() {
-        for (text, bytes) in [
-            ("0", 0),
-            ("4096", 4096),
-            ("512M", 512 << 20),
-            ("2 GiB", 2 << 30),
-            ("1kb", 1024),
-            ("1.5G", 3 << 29),
-        ] {
-            assert_eq!(parse_bytes(text), Some(bytes), "{text}");
-        }
-        for text in ["-1", "1.5.1G", "1,5G", "G", "12 monkeys", "99999999999T"] {
-            assert_eq!(parse_bytes(text), None, "{text}");
-        }
-    }
-
-    proptest! {
-        #[test]
-        fn only_text_with_a_digit_is_a_size(text in "[0-9]{0,24}\\PC{0,4}") {
-            prop_assert!(parse_bytes(&text).is_none() || text.contains(|c: char| c.is_ascii_digit()));
-        }
     }
 }

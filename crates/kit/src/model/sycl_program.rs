@@ -14,9 +14,7 @@ use ferrule_support::{Choice, env};
 
 use super::device::{Device, DeviceRef, Platform};
 use crate::Error;
-use crate::backend::{
-    Backend, ConstantPlace, Device as _, Features, Info, KernelMetadata, Metadata, SpirvCode,
-};
+use crate::backend::{Backend, Device as _, Features, Info, KernelMetadata, Metadata, SpirvCode};
 
 /// Set by `ferrule run` and `ferrule env`, which are a request for the GPU.
 const IS_RUN: &str = "FERRULE_RUN";
@@ -173,13 +171,7 @@ pub fn aliased_code<B: Backend>(device: DeviceRef<B>, binary: &[u8]) -> crate::R
         tell_of_onemkl(device);
         SpirvCode {
             modules: modules.iter().map(|module| module.to_vec().into()).collect(),
-            constant_buffer: (constant_buffer.iter())
-                .map(|constant| ConstantPlace {
-                    id: constant.id,
-                    offset: constant.offset,
-                    size: constant.size,
-                })
-                .collect(),
+            constant_buffer,
             constant_buffer_is_declared,
         }
     }))

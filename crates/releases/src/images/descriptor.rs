@@ -6,6 +6,7 @@ use std::io::Read;
 use std::{ptr, slice};
 
 use ferrule_abi::UR_DEVICE_BINARY_TARGET_SPIRV64;
+use ferrule_spirv::BufferedConstant;
 use ruzstd::decoding::StreamingDecoder;
 
 pub const DEAD_ARGUMENTS: &CStr = c"SYCL/kernel param opt";
@@ -83,13 +84,6 @@ unsafe impl Send for Image {}
 pub struct Entry {
     pub name: &'static CStr,
     pub words: &'static [usize],
-}
-
-/// Where a scalar specialization constant lies in the buffer that libsycl fills for native images.
-pub struct BufferedConstant {
-    pub id: u32,
-    pub offset: usize,
-    pub size: usize,
 }
 
 impl Descriptor {
@@ -272,8 +266,8 @@ impl Image {
                 scalars.as_chunks().0.iter().map(|&number| u32::from_le_bytes(number)).collect();
             let base = start;
             for &[id, offset, size] in numbers.as_chunks().0 {
-                let constant = BufferedConstant { id, offset: base + offset as usize, size: size as usize };
-                start = constant.offset + constant.size;
+                let constant = BufferedConstant { id, offset: u32::saturating_add(base, offset), size };
+                start = constant.offset.saturating_add(size);
                 constants.extend((id != PADDING).then_some(constant));
             }
         }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 
-use super::descriptor::{BufferedConstant, DEAD_ARGUMENTS, IMPORTS, Image};
+use ferrule_spirv::BufferedConstant;
+
+use super::descriptor::{DEAD_ARGUMENTS, IMPORTS, Image};
 
 /// The code behind an alias.
 pub struct Aliased {

@@ -12,6 +12,6 @@ mod object;
 mod registry;
 
 pub use coverage::{any_kernel_runs, every_kernel_runs};
-pub use descriptor::{BufferedConstant, Image};
+pub use descriptor::Image;
 pub use linking::Aliased;
 pub use registry::{Devices, aliased, register_aliases, takes_demoted};
