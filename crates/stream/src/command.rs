@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::fill::Memset;
 use crate::gpu::{Gpu, hint};
 use crate::pointer::kind_of;
-use crate::submit::Issued;
+use crate::submit::{Issued, issue_launch};
 use crate::tracked_stream::StreamGuard;
 use crate::vendor::{Engine, RawLaunch, Vendor};
 use crate::{copy, image, kernel};
@@ -30,10 +30,7 @@ pub unsafe fn issue<V: Vendor>(
     let gpu = device.gpu;
     // SAFETY: the caller vouches for the memory, and a prepared launch has all its parameters.
     unsafe {
-        let launch = |launch: &RawLaunch| {
-            stream.locked.note_device_code();
-            stream.launch(launch)
-        };
+        let launch = |launch: &RawLaunch| issue_launch(stream, launch).map(drop);
         match *command {
             Command::Launch(ref kernel) => kernel::prepare(device, kernel, launch)?,
             Command::Copy { dst, src, size } => {

@@ -88,8 +88,8 @@ impl TrackedStream {
             event.precede(&mut holder.0)?;
         }
         holder.launch(launch)?;
-        // Libraries expect the device of the last launch to be current.
-        self.gpu.enter()?;
+        // Libraries expect the device of the last launch to be current. The launch runs even if that fails.
+        _ = self.gpu.enter();
         matches!(report, Report::Completion).then(|| self.event_at_tail(&mut holder.0)).transpose()
     }
 

@@ -9,7 +9,7 @@ use ferrule_kit::backend::LateError;
 use smallvec::SmallVec;
 
 use crate::api::RawFunction;
-use crate::lazy_event::LazyEvent;
+use crate::lazy_event::{self, LazyEvent};
 use crate::stream::Stream;
 use crate::vendor::RawLaunch;
 
@@ -43,13 +43,26 @@ impl Call {
         if let Action::Launch(launch) = &self.action { Some(launch) } else { None }
     }
 
-    /// Makes the call, and notes a failure.
+    /// Makes the call, and notes a failure that cannot be made up for.
     pub fn make(&self) {
         let Err(error) = self.stream.gpu.enter().and_then(|_| self.action.make(&self.stream)) else { return };
-        self.late_error.note(error);
-        // Its place in the stream is gone, so it must not stay due.
-        if let Action::Record { event, .. } = &self.action {
-            event.forgo();
+        if !self.keep_order_by_waiting() {
+            self.late_error.note(error);
+        }
+    }
+
+    /// Later calls have been accepted already, and count on a wait or a record. A wait on the host serves them too.
+    #[cold]
+    fn keep_order_by_waiting(&self) -> bool {
+        let entered = self.stream.gpu.enter();
+        match &self.action {
+            Action::Launch(_) => false,
+            Action::Wait(event) => entered.and_then(|_| event.wait()).is_ok(),
+            Action::Record { event, .. } => {
+                let finished = entered.and_then(|_| lazy_event::finish(&self.stream));
+                event.forgo();
+                finished.is_ok()
+            }
         }
     }
 }
