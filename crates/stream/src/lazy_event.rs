@@ -21,7 +21,7 @@ pub struct LazyEvent {
     flags: u32,
     owned: bool,
     raw: OnceCell<RawEvent>,
-    /// It stands for the end of its stream, and has yet to be recorded there. Only a thread that holds the
+    /// It has yet to be recorded, at the end of its stream or by a held call. Only a thread that holds the
     /// stream, or makes its held calls, clears this.
     is_due: AtomicBool,
 }

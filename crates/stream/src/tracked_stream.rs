@@ -37,7 +37,7 @@ pub struct TrackedStream {
     borrowers: AtomicU64,
     /// A caller may have kept the handle, so the counts never again cover all of the stream's work.
     is_shared: AtomicBool,
-    /// The thread that holds the guard is submitting a command, which can block for a long time.
+    /// The thread that holds the lock is submitting a command or making held calls, which can block for long.
     is_submitting: AtomicBool,
     state: Mutex<State, rank::Stream>,
 }
@@ -159,8 +159,16 @@ impl TrackedStream {
 
     /// Sees to it that an event of this stream is recorded. A thread that is blocked on the stream has done so.
     pub fn record(&self, event: &LazyEvent) -> Result {
-        self.when_free(|| event.is_due(), |locked| event.record(&*StreamGuard::new(locked)?))
-            .unwrap_or(Ok(()))
+        let record = |locked: Locked| match locked.state.held.filter(|_| !locked.ends_with(event)) {
+            // Its record is among the held calls, and those after it are not needed.
+            Some(ticket) => {
+                drop(locked);
+                ticket.flush_while(|| event.is_due());
+                Ok(())
+            }
+            None => event.record(&*StreamGuard::new(locked)?),
+        };
+        self.when_free(|| event.is_due(), record).unwrap_or(Ok(()))
     }
 
     /// As [`Self::record`], but says no rather than make held calls, which can block. They are made soon anyway.
@@ -178,8 +186,7 @@ impl TrackedStream {
         let record = |locked| {
             // While there are borrowers an event is recorded at once, so a due one shows that there are none.
             let Holder(locked) = &mut Holder::new(locked, batch, late_error);
-            let is_tail = locked.state.tail.as_deref().is_some_and(|tail| std::ptr::eq(tail, event));
-            if is_tail && event.is_due() { locked.retire_tail() } else { Ok(()) }
+            if locked.ends_with(event) && event.is_due() { locked.retire_tail() } else { Ok(()) }
         };
         self.when_free(|| event.is_due(), record).unwrap_or(Ok(()))
     }
@@ -272,6 +279,10 @@ impl<'a> Locked<'a> {
 
     fn has_held_calls(&self) -> bool {
         self.state.held.is_some_and(|ticket| !ticket.is_made())
+    }
+
+    fn ends_with(&self, event: &LazyEvent) -> bool {
+        self.state.tail.as_deref().is_some_and(|tail| std::ptr::eq(tail, event))
     }
 
     /// Makes its held calls, if their batch is one that `is_due`.

@@ -46,7 +46,7 @@ ranks! {
     SharedContext,
     /// Held while event callbacks run. They may call any entry point.
     CallbackDelivery,
-    /// Held while retired objects are destroyed. Nobody ever waits for it.
+    /// Held while retired objects are destroyed. It is only ever tried, so its holder must take no earlier lock.
     Collection,
     /// A command buffer's commands.
     Recording,

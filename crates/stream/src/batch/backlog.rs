@@ -17,7 +17,7 @@ use super::graphs::function_generation;
 use super::issuer::{Extent, Issuer};
 use crate::vendor::RawLaunch;
 
-/// With more calls than this waiting, the submitting thread makes them itself.
+/// With this many calls that the issuer has not taken yet, the submitting thread waits until they are made.
 const MOST_CALLS: u64 = 2048;
 
 /// How often a flush asks again before it yields. The worker is usually out of the driver by then.
@@ -36,7 +36,8 @@ pub struct Batch {
     added: Apart<AtomicU64>,
     /// How many of them have been made.
     made: Apart<AtomicU64>,
-    /// Held by whoever is making calls. Nobody waits for it, as that can take as long as a kernel runs.
+    /// Held by whoever is making calls, which can take as long as a kernel runs. So others only try it, and give
+    /// up once the calls that they need have been made.
     issuer: Apart<Mutex<Issuer, rank::BatchIssuer>>,
 }
 
@@ -65,9 +66,24 @@ impl Ticket {
     /// Returns once the driver has had every call up to this one. It changes the thread's current device.
     #[inline(never)]
     pub fn flush(self) {
+        self.issue(|| Some(self.position));
+    }
+
+    /// As [`Self::flush`], but it makes no further run once `is_needed` says no. A later call could block.
+    pub fn flush_while(self, is_needed: impl Fn() -> bool) {
+        self.issue(|| {
+            // Read first, so that a call which ends the need meanwhile is not followed by another.
+            let next = self.batch.made() + 1;
+            is_needed().then_some(next)
+        });
+    }
+
+    fn issue(self, goal: impl Fn() -> Option<u64>) {
         let mut spins = 0..SPINS;
-        while !self.is_made() {
-            if self.batch.try_issue(Extent::UpTo(self.position)).is_none() {
+        while !self.is_made()
+            && let Some(position) = goal()
+        {
+            if self.batch.try_issue(Extent::UpTo(position)).is_none() {
                 spins.next().map_or_else(thread::yield_now, |_| spin_loop());
             }
         }
