@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{from_ref, null_mut};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use ferrule_kit::Result;
 use ferrule_kit::backend::KernelLimits;
@@ -35,13 +35,15 @@ pub struct Function {
     pub raw: RawFunction,
     /// The dynamic local memory that a launch is known to be allowed.
     allowed_bytes: AtomicUsize,
+    /// What [`Self::set_carveout`] was given last.
+    carveout: AtomicI32,
 }
 
 impl Function {
     /// # Safety
     /// The function's module must outlive the result.
     pub unsafe fn new(gpu: &'static Gpu, raw: RawFunction) -> Self {
-        Self { gpu, raw, allowed_bytes: AtomicUsize::new(0) }
+        Self { gpu, raw, allowed_bytes: AtomicUsize::new(0), carveout: AtomicI32::new(-1) }
     }
 
     /// The entry `name`, if the module has it. The device must be current.
@@ -113,7 +115,10 @@ impl Function {
 
     /// Asks for this share of the first-level cache as local memory, or with -1 for the driver's choice.
     pub fn set_carveout(&self, percent: i32) -> Result {
-        forget_functions();
+        // libsycl repeats the setting before each launch, and a batch's graphs are stale only after a change.
+        if self.carveout.swap(percent, Relaxed) != percent {
+            forget_functions();
+        }
         let api = self.gpu.enter()?;
         // SAFETY: the function is loaded.
         hint(unsafe { api.function_set_attribute(self.raw, FUNCTION_SHARED_CARVEOUT, percent) })
