@@ -64,6 +64,8 @@ pub struct BatchingFacts {
     pub companion: Option<(&'static str, u32)>,
     /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
     pub device_waits: &'static [&'static str],
+    /// The one of them that needs no earlier call.
+    pub plain_wait: &'static str,
     /// The section in which the vendor's compiler leaves a library's kernels.
     pub kernel_section: &'static str,
     /// The driver's variable that makes each launch wait for its kernel.

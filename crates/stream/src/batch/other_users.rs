@@ -5,7 +5,8 @@
 //!
 //! - A loaded object imports or exports one of them, as a vendor's runtime library does.
 //! - The program itself has the name of one, as it does if it is linked to a static runtime.
-//! - A library has kernels of its own and can open the driver, as one that is linked to a static runtime does.
+//! - A library can open the driver, and has kernels of its own or the name of the plain wait. Its very first call
+//!   could be that wait, and any other comes long enough after the opening.
 //! - Anybody else has opened the driver with `dlopen`, as profilers and Python modules do.
 
 use std::ffi::OsStr;
@@ -20,7 +21,7 @@ use ferrule_kit::support::log::Level;
 use ferrule_kit::support::object::{LoadedObject, load_count};
 use memchr::memmem;
 use object::elf::FileHeader64;
-use object::read::elf::FileHeader;
+use object::read::elf::{FileHeader, SectionHeader};
 use object::{NativeEndian, ReadCache};
 
 use crate::vendor::{BatchingFacts, Driver};
@@ -28,6 +29,10 @@ use crate::vendor::{BatchingFacts, Driver};
 /// The [`load_count`], and the driver's count of opens, at which nobody was last found.
 static SEARCHED_LOADS: AtomicU64 = AtomicU64::new(0);
 static SEARCHED_OPENS: AtomicU32 = AtomicU32::new(0);
+
+/// A library with more bytes of constants is not searched. Such are the compilers that every SYCL process loads,
+/// and reading them would take longer than many bursts.
+const MOST_CONSTANTS: u64 = 4 << 20;
 
 /// What was found. It stays, since a library that has been closed again may have left pointers behind.
 static FOUND: OnceLock<String> = OnceLock::new();
@@ -83,7 +88,7 @@ fn device_wait(facts: &BatchingFacts) -> Option<String> {
     let in_library = LoadedObject::find_map(|object| {
         let is_vendors = facts.library.is(&object) || companion_opens(facts, &object).is_some();
         let name = (!is_vendors).then(|| {
-            wait_in(object.strings()).or_else(|| has_static_runtime(facts, &object).then_some(&"the driver"))
+            wait_in(object.strings()).or_else(|| may_open_to_wait(facts, &object).then_some(&"the driver"))
         })??;
         let file = if object.file.is_empty() { c"the program" } else { &object.file };
         Some(format!("{} uses {name}", file.to_string_lossy()))
@@ -94,12 +99,19 @@ fn device_wait(facts: &BatchingFacts) -> Option<String> {
     })
 }
 
-/// Such a library opens the driver only at its first call, which could be a wait.
-fn has_static_runtime(facts: &BatchingFacts, object: &LoadedObject) -> bool {
-    let has_kernels = || {
+/// Whether a library that has not opened the driver yet could do so in order to wait.
+fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
+    let has_symbol = |name: &[u8]| memmem::find(object.strings(), name).is_some();
+    let search = || {
         let file = &ReadCache::new(File::open(OsStr::from_bytes(object.file.to_bytes())).ok()?);
         let sections = FileHeader64::parse(file).ok()?.sections(NativeEndian, file).ok()?;
-        sections.section_by_name(NativeEndian, facts.kernel_section.as_bytes()).map(drop)
+        let section = |name: &str| Some(sections.section_by_name(NativeEndian, name.as_bytes())?.1);
+        let names_wait = || {
+            let constants =
+                section(".rodata").filter(|found| found.sh_size(NativeEndian) <= MOST_CONSTANTS)?;
+            memmem::find(constants.data(NativeEndian, file).ok()?, facts.plain_wait.as_bytes())
+        };
+        Some(section(facts.kernel_section).is_some() || names_wait().is_some())
     };
-    memmem::find(object.strings(), b"dlopen\0").is_some() && has_kernels().is_some()
+    has_symbol(b"dlopen\0") && !has_symbol(b"ferruleGetAdapter\0") && search().unwrap_or(false)
 }
