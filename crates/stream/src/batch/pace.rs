@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::backlog::Batch;
 use super::other_users;
 use super::setting::{Setting, setting};
-use super::worker::{WORKERS, Worker};
+use super::worker::{SHUTDOWN, WORKERS, Worker, cores};
 use crate::vendor::Driver;
 
 /// After a short burst, the first launches of the next go straight to the driver, as a wait is likely to follow.
@@ -30,9 +30,7 @@ struct Pace {
 }
 
 thread_local! {
-    static PACE: Pace = const {
-        Pace { burst: Cell::new(0), previous_burst: Cell::new(0), last_launch: Cell::new(None), worker: Cell::new(&WORKERS[0]) }
-    };
+    static PACE: Pace = const { Pace::new() };
 }
 
 /// Ends this thread's burst.
@@ -46,12 +44,21 @@ pub fn note_wait() {
 pub fn batch_for_launch(driver: &'static dyn Driver) -> Option<&'static Batch> {
     match setting(driver) {
         Setting::Off => None,
-        Setting::On => PACE.with(|pace| pace.is_in_burst().then(|| pace.batch(driver))?),
+        Setting::On => PACE.with(|pace| pace.is_in_burst(Instant::now).then(|| pace.batch(driver))?),
         Setting::Always => PACE.with(|pace| pace.await_batch(driver)),
     }
 }
 
 impl Pace {
+    const fn new() -> Self {
+        Self {
+            burst: Cell::new(0),
+            previous_burst: Cell::new(0),
+            last_launch: Cell::new(None),
+            worker: Cell::new(&WORKERS[0]),
+        }
+    }
+
     fn end_burst(&self) {
         if self.burst.get() > 0 {
             self.previous_burst.set(self.burst.take());
@@ -61,10 +68,10 @@ impl Pace {
 
     /// The clock is not read for the first launches, so a program that waits after each one pays nothing.
     #[inline(always)]
-    fn is_in_burst(&self) -> bool {
+    fn is_in_burst(&self, clock: impl FnOnce() -> Instant) -> bool {
         let direct = if self.previous_burst.get() >= LONG_BURST { 0 } else { DIRECT_LAUNCHES };
         if self.burst.get() >= direct {
-            let now = Instant::now();
+            let now = clock();
             if self.last_launch.replace(Some(now)).is_some_and(|last| now - last > LONGEST_GAP) {
                 self.end_burst();
             }
@@ -85,8 +92,7 @@ impl Pace {
         }
         if self.burst.get().max(self.previous_burst.get()) >= LONG_BURST {
             // A worker needs a core beside that of the thread which it serves.
-            static CORES: LazyLock<usize> =
-                LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+            static CORES: LazyLock<usize> = LazyLock::new(cores);
             self.wake(&WORKERS[..WORKERS.len().min(*CORES / 2)], driver);
         }
         None
@@ -106,11 +112,49 @@ impl Pace {
     #[cold]
     fn await_batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
         while !self.worker.get().is_watching_for(self.id())
-            && !self.worker.get().is_stopped()
+            && !SHUTDOWN.has_begun()
             && self.wake(&WORKERS, driver)
         {
             thread::yield_now();
         }
         self.batch(driver)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of `count` launches that are `gap` apart could be held.
+    fn held(pace: &Pace, count: u32, gap: Duration) -> usize {
+        let start = Instant::now();
+        (0..count).filter(|&index| pace.is_in_burst(|| start + gap * index)).count()
+    }
+
+    #[test]
+    fn a_burst_is_held_from_its_third_launch_and_after_a_long_one_from_its_first() {
+        let pace = Pace::new();
+        for (count, expected) in [(5, 3), (20, 18), (5, 5), (5, 3)] {
+            assert_eq!(held(&pace, count, LONGEST_GAP), expected);
+            pace.end_burst();
+        }
+    }
+
+    #[test]
+    fn launches_that_are_far_apart_never_make_a_burst_that_wakes_a_worker() {
+        let (pace, start) = (Pace::new(), Instant::now());
+        for index in 0..100 {
+            pace.is_in_burst(|| start + 2 * LONGEST_GAP * index);
+            assert!(pace.burst.get() < LONG_BURST);
+        }
+    }
+
+    #[test]
+    fn a_wait_after_each_launch_keeps_the_clock_unread() {
+        let pace = Pace::new();
+        for _ in 0..100 {
+            assert!(!pace.is_in_burst(|| unreachable!()));
+            pace.end_burst();
+        }
     }
 }

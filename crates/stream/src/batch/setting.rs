@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
+use ferrule_kit::log;
 use ferrule_kit::support::checker::is_checked;
 use ferrule_kit::support::env;
-use ferrule_kit::support::log::{quoted, tell_user};
+use ferrule_kit::support::log::{Level, quoted, tell_user};
 
 use crate::vendor::Driver;
 
@@ -31,7 +32,15 @@ fn is_ruled_out(driver: &dyn Driver) -> bool {
 
 fn chosen(driver: &dyn Driver) -> Setting {
     let default = if driver.facts().batching.is_measured { Setting::On } else { Setting::Off };
-    let Some(text) = env::text(VARIABLE) else { return default };
+    let Some(text) = env::text(VARIABLE) else {
+        if default == Setting::Off {
+            log(
+                Level::Info,
+                format_args!("launches are not batched on this driver, unless {VARIABLE} is on"),
+            );
+        }
+        return default;
+    };
     match text.to_lowercase().as_str() {
         "0" | "off" | "no" | "false" => Setting::Off,
         "1" | "on" | "yes" | "true" => Setting::On,

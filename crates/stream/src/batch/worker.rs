@@ -23,7 +23,7 @@ use crate::vendor::Driver;
 pub static WORKERS: [Worker; 4] = [const { Worker::new() }; _];
 
 /// An exit has the held calls made, as a worker does before it ends.
-static SHUTDOWN: Shutdown = Shutdown::new(|| WORKERS.iter().all(Worker::try_stop));
+pub static SHUTDOWN: Shutdown = Shutdown::new(|| WORKERS.iter().all(Worker::try_stop));
 
 /// How often the backlog is looked at. Each look takes a cache line from the submitting thread.
 const POLL: Duration = Duration::from_micros(1);
@@ -88,11 +88,6 @@ impl Worker {
         self.state.load(Acquire) >= BUSY && self.owner.load(Relaxed) == owner
     }
 
-    /// Whether it will never watch again.
-    pub fn is_stopped(&self) -> bool {
-        SHUTDOWN.has_begun()
-    }
-
     /// Asks it to watch for `owner`, unless it is taken.
     pub fn wake(&'static self, owner: usize, driver: &'static dyn Driver) -> bool {
         let Ok(state) = self.state.try_update(SeqCst, SeqCst, |state| (state < BUSY).then_some(BUSY)) else {
@@ -128,8 +123,10 @@ impl Worker {
 
     fn serve(&'static self, driver: &'static dyn Driver) {
         let (setting, mut rest) = (setting(driver), Duration::ZERO);
+        // It has inherited the affinity of the thread that it serves, and cannot watch from that one's only core.
+        let has_core = setting == Setting::Always || cores() > 1;
         loop {
-            let may_watch = !SHUTDOWN.has_begun() && other_users::look_for(driver).is_none();
+            let may_watch = has_core && !SHUTDOWN.has_begun() && other_users::look_for(driver).is_none();
             let watch = std::panic::AssertUnwindSafe(|| self.watch(&Timing::of(setting)));
             let has_paid = may_watch && catch_unwind(watch).unwrap_or(false);
             self.state.store(BUSY, Release);
@@ -186,6 +183,11 @@ impl Worker {
         }
         added - first >= WORTHWHILE_CALLS
     }
+}
+
+/// How many cores the calling thread may use.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Sleeps for `time`, or until the process exits or `is_woken`.
