@@ -176,6 +176,68 @@ static void threads_in_turn(void) {
   check_cells(ordered);
 }
 
+typedef struct {
+  ur_kernel_handle_t kernel;
+  uint32_t *words;
+} submitter_t;
+
+static void *submit_and_wait(void *data) {
+  const submitter_t *own = data;
+  uint32_t sum = 0;
+  for (uint32_t i = 1; i <= 5 * BURST; i++) {
+    ur_event_handle_t event;
+    const bool is_checked = i % BURST == 0;
+    sum = sum * 3 + i;
+    TRY(urKernelSetArgValue(own->kernel, 2, sizeof i, NULL, &i));
+    TRY(urEnqueueKernelLaunch(ordered, own->kernel, 1, NULL, &items, &items, 0, NULL, 0, NULL, &event));
+    is_checked ? await(event) : (void)urEventRelease(event);
+    REQUIRE(!is_checked || own->words[LAST] == sum);
+  }
+  return NULL;
+}
+
+static void threads_at_once(void) {
+  start();
+  submitter_t submitters[3];
+  pthread_t threads[COUNT(submitters)];
+  for (size_t i = 0; i < COUNT(submitters); i++) {
+    submitters[i] = (submitter_t){sibling("_ZTS3Mix"), new_words(UR_USM_TYPE_HOST, ITEMS)};
+    memset(submitters[i].words, 0, ITEMS * sizeof(uint32_t));
+    for (int argument = 0; argument < 2; argument++)
+      TRY(urKernelSetArgPointer(submitters[i].kernel, argument, NULL, submitters[i].words));
+  }
+  for (size_t i = 0; i < COUNT(threads); i++)
+    REQUIRE(pthread_create(&threads[i], NULL, submit_and_wait, &submitters[i]) == 0);
+  for (size_t i = 0; i < COUNT(threads); i++)
+    REQUIRE(pthread_join(threads[i], NULL) == 0);
+}
+
+// Each launch waits for one on the other queue, so each needs a record and a wait.
+static void two_queues_in_turn(void) {
+  start();
+  const ur_queue_handle_t queues[] = {ordered, new_queue(0)};
+  ur_event_handle_t last;
+  burst(ordered, BURST, &last);
+  for (int i = 1; i <= 8; i++) {
+    const ur_event_handle_t before = last;
+    step(queues[i % 2], before, &last);
+    TRY(urEventRelease(before));
+  }
+  await(last);
+  check_cells(queues[1]);
+}
+
+// libsycl does this for a kernel that has a cache setting.
+static void setting_before_each_launch(void) {
+  const ur_kernel_cache_config_t setting = UR_KERNEL_CACHE_CONFIG_LARGE_SLM;
+  start();
+  for (int i = 0; i < BURST; i++) {
+    TRY(urKernelSetExecInfo(mix, UR_KERNEL_EXEC_INFO_CACHE_CONFIG, sizeof setting, NULL, &setting));
+    step(ordered, NULL, NULL);
+  }
+  check_cells(ordered);
+}
+
 static void fork_in_a_burst(void) {
   start();
   burst(ordered, BURST + 3, NULL);
@@ -249,6 +311,7 @@ int main(int argc, char **argv) {
       CASE(between_native_commands), CASE(exported_stream), CASE(kernel_fault),    CASE(threads_in_turn),
       CASE(fork_in_a_burst),         CASE(exit_in_a_burst), CASE(profiling),       CASE(idle),
       CASE(no_pattern),              CASE(many_queues_in_turn),
+      CASE(threads_at_once),         CASE(two_queues_in_turn), CASE(setting_before_each_launch),
   };
   return run_case(cases, COUNT(cases), argc, argv);
 }

@@ -3,6 +3,7 @@
 use ferrule_tests::{Backend, Part, Program, Run, build, command, conformance, paths, staged};
 use mock_core::Report;
 
+use crate::trace::Trace;
 use crate::{run, run_on};
 
 const ALWAYS: (&str, &str) = ("FERRULE_BATCH", "always");
@@ -89,6 +90,32 @@ fn a_profiled_launch_is_timed_by_itself() {
 #[test]
 fn threads_can_share_a_queue() {
     batched("threads_in_turn");
+    run("batches", "threads_at_once", &[ALWAYS]);
+}
+
+#[test]
+fn the_order_holds_when_a_held_record_or_wait_fails() {
+    for calls in ["cuEventRecord,hipEventRecord", "cuStreamWaitEvent,hipStreamWaitEvent"] {
+        let variables = [ALWAYS, ("MOCK_FAIL_ONLY", calls), ("MOCK_FAIL_CALL", "3"), ("MOCK_DELAY", "200")];
+        run("batches", "two_queues_in_turn", &variables);
+    }
+}
+
+#[test]
+fn a_repeated_cache_setting_does_not_end_a_batch() {
+    batched("setting_before_each_launch");
+}
+
+#[test]
+fn a_trace_shows_each_kernel() {
+    let trace = Trace::new();
+    run_on(
+        Backend::Cuda,
+        "batches",
+        "no_further_call",
+        &[ALWAYS, ("FERRULE_TRACE", trace.path().to_str().unwrap())],
+    );
+    assert_eq!(trace.with("cat", "device").len() as u64, BURST + 3);
 }
 
 #[test]
@@ -150,6 +177,16 @@ fn it_is_off_unless_it_has_been_measured_or_is_asked_for() {
 }
 
 #[test]
+fn it_is_on_from_the_driver_on_which_it_was_measured() {
+    for (version, is_off) in [("12090", true), ("13000", false)] {
+        let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
+        program.arg("no_further_call").current_dir(paths::root());
+        let run = program.envs([("MOCK_VERSION", version), ("UR_LOG_CUDA", "level:info")]).succeeds();
+        assert_eq!(run.stderr.contains("launches are not batched"), is_off, "{run}");
+    }
+}
+
+#[test]
 fn a_wrong_setting_is_named() {
     let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
     let run = program.arg("no_pattern").current_dir(paths::root()).env("FERRULE_BATCH", "32").succeeds();
@@ -189,10 +226,12 @@ fn a_program_that_could_look_such_a_wait_up_is_told_apart() {
 }
 
 #[test]
-fn a_library_with_a_static_runtime_counts_before_its_first_call() {
-    let library = build(Program::c("tests/programs/engine/static_runtime.c").shared());
-    let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
-    assert_unbatched(&run_on(Backend::Cuda, "device_waits", "library_first", &variables));
+fn a_library_that_opens_the_driver_late_counts_before_its_first_call() {
+    for name in ["static_runtime", "lazy_library"] {
+        let library = build(Program::c(format!("tests/programs/engine/{name}.c")).shared());
+        let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
+        assert_unbatched(&run_on(Backend::Cuda, "device_waits", "library_first", &variables));
+    }
 }
 
 #[test]

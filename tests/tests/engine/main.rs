@@ -2,6 +2,8 @@
 //! programs in `tests/programs/engine` check what else finishes meanwhile.
 
 mod batches;
+#[path = "../trace/mod.rs"]
+mod trace;
 
 use ferrule_tests::{Backend, Program, Run, build, command, paths};
 use mock_core::Report;
