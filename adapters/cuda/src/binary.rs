@@ -1,5 +1,7 @@
 //! Tells the three forms of an image apart. The driver takes no length, and reads as far as the headers say.
 
+use std::ffi::CStr;
+
 use ferrule_kit::abi::*;
 use ferrule_kit::{Result, bail, ensure, host_copy, host_vector};
 use object::LittleEndian;
@@ -119,7 +121,7 @@ pub fn ptx_of(image: &[u8]) -> Option<String> {
         Form::Fatbin => parts_of_fatbin(image)?.iter().find_map(Part::ptx)?,
         Form::Cubin => return None,
     };
-    text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+    text.truncate(CStr::from_bytes_until_nul(&text).map_or(text.len(), CStr::count_bytes));
     String::from_utf8(text).ok()
 }
 
