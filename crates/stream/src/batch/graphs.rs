@@ -2,10 +2,13 @@
 //!
 //! Giving a node new arguments costs about a twentieth of a launch, and giving it another kernel about half.
 
+use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use ferrule_kit::Result;
+use rustc_hash::FxHasher;
 
 use super::call::HeldLaunch;
 use crate::api::RawFunction;
@@ -18,7 +21,14 @@ pub const LONGEST_GRAPH: usize = 32;
 /// How many graphs of each length are kept. With lengths of 2 to 32, a cache has under a thousand nodes.
 const GRAPHS_OF_A_LENGTH: usize = 16;
 
-/// Building a graph costs more than its launches. So a full cache makes room for another stream only this seldom.
+/// Building a graph keeps its launches waiting for 50 to 100 µs. So a run must first have come this often.
+const MISSES_FOR_A_GRAPH: usize = 3;
+const REMEMBERED_MISSES: usize = 128;
+
+/// A run this long takes as much time one by one as its graph takes to build.
+const LONG_RUN: usize = 16;
+
+/// A full cache makes room for another stream only this seldom.
 const MISSES_FOR_AN_EVICTION: usize = 64;
 
 static FUNCTION_GENERATION: AtomicU64 = AtomicU64::new(0);
@@ -66,16 +76,45 @@ impl Chain {
     }
 }
 
+/// The runs that have found no graph with their kernels.
+struct Misses {
+    /// Their hashes.
+    recent: VecDeque<u64>,
+    while_full: usize,
+}
+
+impl Misses {
+    /// Notes a miss, and says whether such a run keeps coming. Any run of its length counts, unless `by_kernels`.
+    fn recurs(&mut self, stream: &Stream, launches: &[&HeldLaunch], by_kernels: bool) -> bool {
+        let mut hasher = FxHasher::default();
+        (stream.id, launches.len()).hash(&mut hasher);
+        launches.iter().filter(|_| by_kernels).for_each(|launch| launch.shape.function.hash(&mut hasher));
+        let hash = hasher.finish();
+        self.recent.truncate(REMEMBERED_MISSES - 1);
+        self.recent.push_front(hash);
+        self.recent.iter().filter(|&&recent| recent == hash).count() >= MISSES_FOR_A_GRAPH
+    }
+
+    fn may_evict(&mut self) -> bool {
+        self.while_full += 1;
+        self.while_full.is_multiple_of(MISSES_FOR_AN_EVICTION)
+    }
+}
+
 pub struct GraphCache {
     /// For each length that is a power of two, with the graph that was used last at the back.
     chains: [Vec<Chain>; LONGEST_GRAPH.ilog2() as usize],
-    misses: usize,
+    misses: Misses,
     generation: u64,
 }
 
 impl GraphCache {
     pub const fn new() -> Self {
-        Self { chains: [const { Vec::new() }; _], misses: 0, generation: 0 }
+        Self {
+            chains: [const { Vec::new() }; _],
+            misses: Misses { recent: VecDeque::new(), while_full: 0 },
+            generation: 0,
+        }
     }
 
     /// Launches a run whose length is a power of two, or says no. After an error, none of it has been launched.
@@ -87,19 +126,19 @@ impl GraphCache {
         let chains = &mut self.chains[launches.len().ilog2() as usize - 1];
         let is_full = chains.len() == GRAPHS_OF_A_LENGTH;
         let own = chains.iter().enumerate().filter(|(_, chain)| chain.stream == stream.id);
-        let chain = match own.map(|(index, chain)| (chain.distance(launches), index)).min() {
-            Some((distance, index)) if distance == 0 || is_full => {
-                stream.gpu.enter()?;
-                chains.remove(index).update(launches)?
-            }
-            _ => {
-                self.misses += usize::from(is_full);
-                if is_full && !self.misses.is_multiple_of(MISSES_FOR_AN_EVICTION) {
-                    return Ok(false);
-                }
-                chains.drain(..usize::from(is_full));
-                Chain::new(stream, launches)?
-            }
+        let closest = own.map(|(index, chain)| (chain.distance(launches), index)).min();
+        let is_worth_building = match closest {
+            Some((distance, _)) => distance > 0 && !is_full && self.misses.recurs(stream, launches, true),
+            None if is_full => self.misses.may_evict(),
+            None => launches.len() >= LONG_RUN || self.misses.recurs(stream, launches, false),
+        };
+        let chain = if is_worth_building {
+            chains.drain(..usize::from(is_full));
+            Chain::new(stream, launches)?
+        } else {
+            let Some((_, index)) = closest else { return Ok(false) };
+            stream.gpu.enter()?;
+            chains.remove(index).update(launches)?
         };
         // SAFETY: the kit keeps a launch's memory and kernel until the stream's work is complete.
         unsafe { chain.graph.launch(stream) }?;
