@@ -53,7 +53,7 @@ pub fn prepare<V: Vendor, T>(
 
 /// The size of each parameter of a prepared launch, if they are known.
 #[inline(always)]
-pub fn parameter_sizes(kernel: &Kernel, launch: &RawLaunch) -> Option<impl Iterator<Item = usize>> {
+pub fn parameter_sizes(kernel: &Kernel, launch: &RawLaunch) -> Option<impl Iterator<Item = usize> + Clone> {
     let (sizes, has_offset) = match kernel {
         Kernel::Native(kernel) => (kernel.parameter_sizes.as_ref()?, launch.function != kernel.plain.raw),
         Kernel::Translated(kernel) => (&kernel.parameter_sizes, false),

@@ -110,16 +110,18 @@ impl HeldLaunch {
     /// # Safety
     /// The launch must have one parameter for each of `sizes`, with a value of at least that many bytes.
     #[inline]
-    pub unsafe fn copy(launch: &RawLaunch, sizes: impl Iterator<Item = usize>) -> Self {
-        let mut values = Values::new();
+    pub unsafe fn copy(launch: &RawLaunch, sizes: impl Iterator<Item = usize> + Clone) -> Self {
+        let words_for = |size: usize| size.div_ceil(size_of::<u64>());
+        let mut values = Values::from_elem(0, sizes.clone().map(|size| 1 + words_for(size)).sum());
+        let mut rest = values.as_mut_slice();
         for (index, size) in sizes.enumerate() {
-            let (start, words) = (values.len() + 1, size.div_ceil(size_of::<u64>()));
-            values.push(words as u64);
-            values.resize(start + words, 0);
-            // SAFETY: the caller vouches for the source, and the destination has just been made.
+            let own;
+            (own, rest) = rest.split_at_mut(1 + words_for(size));
+            own[0] = words_for(size) as u64;
+            // SAFETY: the caller vouches for the source, and the destination has that many bytes.
             unsafe {
                 let value = launch.parameters.add(index).read().cast::<u8>();
-                value.copy_to_nonoverlapping(values[start..].as_mut_ptr().cast(), size);
+                value.copy_to_nonoverlapping(own[1..].as_mut_ptr().cast(), size);
             }
         }
         Self { shape: Shape::of(launch), groups: launch.groups, values }
