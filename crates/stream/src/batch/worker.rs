@@ -4,7 +4,7 @@
 //! second it releases its graphs and ends. Launches are held only while it is known to be spinning.
 
 use std::hint::spin_loop;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::thread::{self, Thread};
@@ -31,8 +31,11 @@ const POLL: Duration = Duration::from_micros(1);
 /// A gap this long between two looks means that the worker has had to give up its core.
 const PREEMPTED: Duration = Duration::from_millis(1);
 
+/// The scheduler may ignore the first yields of a thread that has just woken.
+const YIELDS: usize = 4;
+
 /// A watch in which fewer calls were held has cost more than it saved.
-const WORTHWHILE_CALLS: u64 = 8;
+const WORTHWHILE_CALLS: u64 = 16;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
@@ -50,6 +53,27 @@ impl Timing {
         let micros = if setting == Setting::Always { [2000, 20_000, 20_000] } else { [4, 30, 300] };
         let [pause, deadline, linger] = micros.map(Duration::from_micros);
         Self { pause, deadline, linger }
+    }
+}
+
+/// How a watch has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Paid,
+    Idle,
+    /// Another thread has had the worker's core for this long.
+    Crowded(Duration),
+}
+
+impl Outcome {
+    /// How long the worker stays away when a watch does not pay. Failures raise that, and good service lowers it.
+    fn rest_after(self, rest: Duration, watched: Duration) -> Duration {
+        let next = match self {
+            Self::Paid => rest.saturating_sub(watched),
+            Self::Idle => (rest * 2).max(PREEMPTED / 4),
+            Self::Crowded(gap) => rest.saturating_sub(watched.saturating_sub(gap)).max(gap) * 4,
+        };
+        next.min(LONGEST_SLEEP)
     }
 }
 
@@ -127,15 +151,15 @@ impl Worker {
         let has_core = setting == Setting::Always || cores() > 1;
         loop {
             let may_watch = has_core && !SHUTDOWN.has_begun() && other_users::look_for(driver).is_none();
-            let watch = std::panic::AssertUnwindSafe(|| self.watch(&Timing::of(setting)));
-            let has_paid = may_watch && catch_unwind(watch).unwrap_or(false);
+            let (began, watch) = (Instant::now(), AssertUnwindSafe(|| self.watch(setting)));
+            let outcome = may_watch.then(|| catch_unwind(watch).ok()).flatten().unwrap_or(Outcome::Idle);
             self.state.store(BUSY, Release);
             self.batch.end_watch();
 
-            // Where cores are short, a watch slows the program down. So after each such one it stays away longer.
-            let is_welcome = has_paid || setting == Setting::Always;
-            rest = if is_welcome { Duration::ZERO } else { (rest * 2).clamp(PREEMPTED / 4, LONGEST_SLEEP) };
-            sleep(rest, || false);
+            rest = outcome.rest_after(rest, began.elapsed());
+            if outcome != Outcome::Paid && setting != Setting::Always {
+                sleep(rest, || false);
+            }
             self.state.store(ASLEEP, Release);
             sleep(LONGEST_SLEEP, || self.state.load(Acquire) == BUSY);
             if self.state.load(Acquire) == ASLEEP || SHUTDOWN.has_begun() {
@@ -147,9 +171,14 @@ impl Worker {
         }
     }
 
-    /// Makes calls until they stop coming, and says whether that was worth a core.
-    fn watch(&self, timing: &Timing) -> bool {
-        let batch = &self.batch;
+    /// Makes calls until they stop coming.
+    fn watch(&self, setting: Setting) -> Outcome {
+        let (batch, timing, began) = (&self.batch, Timing::of(setting), Instant::now());
+        // A thread that wants this core would take it in the middle of the watch. It is better found out now.
+        (0..YIELDS).for_each(|_| thread::yield_now());
+        if began.elapsed() > PREEMPTED && setting != Setting::Always {
+            return Outcome::Crowded(began.elapsed());
+        }
         batch.begin_watch();
         self.state.store(WATCHING, Release);
 
@@ -163,16 +192,21 @@ impl Worker {
                 now = Instant::now();
             }
             if now - before > PREEMPTED.max(timing.linger) {
-                return false;
+                return Outcome::Crowded(now - before);
             }
             let (previous, made) = (std::mem::replace(&mut added, batch.added()), batch.made());
             if added != previous {
                 last_added = now;
             }
             let is_due = now - last_added >= timing.pause || now - last_made >= timing.deadline;
-            if made >= added {
+            let is_called_for = if made >= added {
                 last_made = now;
-            } else if is_due || added >= next_run || made != made_here {
+                // The issuer must hear of a pause, or it would let the next launch wait for a run to grow.
+                is_due && next_run > made + 1
+            } else {
+                is_due || added >= next_run || made != made_here
+            };
+            if is_called_for {
                 let extent = if is_due { Extent::UpTo(added) } else { Extent::WholeRuns };
                 next_run = batch.try_issue(extent).unwrap_or(0);
                 // What is left was added after this look began, or is the short end of what came before.
@@ -181,7 +215,7 @@ impl Worker {
                 now = Instant::now();
             }
         }
-        added - first >= WORTHWHILE_CALLS
+        if added - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
     }
 }
 
