@@ -7,6 +7,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `pace.rs` | Decides which launches are held. |
+//! | `trial.rs` | Times whether holding them pays. |
 //! | `call.rs` | A driver call that has not been made yet. |
 //! | `backlog.rs` | The held calls, between the threads that add them and the one that makes them. |
 //! | `worker.rs` | The thread that watches a backlog. |
@@ -21,6 +22,7 @@ mod issuer;
 mod other_users;
 mod pace;
 mod setting;
+mod trial;
 mod worker;
 
 pub use backlog::{Batch, Ticket};

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use super::backlog::Batch;
 use super::other_users;
 use super::setting::{Setting, setting};
+use super::trial::Trial;
 use super::worker::{SHUTDOWN, WORKERS, Worker, cores};
 use crate::vendor::Driver;
 
-/// After a short burst, the first launches of the next go straight to the driver, as a wait is likely to follow.
-const DIRECT_LAUNCHES: u32 = 2;
+/// The clock is not read for this many launches after a short burst, so a program that waits often pays nothing.
+const UNTIMED_LAUNCHES: u32 = 2;
 
-/// A burst this long is worth waking a worker for, and so is the one after it.
+/// Launches are held once a burst is this long, and all through the one after it.
 const LONG_BURST: u32 = 8;
 
 /// When launches are further apart than this, the driver's share of the time is small.
@@ -26,6 +27,9 @@ struct Pace {
     burst: Cell<u32>,
     previous_burst: Cell<u32>,
     last_launch: Cell<Option<Instant>>,
+    /// Whether the last launch was given a batch. If it could not join that after all, the cost is still holding's.
+    was_held: Cell<bool>,
+    trial: Cell<Trial>,
     worker: Cell<&'static Worker>,
 }
 
@@ -44,7 +48,7 @@ pub fn note_wait() {
 pub fn batch_for_launch(driver: &'static dyn Driver) -> Option<&'static Batch> {
     match setting(driver) {
         Setting::Off => None,
-        Setting::On => PACE.with(|pace| pace.is_in_burst(Instant::now).then(|| pace.batch(driver))?),
+        Setting::On => PACE.with(|pace| pace.should_hold(Instant::now).then(|| pace.batch(driver))?),
         Setting::Always => PACE.with(|pace| pace.await_batch(driver)),
     }
 }
@@ -55,6 +59,8 @@ impl Pace {
             burst: Cell::new(0),
             previous_burst: Cell::new(0),
             last_launch: Cell::new(None),
+            was_held: Cell::new(false),
+            trial: Cell::new(Trial::new()),
             worker: Cell::new(&WORKERS[0]),
         }
     }
@@ -66,18 +72,25 @@ impl Pace {
         }
     }
 
-    /// The clock is not read for the first launches, so a program that waits after each one pays nothing.
+    /// Counts a launch.
     #[inline(always)]
-    fn is_in_burst(&self, clock: impl FnOnce() -> Instant) -> bool {
-        let direct = if self.previous_burst.get() >= LONG_BURST { 0 } else { DIRECT_LAUNCHES };
-        if self.burst.get() >= direct {
-            let now = clock();
-            if self.last_launch.replace(Some(now)).is_some_and(|last| now - last > LONGEST_GAP) {
-                self.end_burst();
-            }
+    fn should_hold(&self, clock: impl FnOnce() -> Instant) -> bool {
+        if self.burst.get() >= UNTIMED_LAUNCHES || self.previous_burst.get() >= LONG_BURST {
+            self.time_launch(clock());
         }
         self.burst.update(|burst| burst.saturating_add(1));
-        self.burst.get() > direct
+        self.burst.get().max(self.previous_burst.get()) >= LONG_BURST && self.trial.get().holds
+    }
+
+    #[inline]
+    fn time_launch(&self, now: Instant) {
+        let (was_held, mut trial) = (self.was_held.take(), self.trial.get());
+        match self.last_launch.replace(Some(now)).map(|last| now - last) {
+            Some(gap) if gap > LONGEST_GAP => self.end_burst(),
+            Some(gap) => trial.note(was_held, gap),
+            None => {}
+        }
+        self.trial.set(trial);
     }
 
     fn id(&self) -> usize {
@@ -88,13 +101,12 @@ impl Pace {
     fn batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
         let worker = self.worker.get();
         if worker.is_watching_for(self.id()) {
-            return other_users::are_ruled_out(driver).then_some(&worker.batch);
+            self.was_held.set(other_users::are_ruled_out(driver));
+            return self.was_held.get().then_some(&worker.batch);
         }
-        if self.burst.get().max(self.previous_burst.get()) >= LONG_BURST {
-            // A worker needs a core beside that of the thread which it serves.
-            static CORES: LazyLock<usize> = LazyLock::new(cores);
-            self.wake(&WORKERS[..WORKERS.len().min(*CORES / 2)], driver);
-        }
+        // A worker needs a core beside that of the thread which it serves.
+        static CORES: LazyLock<usize> = LazyLock::new(cores);
+        self.wake(&WORKERS[..WORKERS.len().min(*CORES / 2)], driver);
         None
     }
 
@@ -128,32 +140,28 @@ mod tests {
     /// How many of `count` launches that are `gap` apart could be held.
     fn held(pace: &Pace, count: u32, gap: Duration) -> usize {
         let start = Instant::now();
-        (0..count).filter(|&index| pace.is_in_burst(|| start + gap * index)).count()
+        (0..count).filter(|&index| pace.should_hold(|| start + gap * index)).count()
     }
 
     #[test]
-    fn a_burst_is_held_from_its_third_launch_and_after_a_long_one_from_its_first() {
+    fn a_burst_is_held_from_its_eighth_launch_and_after_a_long_one_from_its_first() {
         let pace = Pace::new();
-        for (count, expected) in [(5, 3), (20, 18), (5, 5), (5, 3)] {
+        for (count, expected) in [(5, 0), (20, 13), (5, 5), (5, 0)] {
             assert_eq!(held(&pace, count, LONGEST_GAP), expected);
             pace.end_burst();
         }
     }
 
     #[test]
-    fn launches_that_are_far_apart_never_make_a_burst_that_wakes_a_worker() {
-        let (pace, start) = (Pace::new(), Instant::now());
-        for index in 0..100 {
-            pace.is_in_burst(|| start + 2 * LONGEST_GAP * index);
-            assert!(pace.burst.get() < LONG_BURST);
-        }
+    fn launches_that_are_far_apart_are_never_held() {
+        assert_eq!(held(&Pace::new(), 100, 2 * LONGEST_GAP), 0);
     }
 
     #[test]
     fn a_wait_after_each_launch_keeps_the_clock_unread() {
         let pace = Pace::new();
         for _ in 0..100 {
-            assert!(!pace.is_in_burst(|| unreachable!()));
+            assert!(!pace.should_hold(|| unreachable!()));
             pace.end_burst();
         }
     }
