@@ -9,7 +9,7 @@ use ferrule_kit::backend::Native;
 use once_cell::sync::OnceCell;
 
 use crate::api::{EVENT_DISABLE_TIMING, RawEvent, RawStream, output};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, is_ready};
 use crate::stream::Stream;
 use crate::sync::AtomicBool;
 
@@ -80,6 +80,16 @@ impl LazyEvent {
         // SAFETY: the call writes one handle.
         let create = || output(|event| unsafe { self.gpu.api.event_create(event, self.flags) });
         Ok(*self.raw.get_or_try_init(create)?)
+    }
+
+    /// Whether it has been recorded, and the work before it is complete. This makes its device current.
+    pub fn is_complete(&self) -> Result<bool> {
+        if self.is_due() {
+            return Ok(false);
+        }
+        let api = self.gpu.enter()?;
+        // SAFETY: the event lives as long as `self`.
+        self.get().map_or(Ok(true), |raw| is_ready(unsafe { api.event_query(raw) }))
     }
 
     /// Waits for its last record.

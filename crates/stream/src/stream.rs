@@ -1,8 +1,8 @@
 //! A driver's stream. A queue's streams lie behind locks, so only a `StreamGuard` lends one out.
 
 use std::ops::Deref;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use ferrule_kit::Result;
 use ferrule_kit::support::sync::{Mutex, MutexGuard};
@@ -19,6 +19,8 @@ pub struct Stream {
     pub gpu: &'static Gpu,
     /// Tells it from every other stream that there has been, which its handle does not.
     pub id: usize,
+    /// How many fewer launches the driver has had than there were commands, thanks to a batch's graphs.
+    pub launches_saved: AtomicU64,
     raw: RawStream,
     partition: Option<&'static LockedPartition>,
     owned: bool,
@@ -50,7 +52,14 @@ impl Stream {
         owned: bool,
     ) -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
-        Self { gpu, id: NEXT_ID.fetch_add(1, Relaxed), raw, partition, owned }
+        Self {
+            gpu,
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            launches_saved: AtomicU64::new(0),
+            raw,
+            partition,
+            owned,
+        }
     }
 
     #[inline(always)]

@@ -67,7 +67,7 @@ impl TrackedStream {
     }
 
     /// Gives a launch to `batch`, ordered behind the events `after`, none of which may be an imported one.
-    /// If the stream has a borrower, it gives the launch to the driver instead.
+    /// If the stream cannot be held, it gives the launch to the driver instead.
     #[inline(always)]
     pub fn submit_held<'a>(
         self: &Arc<Self>,

@@ -18,11 +18,14 @@ use ferrule_kit::backend::LateError;
 use ferrule_kit::support::sync::rank;
 
 use crate::api::{EVENT_DISABLE_TIMING, RawStream};
-use crate::batch::{self, Action, Batch, Call, HeldLaunch, Ticket};
+use crate::batch::{self, Action, Batch, Call, Depth, HeldLaunch, Ticket};
 use crate::gpu::Gpu;
 use crate::lazy_event::{self, EventPool, LazyEvent, StreamEnd};
 use crate::stream::Stream;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, StreamMutexGuard, thread};
+
+/// A kernel with several buffers depends on several streams, and the next one often on the same.
+const AWAITED_STREAMS: usize = 16;
 
 pub struct TrackedStream {
     pub gpu: &'static Gpu,
@@ -50,8 +53,9 @@ struct State {
     tail: Option<Arc<LazyEvent>>,
     plain: EventPool,
     timed: EventPool,
-    /// The stream and the submission index that this one last waited for.
-    awaited: (usize, u64),
+    /// Other streams, each in the slot for its id, with the submission index that this one last waited for there.
+    awaited: [(usize, u64); AWAITED_STREAMS],
+    depth: Depth,
 }
 
 impl TrackedStream {
@@ -81,7 +85,8 @@ impl TrackedStream {
                 tail: None,
                 plain,
                 timed,
-                awaited: (0, 0),
+                awaited: [(0, 0); _],
+                depth: Depth::default(),
             }),
         })
     }
@@ -118,11 +123,14 @@ impl TrackedStream {
         StreamGuard::new(Locked::new(self, self.state.lock()))
     }
 
-    /// Takes the stream to add calls to `batch`. It gives `None` if a borrower's work could get in front of them.
+    /// Takes the stream to add calls to `batch`. It gives `None` if a caller's own work could get in front of them,
+    /// or if the driver has no room for them.
     #[inline(always)]
     pub fn hold<'a>(&'a self, batch: &'static Batch, late_error: &'a LateError) -> Option<Holder<'a>> {
         let locked = Locked::new(self, self.state.lock());
-        (self.borrowers.load(Relaxed) == 0).then(|| Holder::new(locked, batch, late_error))
+        let mut holder = (!self.has_foreign_work()).then(|| Holder::new(locked, batch, late_error))?;
+        let pending = holder.0.index() - self.completed.load(Acquire);
+        (pending < Depth::SHALLOW || holder.has_room(pending)).then_some(holder)
     }
 
     /// Calls `attempt` with the stream whenever no other thread has it, for as long as `is_needed`.
@@ -328,10 +336,11 @@ impl<'a> Locked<'a> {
         if place.is_none_or(|(other, _)| other.has_host_writers()) {
             self.note_host_writer();
         }
-        let (place, awaited) = (place.map(|(other, index)| (other.id, index)), self.state.awaited);
-        if place.is_none_or(|(id, index)| awaited.0 != id || awaited.1 < index) {
+        let Some((other, index)) = place else { return self.call(Action::Wait(event.clone())) };
+        let slot = other.id % AWAITED_STREAMS;
+        if !matches!(self.state.awaited[slot], (id, awaited) if id == other.id && awaited >= index) {
             self.call(Action::Wait(event.clone()))?;
-            self.state.awaited = place.unwrap_or_default();
+            self.state.awaited[slot] = (other.id, index);
         }
         Ok(())
     }
@@ -461,6 +470,16 @@ impl<'a> Holder<'a> {
     #[inline(always)]
     pub fn begin_command(&mut self) -> Result {
         self.0.begin_command()
+    }
+
+    fn has_room(&mut self, pending: u64) -> bool {
+        let Self(locked) = self;
+        let end = locked.index() - locked.state.stream.launches_saved.load(Relaxed);
+        if let Some(event) = locked.state.depth.update(locked.tracked.gpu, end, pending) {
+            // A call that is held reports its failure later.
+            _ = locked.call(Action::Record { event, is_pooled: false });
+        }
+        locked.state.depth.has_room(end)
     }
 
     #[inline(always)]

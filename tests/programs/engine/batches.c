@@ -227,6 +227,20 @@ static void two_queues_in_turn(void) {
   check_cells(queues[1]);
 }
 
+// Fills stand in for the launches that have filled the driver's queue. Only the second burst has room.
+static void far_ahead_of_the_device(void) {
+  start();
+  uint32_t *word = new_words(UR_USM_TYPE_DEVICE, 1);
+  const held_t held = hold(ordered);
+  for (uint32_t i = 0; i < 1000; i++)
+    TRY(urEnqueueUSMFill(ordered, word, sizeof i, &i, sizeof i, NO_EVENTS));
+  burst(ordered, BURST, NULL);
+  let_go(held);
+  check_cells(ordered);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
+}
+
 // libsycl does this for a kernel that has a cache setting.
 static void setting_before_each_launch(void) {
   const ur_kernel_cache_config_t setting = UR_KERNEL_CACHE_CONFIG_LARGE_SLM;
@@ -312,6 +326,7 @@ int main(int argc, char **argv) {
       CASE(fork_in_a_burst),         CASE(exit_in_a_burst), CASE(profiling),       CASE(idle),
       CASE(no_pattern),              CASE(many_queues_in_turn),
       CASE(threads_at_once),         CASE(two_queues_in_turn), CASE(setting_before_each_launch),
+      CASE(far_ahead_of_the_device),
   };
   return run_case(cases, COUNT(cases), argc, argv);
 }

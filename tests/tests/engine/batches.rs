@@ -77,9 +77,18 @@ fn a_kernels_fault_shows_at_the_next_wait() {
 }
 
 #[test]
-fn batching_goes_on_between_native_commands_and_ends_with_an_export() {
-    batched("between_native_commands");
-    run("batches", "exported_stream", &[ALWAYS]).iter().for_each(assert_unbatched);
+fn batching_ends_on_a_stream_that_a_caller_may_have_kept() {
+    for case in ["between_native_commands", "exported_stream"] {
+        run("batches", case, &[ALWAYS]).iter().for_each(assert_unbatched);
+    }
+}
+
+#[test]
+fn no_launch_is_held_while_the_drivers_queue_is_nearly_full() {
+    for report in run("batches", "far_ahead_of_the_device", &[ALWAYS]) {
+        let in_graphs = report.calls_like("AddKernelNode") + report.calls_like("NodeSetParams");
+        assert!((BURST / 2..=BURST).contains(&in_graphs), "{report}");
+    }
 }
 
 #[test]

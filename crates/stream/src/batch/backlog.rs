@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::hint::spin_loop;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread;
 
 use ferrule_kit::support::sync::{Mutex, rank};
@@ -17,8 +17,8 @@ use super::graphs::function_generation;
 use super::issuer::{Extent, Issuer};
 use crate::vendor::RawLaunch;
 
-/// With this many calls that the issuer has not taken yet, the submitting thread waits until they are made.
-const MOST_CALLS: u64 = 2048;
+/// A submitting thread gets no further ahead of the driver than this, so that held calls are made promptly.
+const MOST_CALLS: u64 = 64;
 
 /// How often a flush asks again before it yields. The worker is usually out of the driver by then.
 const SPINS: u32 = 500;
@@ -32,9 +32,9 @@ struct Apart<T>(T);
 
 pub struct Batch {
     inbox: Apart<Mutex<Inbox>>,
-    /// How many calls have ever been added.
+    /// The position of the last launch, which the worker polls. Waits and records only lead up to a launch.
     added: Apart<AtomicU64>,
-    /// How many of them have been made.
+    /// How many calls have been made.
     made: Apart<AtomicU64>,
     /// Held by whoever is making calls, which can take as long as a kernel runs. So others only try it, and give
     /// up once the calls that they need have been made.
@@ -43,6 +43,8 @@ pub struct Batch {
 
 struct Inbox {
     calls: VecDeque<Call>,
+    /// How many calls have ever been added.
+    end: u64,
     /// The worker will see a call that is added now.
     is_watched: bool,
     /// The launches that the driver has taken, since the functions of `generation` were loaded.
@@ -96,6 +98,7 @@ impl Batch {
         Self {
             inbox: Apart(Mutex::new(Inbox {
                 calls: VecDeque::new(),
+                end: 0,
                 is_watched: false,
                 accepted,
                 generation: 0,
@@ -127,13 +130,17 @@ impl Batch {
     #[inline]
     pub fn add(&'static self, call: Call) -> Ticket {
         let mut inbox = self.inbox.0.lock();
+        inbox.end += 1;
+        let ticket = Ticket { batch: self, position: inbox.end };
+        if call.as_launch().is_some() {
+            self.added.0.store(ticket.position, Release);
+        }
         inbox.calls.push_back(call);
-        let ticket = Ticket { batch: self, position: self.added.0.load(Relaxed) + 1 };
-        self.added.0.store(ticket.position, Release);
-        let must_flush = !inbox.is_watched || inbox.calls.len() as u64 >= MOST_CALLS;
+        let allowed = if inbox.is_watched { MOST_CALLS } else { 0 };
         drop(inbox);
-        if must_flush {
-            ticket.flush();
+        let overdue = Ticket { position: ticket.position.saturating_sub(allowed), ..ticket };
+        if !overdue.is_made() {
+            overdue.flush();
         }
         ticket
     }
@@ -161,8 +168,11 @@ impl Batch {
 
     /// Leaves no call held, and lets none be held from now on.
     pub(super) fn end_watch(&'static self) {
-        self.inbox.0.lock().is_watched = false;
-        Ticket { batch: self, position: self.added() }.flush();
+        let mut inbox = self.inbox.0.lock();
+        inbox.is_watched = false;
+        let last = Ticket { batch: self, position: inbox.end };
+        drop(inbox);
+        last.flush();
     }
 
     pub(super) fn release_graphs(&self) {

@@ -121,6 +121,7 @@ impl Issuer {
             // If the driver has no room for a graph, it may still take the launches.
             if self.graphs.launch(&self.calls[0].stream, &launches).unwrap_or(false) {
                 self.launches_in_graphs += launches.len();
+                self.calls[0].stream.launches_saved.fetch_add(launches.len() as u64 - 1, Relaxed);
                 return;
             }
         }

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `pace.rs` | Decides which launches are held. |
 //! | `trial.rs` | Times whether holding them pays. |
+//! | `depth.rs` | Tells whether the driver has room for them. |
 //! | `call.rs` | A driver call that has not been made yet. |
 //! | `backlog.rs` | The held calls, between the threads that add them and the one that makes them. |
 //! | `worker.rs` | The thread that watches a backlog. |
@@ -17,6 +18,7 @@
 
 mod backlog;
 mod call;
+mod depth;
 mod graphs;
 mod issuer;
 mod other_users;
@@ -27,5 +29,6 @@ mod worker;
 
 pub use backlog::{Batch, Ticket};
 pub use call::{Action, Call, HeldLaunch};
+pub use depth::Depth;
 pub use graphs::forget_functions;
 pub use pace::{batch_for_launch, note_wait};
