@@ -105,4 +105,17 @@ int main() {
   sycl::host_accessor result{from, sycl::read_only};
   for (size_t i = 0; i < ITEMS; i++)
     if (result[i] != expected(i)) return std::puts("WRONG: the final buffer"), 1;
+
+  // Loops that holding launches back would slow down.
+  row("polls_after_each", [&] {
+    for (int i = 0; i < 1000; i++) {
+      ordered.single_task([=, mark = ++launched] { *done = mark; });
+      for (auto start = Clock::now(); *done != launched;)
+        if (Clock::now() - start > std::chrono::seconds(5)) std::puts("WRONG: submitted work never started"), std::exit(1);
+    }
+  });
+  row("fill_before_each", [&] {
+    for (int i = 0; i < 1000; i++) ordered.memset(b, 0, ITEMS * sizeof(unsigned)), run(0);
+    ordered.wait();
+  });
 }

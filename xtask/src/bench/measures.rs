@@ -87,6 +87,8 @@ pub fn of(device: Device) -> &'static [Benchmark] {
                     ("no_pattern", 0.7),
                     ("wait_after_two", 1.0),
                     ("host_polls_a_flag", 1.2),
+                    ("polls_after_each", 1.05),
+                    ("fill_before_each", 1.05),
                 ],
                 ..OVERHEAD
             },
