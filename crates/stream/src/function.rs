@@ -115,13 +115,14 @@ impl Function {
 
     /// Asks for this share of the first-level cache as local memory, or with -1 for the driver's choice.
     pub fn set_carveout(&self, percent: i32) -> Result {
+        let api = self.gpu.enter()?;
+        // SAFETY: the function is loaded.
+        hint(unsafe { api.function_set_attribute(self.raw, FUNCTION_SHARED_CARVEOUT, percent) })?;
         // libsycl repeats the setting before each launch, and a batch's graphs are stale only after a change.
         if self.carveout.swap(percent, Relaxed) != percent {
             forget_functions();
         }
-        let api = self.gpu.enter()?;
-        // SAFETY: the function is loaded.
-        hint(unsafe { api.function_set_attribute(self.raw, FUNCTION_SHARED_CARVEOUT, percent) })
+        Ok(())
     }
 }
 

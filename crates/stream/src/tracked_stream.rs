@@ -130,7 +130,7 @@ impl TrackedStream {
         let locked = Locked::new(self, self.state.lock());
         let mut holder = (!self.has_foreign_work()).then(|| Holder::new(locked, batch, late_error))?;
         let pending = holder.0.index() - self.completed.load(Acquire);
-        (pending < Depth::SHALLOW || holder.has_room(pending)).then_some(holder)
+        (pending < Depth::SHALLOW || holder.measure_room(pending)).then_some(holder)
     }
 
     /// Calls `attempt` with the stream whenever no other thread has it, for as long as `is_needed`.
@@ -336,7 +336,10 @@ impl<'a> Locked<'a> {
         if place.is_none_or(|(other, _)| other.has_host_writers()) {
             self.note_host_writer();
         }
-        let Some((other, index)) = place else { return self.call(Action::Wait(event.clone())) };
+        // A caller may be capturing its stream, and then the wait would hold only within that graph.
+        let Some((other, index)) = place.filter(|_| !self.tracked.has_foreign_work()) else {
+            return self.call(Action::Wait(event.clone()));
+        };
         let slot = other.id % AWAITED_STREAMS;
         if !matches!(self.state.awaited[slot], (id, awaited) if id == other.id && awaited >= index) {
             self.call(Action::Wait(event.clone()))?;
@@ -363,6 +366,8 @@ impl<'a> Locked<'a> {
     fn call(&mut self, action: Action) -> Result {
         let Some((batch, late_error)) = self.batch else { return action.make(&self.state.stream) };
         let call = Call { stream: self.state.stream.clone(), late_error: late_error.clone(), action };
+        // Adding may wait for earlier calls, and no query must wait for that.
+        self.tracked.is_submitting.store(true, Release);
         self.state.held = Some(batch.add(call));
         Ok(())
     }
@@ -472,7 +477,8 @@ impl<'a> Holder<'a> {
         self.0.begin_command()
     }
 
-    fn has_room(&mut self, pending: u64) -> bool {
+    /// Whether the driver has room for a launch. Finding out takes an event now and then.
+    fn measure_room(&mut self, pending: u64) -> bool {
         let Self(locked) = self;
         let end = locked.index() - locked.state.stream.launches_saved.load(Relaxed);
         if let Some(event) = locked.state.depth.update(locked.tracked.gpu, end, pending) {

@@ -32,8 +32,8 @@ struct Apart<T>(T);
 
 pub struct Batch {
     inbox: Apart<Mutex<Inbox>>,
-    /// The position of the last launch, which the worker polls. Waits and records only lead up to a launch.
-    added: Apart<AtomicU64>,
+    /// The position of the last launch, which the worker polls. Waits and records can wait for the next one.
+    last_launch: Apart<AtomicU64>,
     /// How many calls have been made.
     made: Apart<AtomicU64>,
     /// Held by whoever is making calls, which can take as long as a kernel runs. So others only try it, and give
@@ -103,7 +103,7 @@ impl Batch {
                 accepted,
                 generation: 0,
             })),
-            added: Apart(AtomicU64::new(0)),
+            last_launch: Apart(AtomicU64::new(0)),
             made: Apart(AtomicU64::new(0)),
             issuer: Apart(Mutex::new(Issuer::new())),
         }
@@ -133,7 +133,7 @@ impl Batch {
         inbox.end += 1;
         let ticket = Ticket { batch: self, position: inbox.end };
         if call.as_launch().is_some() {
-            self.added.0.store(ticket.position, Release);
+            self.last_launch.0.store(ticket.position, Release);
         }
         inbox.calls.push_back(call);
         let allowed = if inbox.is_watched { MOST_CALLS } else { 0 };
@@ -145,8 +145,8 @@ impl Batch {
         ticket
     }
 
-    pub(super) fn added(&self) -> u64 {
-        self.added.0.load(Acquire)
+    pub(super) fn last_launch(&self) -> u64 {
+        self.last_launch.0.load(Acquire)
     }
 
     #[inline]

@@ -43,7 +43,7 @@ impl Call {
         if let Action::Launch(launch) = &self.action { Some(launch) } else { None }
     }
 
-    /// Makes the call, and notes a failure that cannot be made up for.
+    /// Makes the call. After a failure it waits for the device if that makes up for it, and otherwise notes it.
     pub fn make(&self) {
         let Err(error) = self.stream.gpu.enter().and_then(|_| self.action.make(&self.stream)) else { return };
         if !self.keep_order_by_waiting() {

@@ -12,7 +12,7 @@ use crate::lazy_event::LazyEvent;
 /// It leaves room for the calls that are held when a checkpoint is set, which count as single launches.
 const GREATEST_DEPTH: u64 = 900;
 
-/// A position counts the entries that the driver's queue for the stream has ever had.
+/// A position counts a stream's commands, with those of a graph as one. That is about how the driver's queue fills.
 #[derive(Default)]
 pub struct Depth {
     /// A position that the device has passed.

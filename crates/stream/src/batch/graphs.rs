@@ -21,7 +21,7 @@ pub const LONGEST_GRAPH: usize = 32;
 /// How many graphs of each length are kept. With lengths of 2 to 32, a cache has under a thousand nodes.
 const GRAPHS_OF_A_LENGTH: usize = 16;
 
-/// Building a graph keeps its launches waiting for 50 to 100 µs. So a run must first have come this often.
+/// Building a graph keeps its launches waiting for 50 to 100 µs. So most runs must first have come this often.
 const MISSES_FOR_A_GRAPH: usize = 3;
 const REMEMBERED_MISSES: usize = 128;
 

@@ -50,7 +50,8 @@ impl Trial {
         if self.holds && gap < UNBEATABLE_GAP {
             *self = Self::new();
         } else if self.launches >= SHORT_TURN << (2 * own_lead.max(0)) {
-            let lead = match self.rival.map(|rival| (gap < rival) == self.holds) {
+            let has_holding_won = self.rival.map(|rival| if self.holds { gap < rival } else { rival < gap });
+            let lead = match has_holding_won {
                 Some(true) => (self.lead + 1).clamp(1, GREATEST_LEAD),
                 Some(false) => (self.lead - 1).clamp(-GREATEST_LEAD, -1),
                 None => self.lead,

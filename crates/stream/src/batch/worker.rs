@@ -182,7 +182,7 @@ impl Worker {
         batch.begin_watch();
         self.state.store(WATCHING, Release);
 
-        let (first, mut now) = (batch.added(), Instant::now());
+        let (first, mut now) = (batch.last_launch(), Instant::now());
         let (mut added, mut last_added, mut last_made) = (first, now, now);
         let (mut next_run, mut made_here) = (0, 0);
         while now - last_added < timing.linger && !SHUTDOWN.has_begun() {
@@ -194,7 +194,7 @@ impl Worker {
             if now - before > PREEMPTED.max(timing.linger) {
                 return Outcome::Crowded(now - before);
             }
-            let (previous, made) = (std::mem::replace(&mut added, batch.added()), batch.made());
+            let (previous, made) = (std::mem::replace(&mut added, batch.last_launch()), batch.made());
             if added != previous {
                 last_added = now;
             }
