@@ -106,7 +106,8 @@ static void launches(void) {
 
 // A launch that is held back may fail after its call has returned. The wait must then say so.
 static void bursts(void) {
-  enum { LAUNCHES = 12 };
+  // A graph is built once runs have grown to 16 launches, and the next such run updates it.
+  enum { LAUNCHES = 72, MIDDLE = 48 };
   ur_queue_handle_t first = new_queue(0), second = new_queue(0);
   uint32_t *out = new_words(UR_USM_TYPE_HOST, LAUNCHES * ITEMS);
   ur_result_t waited;
@@ -115,7 +116,7 @@ static void bursts(void) {
     ur_event_handle_t middle = NULL;
     for (int i = 0; i < LAUNCHES; i++) {
       aim_iota(out + i * ITEMS, base + i);
-      if (i == LAUNCHES / 2)
+      if (i == MIDDLE)
         middle = launch_with_event(first);
       else if (i == LAUNCHES - 1)
         TRY(urEnqueueKernelLaunch(second, iota, 1, NULL, &items, &items, 0, NULL, 1, &middle, NULL));
