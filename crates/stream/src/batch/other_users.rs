@@ -68,7 +68,12 @@ pub fn look_for(driver: &dyn Driver) -> Option<&'static str> {
 /// How many opens of the driver an object accounts for, if it is the vendor's companion.
 fn companion_opens(facts: &BatchingFacts, object: &LoadedObject) -> Option<u32> {
     let (name, opens) = facts.companion?;
-    object.file.to_bytes().rsplit(|&byte| byte == b'/').next()?.starts_with(name.as_bytes()).then_some(opens)
+    is_named(object, name).then_some(opens)
+}
+
+fn is_named(object: &LoadedObject, beginning: &str) -> bool {
+    let name = object.file.to_bytes().rsplit(|&byte| byte == b'/').next();
+    name.is_some_and(|name| name.starts_with(beginning.as_bytes()))
 }
 
 /// How often the driver has been opened, if each time is accounted for.
@@ -83,8 +88,11 @@ fn harmless_opens(facts: &BatchingFacts) -> Result<u32, String> {
 }
 
 fn device_wait(facts: &BatchingFacts) -> Option<String> {
-    let wait_in =
-        |bytes: &[u8]| facts.device_waits.iter().find(|name| memmem::find(bytes, name.as_bytes()).is_some());
+    // No launch is held until this is over, so it makes one pass, for the letters that all the names begin with.
+    let wait_in = |bytes: &[u8]| {
+        let name_at = |at| facts.device_waits.iter().find(|name| bytes[at..].starts_with(name.as_bytes()));
+        memmem::find_iter(bytes, &facts.plain_wait[..2]).find_map(name_at)
+    };
     let in_library = LoadedObject::find_map(|object| {
         let is_vendors = facts.library.is(&object) || companion_opens(facts, &object).is_some();
         let name = (!is_vendors).then(|| {
@@ -101,7 +109,6 @@ fn device_wait(facts: &BatchingFacts) -> Option<String> {
 
 /// Whether a library that has not opened the driver yet could do so in order to wait.
 fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
-    let has_symbol = |name: &[u8]| memmem::find(object.strings(), name).is_some();
     let search = || {
         let file = &ReadCache::new(File::open(OsStr::from_bytes(object.file.to_bytes())).ok()?);
         let sections = FileHeader64::parse(file).ok()?.sections(NativeEndian, file).ok()?;
@@ -113,5 +120,8 @@ fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
         };
         Some(section(facts.kernel_section).is_some() || names_wait().is_some())
     };
-    has_symbol(b"dlopen\0") && !has_symbol(b"ferruleGetAdapter\0") && search().unwrap_or(false)
+    // The loaders and adapters are the runtime itself.
+    !is_named(object, "libur_")
+        && memmem::find(object.strings(), b"dlopen\0").is_some()
+        && search().unwrap_or(false)
 }
