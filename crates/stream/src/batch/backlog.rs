@@ -18,7 +18,8 @@ use super::issuer::{Extent, Issuer};
 use crate::vendor::RawLaunch;
 
 /// A submitting thread gets no further ahead of the driver than this, so that held calls are made promptly.
-const MOST_CALLS: u64 = 64;
+/// An out-of-order queue has more streams, so held calls never make all of them look busy.
+const MOST_CALLS: u64 = 96;
 
 /// How often a flush asks again before it yields. The worker is usually out of the driver by then.
 const SPINS: u32 = 500;

@@ -184,8 +184,8 @@ impl Worker {
 
         let (first, mut now) = (batch.last_launch(), Instant::now());
         let (mut added, mut last_added, mut last_made) = (first, now, now);
-        let (mut next_run, mut made_here) = (0, 0);
-        while now - last_added < timing.linger && !SHUTDOWN.has_begun() {
+        let (mut next_run, mut made_here, mut last_busy) = (0, 0, now);
+        while now - last_busy < timing.linger && !SHUTDOWN.has_begun() {
             let before = now;
             while now - before < POLL {
                 spin_loop();
@@ -213,7 +213,10 @@ impl Worker {
                 made_here = batch.made();
                 last_made = if made_here > made { now } else { last_made };
                 now = Instant::now();
+                // A slow call holds the submitting thread back, so its time is no sign that the burst is over.
+                last_busy = if made_here > made { now } else { last_busy };
             }
+            last_busy = last_busy.max(last_added);
         }
         if added - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
     }
