@@ -96,17 +96,21 @@ impl State {
         let (lazy, asked) = (LazyEvent::new(gpu, 0), host_clock());
         lazy.record(stream)?;
         self.due = asked + ANCHOR_LIFE;
+        // The event comes after `earliest` and before `host`.
+        let (mut earliest, mut host) = (asked, host_clock());
         // SAFETY: the lazy event keeps its driver event.
         while !is_ready(unsafe { api.event_query(lazy.raw()) })? {
+            (earliest, host) = (host, host_clock());
             match &self.anchor {
-                Some(old) if host_clock() - asked > PATIENCE => return Ok(old.clone()),
+                Some(old) if host - asked > PATIENCE => return Ok(old.clone()),
                 _ => std::hint::spin_loop(),
             }
         }
-        let host = host_clock();
-        // Each anchor is measured from the last, so that times on either side of it stay in order.
+        host = host_clock();
+        // Each anchor is measured from the last, so that times on either side of it stay in order. A slow clock
+        // catches up with the host's, by which libsycl times submissions, or kernels would start before theirs.
         let device = match &self.anchor {
-            Some(old) => old.device.saturating_add_signed(elapsed(gpu, &old.lazy, &lazy)?),
+            Some(old) => old.device.saturating_add_signed(elapsed(gpu, &old.lazy, &lazy)?).max(earliest),
             None => host,
         };
         Ok(self.anchor.insert(Arc::new(Anchor { lazy, device, host })).clone())

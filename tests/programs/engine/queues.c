@@ -262,11 +262,30 @@ static void wait_after_shutdown(void) {
   exit(0);
 }
 
+// libsycl reads the device's clock once, and carries it on with the host's to tell when a command was submitted.
+static void slow_device_clock(void) {
+  open_context();
+  build_iota();
+  aim_iota(new_words(UR_USM_TYPE_DEVICE, ITEMS), 0);
+  const ur_queue_handle_t queue = new_queue(UR_QUEUE_FLAG_PROFILING_ENABLE);
+  uint64_t on_device, on_host, submitted;
+  TRY(urDeviceGetGlobalTimestamps(device, &on_device, &on_host));
+  // The clocks are compared every second, unless a busy machine makes the device slow to answer.
+  for (int tries = 0;; tries++) {
+    REQUIRE(tries < 10);
+    usleep(1100000);
+    TRY(urDeviceGetGlobalTimestamps(device, NULL, &submitted));
+    if (times_of(launch_with_event(queue)).start >= on_device + (submitted - on_host))
+      return;
+  }
+}
+
 int main(int argc, char **argv) {
   static const case_t cases[] = {
       CASE(independent_commands),   CASE(copies_pass_kernels),   CASE(native_commands), CASE(first_fill),
       CASE(uploads_and_host_tasks), CASE(upload_after_a_kernel), CASE(blocked_threads), CASE(beside_a_capture),
       CASE(graph_costs),            CASE(wait_after_shutdown),   CASE(inside_a_capture), CASE(few_idle_streams),
+      CASE(slow_device_clock),
   };
   if (argc > 1 && strcmp(argv[1], "wait_after_shutdown") == 0)
     atexit(wait_at_exit);

@@ -87,6 +87,11 @@ fn a_wait_after_the_driver_has_shut_down_succeeds() {
 }
 
 #[test]
+fn no_kernel_starts_before_its_submission_on_a_device_whose_clock_is_slow() {
+    run("queues", "slow_device_clock", &[("MOCK_CLOCK_RATE", "0.9"), ("MOCK_DELAY", "0")]);
+}
+
+#[test]
 fn all_contexts_share_one_budget() {
     run("memory", "one_budget", &[]);
 }

@@ -35,6 +35,7 @@ struct Settings {
     fail_only: Vec<String>,
     lose_at: Option<u64>,
     clock_offset: Duration,
+    clock_rate: f64,
     started: Instant,
     launch_log: Option<File>,
     report: Option<String>,
@@ -151,9 +152,9 @@ impl Ledger {
         }
     }
 
-    /// The device's clock: the time since the driver was loaded, plus `CLOCK_OFFSET` seconds.
+    /// The device's clock: the time since the driver was loaded times `CLOCK_RATE`, plus `CLOCK_OFFSET` seconds.
     pub fn clock(&self) -> Duration {
-        self.settings().started.elapsed() + self.settings().clock_offset
+        self.settings().started.elapsed().mul_f64(self.settings().clock_rate) + self.settings().clock_offset
     }
 
     pub(crate) fn clock_offset(&self) -> Duration {
@@ -197,6 +198,7 @@ impl Ledger {
                 fail_only: self.knobs.list("FAIL_ONLY"),
                 lose_at: self.knobs.get("LOSE_AT"),
                 clock_offset: Duration::from_secs(self.knobs.get("CLOCK_OFFSET").unwrap_or(0)),
+                clock_rate: self.knobs.get("CLOCK_RATE").unwrap_or(1.0),
                 started: Instant::now(),
                 launch_log: path("LAUNCH_LOG").map(|path| append(path).expect("the launch log opens")),
                 report: path("REPORT"),
