@@ -46,7 +46,7 @@ ranks! {
     SharedContext,
     /// Held while event callbacks run. They may call any entry point.
     CallbackDelivery,
-    /// Held while retired objects are destroyed. It is only ever tried, so its holder must take no earlier lock.
+    /// Held while retired objects are destroyed. Nobody ever waits for it.
     Collection,
     /// A command buffer's commands.
     Recording,
@@ -90,7 +90,7 @@ ranks! {
     BackendGraph,
     /// One stream or command list of a backend's queue.
     Stream,
-    /// Held while the calls of a batch are made. Nobody ever waits for it.
+    /// Held while the calls of a batch are made. A flush tries it again and again, which no rank check sees.
     BatchIssuer,
     /// A backend's kernel, while its arguments are set and it is launched.
     BackendKernel,
