@@ -1,12 +1,10 @@
 //! The SYCL program that this code is loaded into: the libraries that it uses, and the devices that it sees.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ferrule_support::library::{Library, loaded_objects};
+use ferrule_support::library::{Library, is_named, loaded_with_stem};
 
 /// oneMKL's SYCL libraries all start so. Some of their routines refuse every GPU but Intel's.
 const ONEMKL: &str = "libmkl_sycl";
@@ -14,13 +12,8 @@ const DPCTL: &str = "libDPCTLSyclInterface";
 const LIBSYCL: &str = "libsycl.so";
 const CPU_DRIVER: &str = "libintelocl.so";
 
-fn is_named(file: &Path, stem: &str) -> bool {
-    file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
-}
-
 fn loaded(stem: &str) -> Option<PathBuf> {
-    let files = loaded_objects().into_iter().map(|file| PathBuf::from(OsStr::from_bytes(file.to_bytes())));
-    files.into_iter().find(|file| is_named(file, stem))
+    loaded_with_stem(stem).next()
 }
 
 pub fn has_onemkl() -> bool {

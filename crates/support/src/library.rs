@@ -141,6 +141,17 @@ pub fn loaded_objects() -> Vec<CString> {
     files
 }
 
+/// Whether a file's own name starts with `stem`.
+pub fn is_named(file: &Path, stem: &str) -> bool {
+    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()))
+}
+
+/// The files of the loaded libraries whose names start with `stem`.
+pub fn loaded_with_stem(stem: &str) -> impl Iterator<Item = PathBuf> {
+    let files = loaded_objects().into_iter().map(|file| PathBuf::from(OsStr::from_bytes(file.to_bytes())));
+    files.filter(move |file| is_named(file, stem))
+}
+
 /// Whether the caller is a SYCL program, whose compiler limits what some devices can run.
 pub fn has_libsycl() -> bool {
     // Looking takes the dynamic linker's lock. It also keeps the library loaded, so a yes holds for good.

@@ -1,7 +1,5 @@
 //! Where compilers are installed. Nothing is ever taken from a folder that is relative to the current one.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ferrule_support::{env, library};
@@ -24,10 +22,7 @@ pub fn program(name: impl AsRef<Path>) -> Option<PathBuf> {
 
 /// The loaded library whose file name starts with `stem`.
 pub fn loaded(stem: &str) -> Option<PathBuf> {
-    let has_stem = |name: &OsStr| name.as_bytes().starts_with(stem.as_bytes());
-    let mut files =
-        library::loaded_objects().into_iter().map(|name| PathBuf::from(OsStr::from_bytes(name.as_bytes())));
-    files.find(|file| file.is_absolute() && file.file_name().is_some_and(has_stem))
+    library::loaded_with_stem(stem).find(|file| file.is_absolute())
 }
 
 /// The `site-packages` folders that this process may belong to, likeliest first.
@@ -56,11 +51,8 @@ pub fn python_packages() -> Vec<PathBuf> {
 fn packages_of(prefix: &Path) -> Vec<PathBuf> {
     // A system's own `lib` is large, so its listing is worth avoiding.
     let entries = prefix.join("bin/python3").exists().then(|| prefix.join("lib").read_dir().ok()).flatten();
-    let versions = entries
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_name().as_bytes().starts_with(b"python3"));
+    let versions =
+        entries.into_iter().flatten().flatten().filter(|entry| library::is_named(&entry.path(), "python3"));
     versions
         .flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.path().join(name)))
         .collect()

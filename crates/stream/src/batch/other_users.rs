@@ -12,11 +12,13 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferrule_kit::log;
+use ferrule_kit::support::library::is_named;
 use ferrule_kit::support::log::Level;
 use ferrule_kit::support::object::{LoadedObject, load_count};
 use memchr::memmem;
@@ -68,12 +70,11 @@ pub fn look_for(driver: &dyn Driver) -> Option<&'static str> {
 /// How many opens of the driver an object accounts for, if it is the vendor's companion.
 fn companion_opens(facts: &BatchingFacts, object: &LoadedObject) -> Option<u32> {
     let (name, opens) = facts.companion?;
-    is_named(object, name).then_some(opens)
+    is_named(file_of(object), name).then_some(opens)
 }
 
-fn is_named(object: &LoadedObject, beginning: &str) -> bool {
-    let name = object.file.to_bytes().rsplit(|&byte| byte == b'/').next();
-    name.is_some_and(|name| name.starts_with(beginning.as_bytes()))
+fn file_of(object: &LoadedObject) -> &Path {
+    OsStr::from_bytes(object.file.to_bytes()).as_ref()
 }
 
 /// How often the driver has been opened, if each time is accounted for.
@@ -110,7 +111,7 @@ fn device_wait(facts: &BatchingFacts) -> Option<String> {
 /// Whether a library that has not opened the driver yet could do so in order to wait.
 fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
     let search = || {
-        let file = &ReadCache::new(File::open(OsStr::from_bytes(object.file.to_bytes())).ok()?);
+        let file = &ReadCache::new(File::open(file_of(object)).ok()?);
         let sections = FileHeader64::parse(file).ok()?.sections(NativeEndian, file).ok()?;
         let section = |name: &str| Some(sections.section_by_name(NativeEndian, name.as_bytes())?.1);
         let names_wait = || {
@@ -121,7 +122,7 @@ fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
         Some(section(facts.kernel_section).is_some() || names_wait().is_some())
     };
     // The loaders and adapters are the runtime itself.
-    !is_named(object, "libur_")
+    !is_named(file_of(object), "libur_")
         && memmem::find(object.strings(), b"dlopen\0").is_some()
         && search().unwrap_or(false)
 }
