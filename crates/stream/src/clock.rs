@@ -9,7 +9,7 @@ use ferrule_kit::support::sync::{Mutex, rank};
 use ferrule_kit::{Result, host_clock};
 
 use crate::api::{STREAM_NON_BLOCKING, output};
-use crate::gpu::{Gpu, is_ready};
+use crate::gpu::Gpu;
 use crate::lazy_event::LazyEvent;
 use crate::stream::Stream;
 
@@ -98,8 +98,7 @@ impl State {
         self.due = asked + ANCHOR_LIFE;
         // The event comes after `earliest` and before `host`.
         let (mut earliest, mut host) = (asked, host_clock());
-        // SAFETY: the lazy event keeps its driver event.
-        while !is_ready(unsafe { api.event_query(lazy.raw()) })? {
+        while !lazy.is_complete()? {
             (earliest, host) = (host, host_clock());
             match &self.anchor {
                 Some(old) if host - asked > PATIENCE => return Ok(old.clone()),

@@ -9,7 +9,7 @@ use ferrule_kit::{Result, bail};
 use crate::api::RawEvent;
 use crate::batch::{self, Batch};
 use crate::clock::{Anchor, Clock, elapsed};
-use crate::gpu::{Gpu, is_ready, or_after_shutdown};
+use crate::gpu::{Gpu, or_after_shutdown};
 use crate::lazy_event::LazyEvent;
 use crate::tracked_stream::{Locked, TrackedStream};
 
@@ -89,11 +89,11 @@ impl Event {
         {
             return Ok(false);
         }
-        let Some(raw) = self.record()? else { return Ok(true) };
-        let api = self.lazy.gpu.enter()?;
-        // SAFETY: the lazy event keeps its driver event.
-        let is_complete =
-            is_ready(unsafe { if waits { api.event_synchronize(raw) } else { api.event_query(raw) } })?;
+        if self.record()?.is_none() {
+            return Ok(true);
+        }
+        self.lazy.gpu.enter()?;
+        let is_complete = if waits { self.lazy.wait().map(|()| true) } else { self.lazy.is_complete() }?;
         if let Some((tracked, index)) = self.place().filter(|_| is_complete) {
             tracked.reach(index);
         }

@@ -82,14 +82,13 @@ impl LazyEvent {
         Ok(*self.raw.get_or_try_init(create)?)
     }
 
-    /// Whether it has been recorded, and the work before it is complete. This makes its device current.
+    /// Whether it has been recorded, and the work before it is complete. Its device must be current.
     pub fn is_complete(&self) -> Result<bool> {
         if self.is_due() {
             return Ok(false);
         }
-        let api = self.gpu.enter()?;
         // SAFETY: the event lives as long as `self`.
-        self.get().map_or(Ok(true), |raw| is_ready(unsafe { api.event_query(raw) }))
+        self.get().map_or(Ok(true), |raw| is_ready(unsafe { self.gpu.api.event_query(raw) }))
     }
 
     /// Waits for its last record.

@@ -32,7 +32,7 @@ impl Depth {
         let (passed, is_full) = (self.passed, !self.has_room(end));
         let is_passed = |(position, event): &mut (u64, Arc<LazyEvent>)| {
             // After an error, the launch that follows reports it.
-            *position <= passed || is_full && event.is_complete().unwrap_or(false)
+            *position <= passed || is_full && gpu.enter().and_then(|_| event.is_complete()).unwrap_or(false)
         };
         if let Some((position, _)) = self.checkpoint.take_if(is_passed) {
             self.passed = passed.max(position);
