@@ -22,8 +22,8 @@ impl Reader<'_> {
             _ => Op::ConstantCompositeContinuedINTEL,
         };
         self.continued(words, continuation, |reader, mut words| {
-            let has_undefined_parts = || words.rest().iter().all(|part| reader.undefined.contains(part));
-            if op == Op::Undef || (op == Op::ConstantComposite && has_undefined_parts()) {
+            let are_all_parts_undefined = || words.rest().iter().all(|part| reader.undefined.contains(part));
+            if op == Op::Undef || (op == Op::ConstantComposite && are_all_parts_undefined()) {
                 reader.undefined.insert(id);
             }
             let value = match (op, ty) {
