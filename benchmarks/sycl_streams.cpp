@@ -77,12 +77,15 @@ int main() {
   // The host makes no further call until the kernels have run, so held-back work shows as time.
   volatile unsigned *done = sycl::malloc_host<unsigned>(1, ordered);
   *done = 0;
+  auto poll = [&] {
+    for (auto start = Clock::now(); *done != launched;)
+      if (Clock::now() - start > std::chrono::seconds(5)) std::puts("WRONG: submitted work never started"), std::exit(1);
+  };
   row("host_polls_a_flag", [&] {
     for (int i = 0; i < 50; i++) {
       for (int k = 0; k < 12; k++) run(k);
       ordered.single_task([=, mark = launched] { *done = mark; });
-      for (auto start = Clock::now(); *done != launched;)
-        if (Clock::now() - start > std::chrono::seconds(5)) std::puts("WRONG: submitted work never started"), std::exit(1);
+      poll();
     }
   });
 
@@ -110,8 +113,7 @@ int main() {
   row("polls_after_each", [&] {
     for (int i = 0; i < 1000; i++) {
       ordered.single_task([=, mark = ++launched] { *done = mark; });
-      for (auto start = Clock::now(); *done != launched;)
-        if (Clock::now() - start > std::chrono::seconds(5)) std::puts("WRONG: submitted work never started"), std::exit(1);
+      poll();
     }
   });
   row("fill_before_each", [&] {

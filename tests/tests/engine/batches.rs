@@ -1,5 +1,7 @@
 //! Batches of launches. `FERRULE_BATCH=always` makes them form however slow the machine is.
 
+use std::process::Command;
+
 use ferrule_tests::{Backend, Part, Program, Run, build, command, conformance, paths, staged};
 use mock_core::Report;
 
@@ -20,6 +22,13 @@ fn batched(case: &str) -> [Report; 2] {
         assert!(in_graphs > report.calls_like("LaunchKernel"), "{report}");
     }
     reports
+}
+
+/// A case, for a test that reads what it prints or expects a fault.
+fn on_cuda(case: &str) -> Command {
+    let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
+    program.arg(case).current_dir(paths::root());
+    program
 }
 
 #[track_caller]
@@ -72,8 +81,7 @@ fn a_launch_that_the_driver_refuses_fails_in_its_own_call() {
 
 #[test]
 fn a_kernels_fault_shows_at_the_next_wait() {
-    let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
-    program.arg("kernel_fault").current_dir(paths::root()).envs([ALWAYS]).succeeds();
+    on_cuda("kernel_fault").envs([ALWAYS]).succeeds();
 }
 
 #[test]
@@ -188,25 +196,22 @@ fn it_is_off_unless_it_has_been_measured_or_is_asked_for() {
 #[test]
 fn it_is_on_from_the_driver_on_which_it_was_measured() {
     for (version, is_off) in [("12090", true), ("13000", false)] {
-        let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
-        program.arg("no_further_call").current_dir(paths::root());
-        let run = program.envs([("MOCK_VERSION", version), ("UR_LOG_CUDA", "level:info")]).succeeds();
+        let run = on_cuda("no_further_call")
+            .envs([("MOCK_VERSION", version), ("UR_LOG_CUDA", "level:info")])
+            .succeeds();
         assert_eq!(run.stderr.contains("launches are not batched"), is_off, "{run}");
     }
 }
 
 #[test]
 fn a_wrong_setting_is_named() {
-    let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
-    let run = program.arg("no_pattern").current_dir(paths::root()).env("FERRULE_BATCH", "32").succeeds();
+    let run = on_cuda("no_pattern").env("FERRULE_BATCH", "32").succeeds();
     assert!(run.stderr.contains("FERRULE_BATCH is ignored: \"32\" is not on, off or always"), "{run}");
 }
 
 #[test]
 fn the_log_says_how_many_launches_were_batched() {
-    let mut program = command(&[Backend::Cuda], build(Program::c("tests/programs/engine/batches.c")));
-    program.arg("exit_in_a_burst").current_dir(paths::root()).envs([ALWAYS, ("UR_LOG_CUDA", "level:info")]);
-    let run = program.succeeds();
+    let run = on_cuda("exit_in_a_burst").envs([ALWAYS, ("UR_LOG_CUDA", "level:info")]).succeeds();
     assert!(run.stderr.contains(&format!("{BURST} launches were batched, ")), "{run}");
 }
 

@@ -32,25 +32,15 @@ pub struct Case {
 impl Case {
     pub fn new(file: &str, ty: &str) -> Self {
         let source = fs::read_to_string(paths::root().join(SOURCES).join(file).with_extension("cl")).unwrap();
-        Self {
-            name: format!("{file}-{ty}"),
-            source,
-            ty: ty.into(),
-            flags: Vec::new(),
-            mode: None,
-            zeroes_local: false,
-        }
+        Self::with_source(format!("{file}-{ty}"), source, ty)
+    }
+
+    fn with_source(name: String, source: String, ty: &str) -> Self {
+        Self { name, source, ty: ty.into(), flags: Vec::new(), mode: None, zeroes_local: false }
     }
 
     pub fn generated(name: &str, source: String, level: &str) -> Self {
-        Self {
-            name: name.into(),
-            source,
-            ty: "ulong".into(),
-            flags: vec![level.into()],
-            mode: None,
-            zeroes_local: false,
-        }
+        Self { flags: vec![level.into()], ..Self::with_source(name.into(), source, "ulong") }
     }
 
     pub fn variant(self, name: &str, flags: &[&str]) -> Self {
