@@ -141,8 +141,6 @@ impl Vendor for Cuda {
                 opens,
                 companion,
                 device_waits: DEVICE_WAITS,
-                plain_wait: "cuCtxSynchronize",
-                kernel_section: ".nv_fatbin",
                 blocking_variable: "CUDA_LAUNCH_BLOCKING",
             },
         });

@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::Info;
 use ferrule_kit::support::library::Library;
-use ferrule_kit::support::open_count::OpenCount;
 
 ferrule_kit::support::driver_table! {
     struct Nvml {
@@ -32,19 +31,19 @@ const THROTTLE_REASONS: [(u64, ur_device_throttle_reasons_flag_t); 5] = [
     (0x08 | 0x10 | 0x100, UR_DEVICE_THROTTLE_REASONS_FLAG_OTHER),
 ];
 
-fn library(driver_opens: &OpenCount) -> Option<&'static Nvml> {
+fn library() -> Option<&'static Nvml> {
     static NVML: OnceLock<Option<Nvml>> = OnceLock::new();
     // SAFETY: this is the name of the library that the table describes.
     let load = || unsafe {
         let nvml = Nvml::load(Library::open(&["libnvidia-ml.so.1"]).ok()?).ok()?;
-        (driver_opens.excuse(|| (nvml.nvmlInit)()) == 0).then_some(nvml)
+        ((nvml.nvmlInit)() == 0).then_some(nvml)
     };
     NVML.get_or_init(load).as_ref()
 }
 
 /// Answers for the GPU at a PCI address, which a NUL ends, if the library is there and the GPU has the sensor.
-pub fn info(address: &[c_char; 32], query: ur_device_info_t, driver_opens: &OpenCount) -> Option<Info> {
-    let (nvml, mut device) = (library(driver_opens)?, 0);
+pub fn info(address: &[c_char; 32], query: ur_device_info_t) -> Option<Info> {
+    let (nvml, mut device) = (library()?, 0);
     let succeeds = |code| (code == 0).then_some(());
     let (mut first, mut second, mut reasons) = (0, 0, 0);
     // SAFETY: each call writes the numbers that it is given places for.

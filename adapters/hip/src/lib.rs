@@ -105,8 +105,6 @@ impl Vendor for Hip {
                 opens: OpenCount::of(library),
                 companion: None,
                 device_waits: DEVICE_WAITS,
-                plain_wait: "hipDeviceSynchronize",
-                kernel_section: ".hip_fatbin",
                 blocking_variable: "HIP_LAUNCH_BLOCKING",
             },
         };

@@ -68,6 +68,7 @@ impl Queue {
             "the default stream belongs to the whole device, not to a sub-device"
         );
         device.start()?;
+        batch::prepare(device.gpu.driver);
         let streams = if options.out_of_order && options.default_stream != DefaultStream::Used {
             Streams::Many(Box::default())
         } else {

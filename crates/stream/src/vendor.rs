@@ -63,13 +63,17 @@ pub struct BatchingFacts {
     /// name, and how many opens it accounts for.
     pub companion: Option<(&'static str, u32)>,
     /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
+    /// All begin with the same two letters, and have at most six parameters, each an integer or a pointer.
     pub device_waits: &'static [&'static str],
-    /// The one of them that needs no earlier call.
-    pub plain_wait: &'static str,
-    /// The section in which the vendor's compiler leaves a library's kernels.
-    pub kernel_section: &'static str,
     /// The driver's variable that makes each launch wait for its kernel.
     pub blocking_variable: &'static str,
+}
+
+impl BatchingFacts {
+    /// Makes a call of Ferrule's own to another of the vendor's libraries, whose use of the driver ends no batching.
+    pub fn excuse<T>(&self, call: impl FnOnce() -> T) -> T {
+        crate::batch::excuse(|| self.opens.excuse(call))
+    }
 }
 
 /// A device attribute that the engine reads.

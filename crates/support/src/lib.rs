@@ -6,6 +6,7 @@ pub mod checker;
 pub mod choice;
 pub mod env;
 pub mod exception;
+pub mod exports;
 pub mod fork;
 pub mod forked_exit;
 pub mod library;

@@ -134,6 +134,12 @@ pub fn is_loaded(soname: &CStr) -> bool {
     !unsafe { libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
 }
 
+/// Whether any code can look this symbol up without opening a library.
+pub fn is_global(symbol: &str) -> bool {
+    // SAFETY: the address is not used.
+    unsafe { Opened::this().get::<*const c_void>(symbol.as_bytes()) }.is_ok()
+}
+
 /// The files of the loaded objects, earliest first. The program's own name is empty.
 pub fn loaded_objects() -> Vec<CString> {
     let mut files = Vec::new();

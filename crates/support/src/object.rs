@@ -2,15 +2,14 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::Range;
-use std::{ptr, slice};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Release;
+use std::{io, ptr, slice};
 
-use libc::{Elf64_Phdr, PF_W, PT_DYNAMIC, PT_LOAD, dl_phdr_info};
+use libc::{Elf64_Phdr, PF_W, PF_X, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, dl_phdr_info};
+use object::elf::{DT_NEEDED, DT_NULL, DT_SONAME, DT_STRSZ, DT_STRTAB};
 
 const WORD: usize = size_of::<usize>();
-
-const DT_NULL: u32 = 0;
-const DT_STRTAB: u32 = 5;
-const DT_STRSZ: u32 = 10;
 
 /// A loaded object. What it lends out is valid only while it stays loaded.
 pub struct LoadedObject {
@@ -22,7 +21,6 @@ pub struct LoadedObject {
 }
 
 /// Gives the first answer of `visit`. No object is unloaded meanwhile.
-#[inline]
 fn visit_objects<T>(mut visit: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
     type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
     unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
@@ -37,12 +35,6 @@ fn visit_objects<T>(mut visit: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option
     // SAFETY: `each` gets the visitor that it expects.
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut is_last).cast()) };
     found
-}
-
-/// How many objects have ever been loaded.
-#[inline]
-pub fn load_count() -> u64 {
-    visit_objects(|info| Some(info.dlpi_adds)).unwrap_or_default()
 }
 
 impl LoadedObject {
@@ -66,6 +58,10 @@ impl LoadedObject {
             visit(object);
             None::<()>
         });
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.file.is_empty()
     }
 
     pub fn segments(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
@@ -102,7 +98,7 @@ impl LoadedObject {
     }
 
     /// The values of the dynamic section's entries with this tag.
-    pub fn dynamic(&self, tag: u32) -> impl Iterator<Item = usize> {
+    fn dynamic(&self, tag: u32) -> impl Iterator<Item = usize> {
         let entries = self.segments(PT_DYNAMIC).flat_map(|segment| self.span(segment).step_by(2 * WORD));
         // SAFETY: the segment is loaded, and is an array of tags and values.
         let entries = entries.map(|entry| unsafe { read::<[usize; 2]>(entry) });
@@ -111,7 +107,7 @@ impl LoadedObject {
     }
 
     /// The address of a table. The linker adds the bias only where the dynamic section is writable.
-    pub fn table(&self, tag: u32) -> Option<usize> {
+    pub(crate) fn table(&self, tag: u32) -> Option<usize> {
         let value = self.dynamic(tag).next()?;
         [value, self.bias.wrapping_add(value)].into_iter().find(|&address| self.holds(address, 1))
     }
@@ -120,6 +116,47 @@ impl LoadedObject {
     pub fn strings(&self) -> &[u8] {
         let strings = || self.bytes(self.table(DT_STRTAB)?, self.dynamic(DT_STRSZ).next()?);
         strings().unwrap_or_default()
+    }
+
+    /// The one of its [`Self::strings`] that begins at this offset.
+    pub(crate) fn string(&self, offset: usize) -> Option<&CStr> {
+        CStr::from_bytes_until_nul(self.strings().get(offset..)?).ok()
+    }
+
+    pub fn soname(&self) -> Option<&CStr> {
+        self.string(self.dynamic(DT_SONAME).next()?)
+    }
+
+    /// The SONAMEs of the libraries that it is linked to.
+    pub fn needed(&self) -> impl Iterator<Item = &CStr> {
+        self.dynamic(DT_NEEDED).filter_map(|offset| self.string(offset))
+    }
+
+    /// Changes a word, even on a page that is read-only.
+    ///
+    /// # Safety
+    /// The address must be aligned, and whoever reads the word must be able to use either value.
+    pub unsafe fn write(&self, address: usize, value: usize) -> io::Result<()> {
+        let flags = self.segment_at(address).ok_or(io::ErrorKind::NotFound)?.p_flags;
+        // SAFETY: the call takes no pointer.
+        let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let page = address / size * size;
+        let is_sealed = self.segments(PT_GNU_RELRO).any(|relro| {
+            let start = self.span(relro).start;
+            (start / size..(start + relro.p_memsz as usize) / size).contains(&(page / size))
+        });
+        let usual = libc::PROT_READ | if flags & PF_X == 0 { 0 } else { libc::PROT_EXEC };
+        let protect = |protection| {
+            let is_writable = flags & PF_W != 0 && !is_sealed;
+            // SAFETY: the page is the object's, and loses no access that it had.
+            let failed =
+                !is_writable && unsafe { libc::mprotect(page as *mut c_void, size, protection) } != 0;
+            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        };
+        protect(usual | libc::PROT_WRITE)?;
+        // SAFETY: the word is aligned and now writable.
+        unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(address)) }.store(value, Release);
+        protect(usual)
     }
 }
 

@@ -1,54 +1,88 @@
 // Programs that wait for their launches with the driver's own call for the whole device. Usage: device_waits CASE
-// The names come from the environment, so that this program has none of them.
+// LIBRARY has the function FUNCTION, which waits. The names come from the environment, so that no search finds them.
 #include "burst.h"
 
-static void wait_with(void *library) {
-  int (*wait)(void) = library ? dlsym(library, getenv("FUNCTION")) : NULL;
-  REQUIRE(wait);
-  for (int round = 0; round < 20; round++) {
-    burst(ordered, BURST + round, NULL);
-    REQUIRE(wait() == 0 && cells[LAST] == expected);
-  }
+typedef int (*wait_t)(void);
+
+static void *open_library(void) {
+  void *library = dlopen(getenv("LIBRARY"), RTLD_LAZY);
+  REQUIRE(library);
+  return library;
 }
 
-// LIBRARY is the driver, or one that is linked to it.
-static void opened_first(void) {
-  void *library = dlopen(getenv("LIBRARY"), RTLD_LAZY);
+// It begins with a wait, for what the caller has launched.
+static void wait_again_and_again(wait_t wait) {
+  for (int round = 0; round < 20; round++) {
+    REQUIRE(wait && wait() == 0 && cells[LAST] == expected);
+    burst(ordered, BURST + round, NULL);
+  }
+  check_cells(ordered);
+}
+
+static void start_a_burst(void) {
   start();
-  wait_with(library);
+  burst(ordered, BURST, NULL);
+}
+
+static void opened_first(void) {
+  const wait_t wait = dlsym(open_library(), getenv("FUNCTION"));
+  start_a_burst();
+  wait_again_and_again(wait);
 }
 
 static void opened_later(void) {
-  start();
-  burst(ordered, BURST, NULL);
-  wait_with(dlopen(getenv("LIBRARY"), RTLD_LAZY));
+  start_a_burst();
+  wait_again_and_again(dlsym(open_library(), getenv("FUNCTION")));
 }
 
-static void only_a_burst(void) {
+static void closed_again(void) {
   start();
+  void *library = open_library();
+  const wait_t wait = dlsym(library, getenv("FUNCTION"));
+  REQUIRE(dlclose(library) == 0);
   burst(ordered, BURST, NULL);
-  check_cells(ordered);
+  wait_again_and_again(wait);
+}
+
+static void found_with_no_open(void) {
+  const wait_t wait = dlsym(RTLD_DEFAULT, getenv("FUNCTION"));
+  start_a_burst();
+  wait_again_and_again(wait);
+}
+
+static void waits_as_it_loads(void) {
+  start_a_burst();
+  open_library();
+  REQUIRE(cells[LAST] == expected);
+}
+
+static void frees_its_own_memory(void) {
+  start_a_burst();
+  void *memory;
+  DRIVER(cuMemAlloc_v2, hipMalloc, &memory, (size_t)64);
+  int (*release)(void *) = dlsym(open_library(), getenv("FUNCTION"));
+  REQUIRE(driver_knows(memory) && release(memory) == 0 && !driver_knows(memory));
+  REQUIRE(cells[LAST] == expected);
 }
 
 // LIBRARY is loaded, and never called.
 static void library_first(void) {
-  REQUIRE(dlopen(getenv("LIBRARY"), RTLD_LAZY));
-  only_a_burst();
+  open_library();
+  start_a_burst();
+  check_cells(ordered);
 }
 
 static void library_later(void) {
   start();
-  REQUIRE(dlopen(getenv("LIBRARY"), RTLD_LAZY));
+  open_library();
   burst(ordered, BURST, NULL);
   check_cells(ordered);
 }
 
-#ifdef NAMED
-const char name_in_the_program[] = NAMED;
-#endif
-
 int main(int argc, char **argv) {
-  static const case_t cases[] = {CASE(opened_first), CASE(opened_later), CASE(only_a_burst),
-                                 CASE(library_first), CASE(library_later)};
+  static const case_t cases[] = {
+      CASE(opened_first),      CASE(opened_later),         CASE(closed_again),  CASE(found_with_no_open),
+      CASE(waits_as_it_loads), CASE(frees_its_own_memory), CASE(library_first), CASE(library_later),
+  };
   return run_case(cases, COUNT(cases), argc, argv);
 }

@@ -2,16 +2,16 @@
 
 use std::process::Command;
 
-use ferrule_tests::{Backend, Part, Program, Run, build, command, conformance, paths, staged};
+use ferrule_tests::{Backend, Program, Run, build, command, conformance, paths};
 use mock_core::Report;
 
 use crate::trace::Trace;
 use crate::{run, run_on};
 
-const ALWAYS: (&str, &str) = ("FERRULE_BATCH", "always");
+pub const ALWAYS: (&str, &str) = ("FERRULE_BATCH", "always");
 
 /// As in `burst.h`.
-const BURST: u64 = 200;
+pub const BURST: u64 = 200;
 
 /// Runs a case in which most launches must reach the driver in graphs.
 #[track_caller]
@@ -32,7 +32,7 @@ fn on_cuda(case: &str) -> Command {
 }
 
 #[track_caller]
-fn assert_unbatched(report: &Report) {
+pub fn assert_unbatched(report: &Report) {
     assert_eq!(report.calls_like("Graph"), 0, "{report}");
 }
 
@@ -213,49 +213,4 @@ fn a_wrong_setting_is_named() {
 fn the_log_says_how_many_launches_were_batched() {
     let run = on_cuda("exit_in_a_burst").envs([ALWAYS, ("UR_LOG_CUDA", "level:info")]).succeeds();
     assert!(run.stderr.contains(&format!("{BURST} launches were batched, ")), "{run}");
-}
-
-#[test]
-fn a_wait_for_the_whole_device_covers_every_launch() {
-    let driver = staged(Part::MockCuda);
-    let linked = build(Program::c("tests/programs/engine/vendor_library.c").shared().flags([&driver]));
-    for (library, function) in [(&driver, "cuCtxSynchronize"), (&linked, "wait_for_the_device")] {
-        let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap()), ("FUNCTION", function)];
-        assert_unbatched(&run_on(Backend::Cuda, "device_waits", "opened_first", &variables));
-        let report = run_on(Backend::Cuda, "device_waits", "opened_later", &variables);
-        assert!(
-            report.calls_like("GraphLaunch") > 0 && report.calls_like("LaunchKernel") > 20 * BURST,
-            "{report}"
-        );
-    }
-}
-
-#[test]
-fn a_program_that_could_look_such_a_wait_up_is_told_apart() {
-    let program = Program::c("tests/programs/engine/device_waits.c").flags(["-DNAMED=\"cuCtxSynchronize\""]);
-    let mut command = command(&[Backend::Cuda], build(program));
-    command.arg("only_a_burst").current_dir(paths::root()).envs([ALWAYS, ("UR_LOG_CUDA", "level:info")]);
-    let run = command.succeeds();
-    assert!(run.stderr.contains("launches are not batched, as the program uses cuCtxSynchronize"), "{run}");
-}
-
-#[test]
-fn a_library_that_opens_the_driver_late_counts_before_its_first_call() {
-    for name in ["static_runtime", "lazy_library"] {
-        let library = build(Program::c(format!("tests/programs/engine/{name}.c")).shared());
-        let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
-        assert_unbatched(&run_on(Backend::Cuda, "device_waits", "library_first", &variables));
-    }
-}
-
-#[test]
-fn nvidias_opencl_does_not_count_as_another_user() {
-    let folder = tempfile::tempdir().unwrap();
-    let library = folder.path().join("libnvidia-opencl.so.1");
-    std::fs::copy(build(Program::c("tests/programs/engine/nvidia_opencl.c").shared()), &library).unwrap();
-    for case in ["library_first", "library_later"] {
-        let variables = [ALWAYS, ("LIBRARY", library.to_str().unwrap())];
-        let report = run_on(Backend::Cuda, "device_waits", case, &variables);
-        assert!(report.calls_like("GraphLaunch") > 0, "{report}");
-    }
 }

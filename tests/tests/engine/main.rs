@@ -2,6 +2,7 @@
 //! programs in `tests/programs/engine` check what else finishes meanwhile.
 
 mod batches;
+mod device_waits;
 #[path = "../trace/mod.rs"]
 mod trace;
 

@@ -57,11 +57,11 @@ static REGISTRY: OnceLock<Registry> = OnceLock::new();
 /// Gives aliases to the libraries that are loaded, and to those that will be. Only the first call counts.
 pub fn register_aliases(devices: Devices) -> io::Result<()> {
     let libsycl = Object::libsycl().ok_or(io::ErrorKind::NotFound)?;
-    let (old_register, old_unregister) =
+    let (register_export, unregister_export) =
         libsycl.export(REGISTER).zip(libsycl.export(UNREGISTER)).ok_or(io::ErrorKind::NotFound)?;
     // SAFETY: libsycl's two functions have this type.
-    let [register, unregister] =
-        [old_register, old_unregister].map(|old| unsafe { mem::transmute::<usize, Registrar>(old) });
+    let [register, unregister] = [&register_export, &unregister_export]
+        .map(|old| unsafe { mem::transmute::<usize, Registrar>(old.address) });
     let registry = REGISTRY.get_or_init(|| Registry {
         needs_alias: (0..devices.count).map(|_| AtomicBool::new(false)).collect(),
         devices,
@@ -72,12 +72,14 @@ pub fn register_aliases(devices: Devices) -> io::Result<()> {
         retired: Mutex::default(),
     });
     let new_unregister = on_unregister as Registrar as usize;
+    // A library that is loaded later binds to libsycl before any that Ferrule could add, and runs its constructors
+    // at once, so nothing but libsycl's own symbol table reaches it.
     // SAFETY: each replacement calls the function that it replaces, and an adapter is never unloaded.
     unsafe {
-        libsycl.redirect_export(UNREGISTER, new_unregister)?;
-        libsycl.redirect_export(REGISTER, on_register as Registrar as usize)?;
+        unregister_export.redirect(new_unregister)?;
+        register_export.redirect(on_register as Registrar as usize)?;
         for object in Object::clients() {
-            object.redirect_import(old_unregister, new_unregister)?;
+            object.redirect_import(unregister_export.address, new_unregister)?;
             registry.adopt(object);
         }
     }

@@ -3,6 +3,7 @@
 //! They are made in the order in which they were added, so the driver sees what it would have seen from that
 //! thread. A call that blocks in the driver therefore holds up no stream that the thread has not used.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::hint::spin_loop;
 use std::sync::atomic::AtomicU64;
@@ -15,6 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::call::{Call, Shape};
 use super::graphs::function_generation;
 use super::issuer::{Extent, Issuer};
+use super::other_users;
 use crate::vendor::RawLaunch;
 
 /// A submitting thread gets no further ahead of the driver than this, so that held calls are made promptly.
@@ -26,6 +28,11 @@ const SPINS: u32 = 500;
 
 /// How many shapes are remembered.
 const MOST_SHAPES: usize = 4096;
+
+thread_local! {
+    /// Whether this thread is making held calls.
+    static IS_ISSUING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Keeps what two threads write at once out of one cache line.
 #[repr(align(128))]
@@ -160,11 +167,31 @@ impl Batch {
     pub(super) fn try_issue(&self, extent: Extent) -> Option<u64> {
         let mut issuer = self.issuer.0.try_lock()?;
         issuer.take(&mut self.inbox.0.lock().calls);
-        Some(issuer.issue(extent, &self.made.0))
+        IS_ISSUING.set(true);
+        let next_run = issuer.issue(extent, &self.made.0);
+        IS_ISSUING.set(false);
+        Some(next_run)
     }
 
     pub(super) fn begin_watch(&self) {
-        self.inbox.0.lock().is_watched = true;
+        // It is asked under the lock, so that no watch begins after `await_last_watch` has found none.
+        let mut inbox = self.inbox.0.lock();
+        inbox.is_watched = !other_users::is_any_known();
+    }
+
+    /// Once another user is known, this waits until the worker has made every call. The calling thread does not make
+    /// them itself, as that would change its current device.
+    pub(super) fn await_last_watch(&self) {
+        // A tool may call the driver from within a held call, and would wait for itself.
+        while !IS_ISSUING.get() && self.has_held_calls() {
+            thread::yield_now();
+        }
+    }
+
+    /// Whether there are any, or could be.
+    fn has_held_calls(&self) -> bool {
+        let inbox = self.inbox.0.lock();
+        inbox.is_watched || self.made() < inbox.end
     }
 
     /// Leaves no call held, and lets none be held from now on.

@@ -15,10 +15,12 @@
 //! | `issuer.rs` | Divides the calls into graphs and single calls. |
 //! | `graphs.rs` | Keeps graphs for reuse. |
 //! | `other_users.rs` | Notices other code that could wait for the whole device. |
+//! | `gates.rs` | Ends batching before a wait by code that has come later. |
 
 mod backlog;
 mod call;
 mod depth;
+mod gates;
 mod graphs;
 mod issuer;
 mod other_users;
@@ -30,5 +32,7 @@ mod worker;
 pub use backlog::{Batch, Ticket};
 pub use call::{Action, Call, HeldLaunch};
 pub use depth::Depth;
+pub use gates::excuse;
 pub use graphs::forget_functions;
 pub use pace::{batch_for_launch, note_wait};
+pub use setting::prepare;

@@ -1,70 +1,86 @@
 //! Notices other code in the process that could wait for the whole device.
 //!
-//! A call such as `cuCtxSynchronize` covers only what the driver has been given, and cannot be made to cover
-//! held launches. So none is held in a process where such a call can be reached in any of these ways:
+//! A call such as `cuCtxSynchronize` covers only what the driver has been given. Code that looks one up later is
+//! given a [gate](super::gates). Nothing can stop code that has the address already, so no launch is held if:
 //!
-//! - A loaded object imports or exports one of them, as a vendor's runtime library does.
-//! - The program itself has the name of one, as it does if it is linked to a static runtime.
-//! - A library can open the driver, and has kernels of its own or the name of the plain wait. Its very first call
-//!   could be that wait, and any other comes long enough after the opening.
-//! - Anybody else has opened the driver with `dlopen`, as profilers and Python modules do.
+//! - a loaded object imports or exports such a function, as a vendor's runtime library does;
+//! - anybody else has opened the driver with `dlopen`, as profilers and Python modules do;
+//! - the driver is linked or preloaded, so that `dlsym` needs no `dlopen`, and an object may have called that.
 
-use std::ffi::OsStr;
-use std::fs::File;
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferrule_kit::log;
-use ferrule_kit::support::library::is_named;
+use ferrule_kit::support::library::{is_global, is_named};
 use ferrule_kit::support::log::Level;
-use ferrule_kit::support::object::{LoadedObject, load_count};
+use ferrule_kit::support::object::LoadedObject;
 use memchr::memmem;
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, SectionHeader};
-use object::{NativeEndian, ReadCache};
 
-use crate::vendor::{BatchingFacts, Driver};
+use super::gates;
+use crate::vendor::BatchingFacts;
 
-/// The [`load_count`], and the driver's count of opens, at which nobody was last found.
-static SEARCHED_LOADS: AtomicU64 = AtomicU64::new(0);
-static SEARCHED_OPENS: AtomicU32 = AtomicU32::new(0);
+/// It stays set, since a library that has been closed again may have left pointers behind.
+static FOUND: OnceLock<()> = OnceLock::new();
 
-/// A library with more bytes of constants is not searched. Such are the compilers that every SYCL process loads,
-/// and reading them would take longer than many bursts.
-const MOST_CONSTANTS: u64 = 4 << 20;
-
-/// What was found. It stays, since a library that has been closed again may have left pointers behind.
-static FOUND: OnceLock<String> = OnceLock::new();
-
+#[inline]
 pub fn is_any_known() -> bool {
     FOUND.get().is_some()
 }
 
-/// Whether nothing has changed since [`look_for`] found none. It is on the path of every held launch.
-#[inline]
-pub fn are_ruled_out(driver: &dyn Driver) -> bool {
-    driver.facts().batching.opens.total() == Some(SEARCHED_OPENS.load(Acquire))
-        && SEARCHED_LOADS.load(Acquire) == load_count()
+/// Ends batching for good.
+pub fn note(reason: impl FnOnce() -> String) {
+    if FOUND.set(()).is_ok() {
+        log(Level::Info, format_args!("launches are not batched, as {}", reason()));
+    }
 }
 
-/// Searches, if anything has changed, and describes what it has found.
-pub fn look_for(driver: &dyn Driver) -> Option<&'static str> {
-    if !is_any_known() && !are_ruled_out(driver) {
-        let (facts, loads) = (&driver.facts().batching, load_count());
-        match harmless_opens(facts).and_then(|opens| device_wait(facts).map_or(Ok(opens), Err)) {
-            Ok(opens) => {
-                SEARCHED_OPENS.store(opens, Release);
-                SEARCHED_LOADS.store(loads, Release);
-            }
-            Err(user) => {
-                log(Level::Info, format_args!("launches are not batched, as {}", FOUND.get_or_init(|| user)))
-            }
-        }
+/// Looks for those that are there, and sees to it that any later one is noticed. It must be called once only.
+pub fn watch_for(facts: &BatchingFacts) {
+    let watch = || {
+        let driver = LoadedObject::find_map(|object| facts.library.is(&object).then_some(object))
+            .ok_or("the dynamic linker does not list the driver")?;
+        // The first search spares the driver a needless change. The second finds one that has come meanwhile.
+        search(facts, &driver)?;
+        gates::install(&driver, |name| wait_at(facts, name.to_bytes()).is_some())?;
+        search(facts, &driver)
+    };
+    if let Err(reason) = watch() {
+        note(|| reason);
     }
-    FOUND.get().map(String::as_str)
+}
+
+/// The error describes the first that is found.
+fn search(facts: &BatchingFacts, driver: &LoadedObject) -> Result<(), String> {
+    let is_linked = |object: &LoadedObject| object.needed().any(|name| Some(name) == driver.soname());
+    let is_visible = facts.device_waits.iter().any(|name| is_global(name))
+        || LoadedObject::find_map(|object| is_linked(&object).then_some(())).is_some();
+    // The loaders and adapters are the runtime itself.
+    let may_look_up = |object: &LoadedObject| {
+        is_visible
+            && !is_named(file_of(object), "libur_")
+            && has_symbol(object, c"dlsym")
+            && (object.is_program()
+                || is_linked(object)
+                || object.constants().any(|bytes| wait_in(facts, bytes).is_some()))
+    };
+    let user = LoadedObject::find_map(|object| {
+        if facts.library.is(&object) || companion_opens(facts, &object).is_some() {
+            return None;
+        }
+        let lookup = || may_look_up(&object).then_some("dlsym, and the driver is linked or preloaded");
+        let file = if object.is_program() { c"the program" } else { &object.file };
+        Some(format!("{} uses {}", file.to_string_lossy(), wait_in(facts, object.strings()).or_else(lookup)?))
+    });
+    user.map_or_else(|| account_for_opens(facts), Err)
+}
+
+fn account_for_opens(facts: &BatchingFacts) -> Result<(), String> {
+    let companion = LoadedObject::find_map(|object| companion_opens(facts, &object));
+    let expected = facts.opens.own() + companion.unwrap_or(0);
+    let total = facts.opens.total().ok_or("the dynamic linker does not tell who has opened the driver")?;
+    if total == expected { Ok(()) } else { Err("other code has opened the driver".into()) }
 }
 
 /// How many opens of the driver an object accounts for, if it is the vendor's companion.
@@ -77,52 +93,16 @@ fn file_of(object: &LoadedObject) -> &Path {
     OsStr::from_bytes(object.file.to_bytes()).as_ref()
 }
 
-/// How often the driver has been opened, if each time is accounted for.
-fn harmless_opens(facts: &BatchingFacts) -> Result<u32, String> {
-    let companion = LoadedObject::find_map(|object| companion_opens(facts, &object));
-    let expected = facts.opens.own() + companion.unwrap_or(0);
-    match facts.opens.total() {
-        Some(total) if total == expected => Ok(total),
-        Some(_) => Err("other code has opened the driver".into()),
-        None => Err("the dynamic linker does not tell who has opened the driver".into()),
-    }
+fn has_symbol(object: &LoadedObject, name: &CStr) -> bool {
+    memmem::find(object.strings(), name.to_bytes_with_nul()).is_some()
 }
 
-fn device_wait(facts: &BatchingFacts) -> Option<String> {
-    // No launch is held until this is over, so it makes one pass, for the letters that all the names begin with.
-    let wait_in = |bytes: &[u8]| {
-        let name_at = |at| facts.device_waits.iter().find(|name| bytes[at..].starts_with(name.as_bytes()));
-        memmem::find_iter(bytes, &facts.plain_wait[..2]).find_map(name_at)
-    };
-    let in_library = LoadedObject::find_map(|object| {
-        let is_vendors = facts.library.is(&object) || companion_opens(facts, &object).is_some();
-        let name = (!is_vendors).then(|| {
-            wait_in(object.strings()).or_else(|| may_open_to_wait(facts, &object).then_some(&"the driver"))
-        })??;
-        let file = if object.file.is_empty() { c"the program" } else { &object.file };
-        Some(format!("{} uses {name}", file.to_string_lossy()))
-    });
-    // The program can be large, and stays loaded, so the dynamic linker need not wait for this search.
-    in_library.or_else(|| {
-        Some(format!("the program uses {}", LoadedObject::find_map(Some)?.constants().find_map(wait_in)?))
-    })
+/// The wait whose name these bytes begin with.
+fn wait_at(facts: &BatchingFacts, bytes: &[u8]) -> Option<&'static str> {
+    facts.device_waits.iter().copied().find(|name| bytes.starts_with(name.as_bytes()))
 }
 
-/// Whether a library that has not opened the driver yet could do so in order to wait.
-fn may_open_to_wait(facts: &BatchingFacts, object: &LoadedObject) -> bool {
-    let search = || {
-        let file = &ReadCache::new(File::open(file_of(object)).ok()?);
-        let sections = FileHeader64::parse(file).ok()?.sections(NativeEndian, file).ok()?;
-        let section = |name: &str| Some(sections.section_by_name(NativeEndian, name.as_bytes())?.1);
-        let names_wait = || {
-            let constants =
-                section(".rodata").filter(|found| found.sh_size(NativeEndian) <= MOST_CONSTANTS)?;
-            memmem::find(constants.data(NativeEndian, file).ok()?, facts.plain_wait.as_bytes())
-        };
-        Some(section(facts.kernel_section).is_some() || names_wait().is_some())
-    };
-    // The loaders and adapters are the runtime itself.
-    !is_named(file_of(object), "libur_")
-        && memmem::find(object.strings(), b"dlopen\0").is_some()
-        && search().unwrap_or(false)
+/// It makes one pass, for the letters that all the names begin with.
+fn wait_in(facts: &BatchingFacts, bytes: &[u8]) -> Option<&'static str> {
+    memmem::find_iter(bytes, &facts.device_waits.first()?[..2]).find_map(|at| wait_at(facts, &bytes[at..]))
 }

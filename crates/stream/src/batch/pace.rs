@@ -101,8 +101,8 @@ impl Pace {
     fn batch(&self, driver: &'static dyn Driver) -> Option<&'static Batch> {
         let worker = self.worker.get();
         if worker.is_watching_for(self.id()) {
-            self.was_held.set(other_users::are_ruled_out(driver));
-            return self.was_held.get().then_some(&worker.batch);
+            self.was_held.set(true);
+            return Some(&worker.batch);
         }
         // A worker needs a core beside that of the thread which it serves.
         static CORES: LazyLock<usize> = LazyLock::new(cores);

@@ -7,6 +7,7 @@ use ferrule_kit::support::checker::is_checked;
 use ferrule_kit::support::env;
 use ferrule_kit::support::log::{Level, quoted, tell_user};
 
+use super::other_users;
 use crate::vendor::Driver;
 
 const VARIABLE: &str = "FERRULE_BATCH";
@@ -22,7 +23,18 @@ pub enum Setting {
 #[inline]
 pub fn setting(driver: &dyn Driver) -> Setting {
     static SETTING: OnceLock<Setting> = OnceLock::new();
-    *SETTING.get_or_init(|| if is_ruled_out(driver) { Setting::Off } else { chosen(driver) })
+    *SETTING.get_or_init(|| {
+        let setting = if is_ruled_out(driver) { Setting::Off } else { chosen(driver) };
+        if setting != Setting::Off {
+            other_users::watch_for(&driver.facts().batching);
+        }
+        setting
+    })
+}
+
+/// Decides the setting now. Before a program has loaded the compilers, there are fewer libraries to search.
+pub fn prepare(driver: &dyn Driver) {
+    setting(driver);
 }
 
 fn is_ruled_out(driver: &dyn Driver) -> bool {

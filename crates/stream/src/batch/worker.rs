@@ -146,11 +146,14 @@ impl Worker {
     }
 
     fn serve(&'static self, driver: &'static dyn Driver) {
+        // A thread's first wait for a lock registers a destructor, which takes the dynamic linker's lock. That must
+        // not happen in a watch, which a library's constructor may be waiting for.
+        parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), Duration::ZERO);
         let (setting, mut rest) = (setting(driver), Duration::ZERO);
         // It has inherited the affinity of the thread that it serves, and cannot watch from that one's only core.
         let has_core = setting == Setting::Always || cores() > 1;
         loop {
-            let may_watch = has_core && !SHUTDOWN.has_begun() && other_users::look_for(driver).is_none();
+            let may_watch = has_core && !must_stop();
             let (began, watch) = (Instant::now(), AssertUnwindSafe(|| self.watch(setting)));
             let outcome = may_watch.then(|| catch_unwind(watch).ok()).flatten().unwrap_or(Outcome::Idle);
             self.state.store(BUSY, Release);
@@ -185,7 +188,7 @@ impl Worker {
         let (first, mut now) = (batch.last_launch(), Instant::now());
         let (mut added, mut last_added, mut last_made) = (first, now, now);
         let (mut next_run, mut made_here, mut last_busy) = (0, 0, now);
-        while now - last_busy < timing.linger && !SHUTDOWN.has_begun() {
+        while now - last_busy < timing.linger && !must_stop() {
             let before = now;
             while now - before < POLL {
                 spin_loop();
@@ -220,6 +223,10 @@ impl Worker {
         }
         if added - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
     }
+}
+
+fn must_stop() -> bool {
+    SHUTDOWN.has_begun() || other_users::is_any_known()
 }
 
 /// How many cores the calling thread may use.
