@@ -2,6 +2,8 @@
 
 use std::iter::empty;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_kit::abi::*;
 use ferrule_kit::backend::{
@@ -27,6 +29,8 @@ pub struct Queue {
     options: QueueOptions,
     streams: Streams,
     late_error: LateError,
+    /// A caller has had the native handle, and so may count on the driver having every launch.
+    is_exported: AtomicBool,
 }
 
 enum Streams {
@@ -74,7 +78,11 @@ impl Queue {
         } else {
             Streams::One(device.take_stream(options)?)
         };
-        Ok(Self { device, options, streams, late_error: LateError::default() })
+        Ok(Self::with(device, options, streams))
+    }
+
+    fn with(device: &'static Device, options: QueueOptions, streams: Streams) -> Self {
+        Self { device, options, streams, late_error: LateError::default(), is_exported: false.into() }
     }
 
     /// # Safety
@@ -96,10 +104,7 @@ impl Queue {
         let options = QueueOptions { default_stream, profiling, ..QueueOptions::default() };
         // SAFETY: the caller vouches for the stream.
         let stream = TrackedStream::shared(unsafe { device.stream(raw, owned && raw.0 != 0) });
-        Ok((
-            Self { device, options, streams: Streams::One(stream), late_error: LateError::default() },
-            options,
-        ))
+        Ok((Self::with(device, options, Streams::One(stream)), options))
     }
 
     fn busy_streams(&self) -> StreamList {
@@ -164,6 +169,7 @@ impl Queue {
     ) -> Result<Option<Event>> {
         // A graph would run on the whole device, and the owner of an imported event may record it again.
         let may_hold = self.device.is_whole()
+            && !self.is_exported.load(Relaxed)
             && matches!(report, Report::Nothing | Report::Completion)
             && after.iter().all(|event| event.place().is_some());
         kernel::prepare(self.device, launch, |raw| {
@@ -253,6 +259,7 @@ impl Queue {
 
 impl kit::Object for Queue {
     fn native(&self) -> Result<usize> {
+        self.is_exported.store(true, Relaxed);
         let many = match &self.streams {
             Streams::One(stream) => return Ok(stream.export()?.0),
             Streams::Many(many) => &mut *many.lock(),

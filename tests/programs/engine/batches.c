@@ -18,8 +18,7 @@ static void with_and_without_events(void) {
 }
 
 // Each launch waits for the one before, whose event is released a little later.
-static void chain_of_events(void) {
-  start();
+static void run_a_chain(void) {
   ur_event_handle_t last, before = NULL;
   step(unordered, NULL, &last);
   for (int i = 0; i < 2 * BURST; i++) {
@@ -31,6 +30,11 @@ static void chain_of_events(void) {
   }
   await(last), await(before);
   check_cells(ordered);
+}
+
+static void chain_of_events(void) {
+  start();
+  run_a_chain();
 }
 
 static void no_further_call(void) {
@@ -147,6 +151,12 @@ static void exported_stream(void) {
   nothing(ordered, NULL);
   burst(ordered, BURST, NULL);
   check_cells(ordered);
+}
+
+static void exported_out_of_order(void) {
+  start();
+  nothing(unordered, NULL);
+  run_a_chain();
 }
 
 static void profiling(void) {
@@ -326,7 +336,7 @@ int main(int argc, char **argv) {
       CASE(fork_in_a_burst),         CASE(exit_in_a_burst), CASE(profiling),       CASE(idle),
       CASE(no_pattern),              CASE(many_queues_in_turn),
       CASE(threads_at_once),         CASE(two_queues_in_turn), CASE(setting_before_each_launch),
-      CASE(far_ahead_of_the_device),
+      CASE(far_ahead_of_the_device), CASE(exported_out_of_order),
   };
   return run_case(cases, COUNT(cases), argc, argv);
 }

@@ -86,7 +86,7 @@ fn a_kernels_fault_shows_at_the_next_wait() {
 
 #[test]
 fn batching_ends_on_a_stream_that_a_caller_may_have_kept() {
-    for case in ["between_native_commands", "exported_stream"] {
+    for case in ["between_native_commands", "exported_stream", "exported_out_of_order"] {
         run("batches", case, &[ALWAYS]).iter().for_each(assert_unbatched);
     }
 }
