@@ -23,7 +23,7 @@ const EVENT_LIFETIME: usize = 6;
 const PATIENT_LENGTH: usize = 16;
 
 /// How many of the calls to make.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     /// At least those up to this position in the batch.
     UpTo(u64),

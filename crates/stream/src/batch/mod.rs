@@ -12,6 +12,7 @@
 //! | `call.rs` | A driver call that has not been made yet. |
 //! | `backlog.rs` | The held calls, between the threads that add them and the one that makes them. |
 //! | `worker.rs` | The thread that watches a backlog. |
+//! | `schedule.rs` | Tells that thread when to make calls. |
 //! | `issuer.rs` | Divides the calls into graphs and single calls. |
 //! | `graphs.rs` | Keeps graphs for reuse. |
 //! | `other_users.rs` | Notices other code that could wait for the whole device. |
@@ -25,6 +26,7 @@ mod graphs;
 mod issuer;
 mod other_users;
 mod pace;
+mod schedule;
 mod setting;
 mod trial;
 mod worker;

@@ -14,8 +14,8 @@ use ferrule_kit::support::shutdown::Shutdown;
 use ferrule_kit::support::sync::Mutex;
 
 use super::backlog::Batch;
-use super::issuer::Extent;
 use super::other_users;
+use super::schedule::Schedule;
 use super::setting::{Setting, setting};
 use crate::vendor::Driver;
 
@@ -38,23 +38,6 @@ const YIELDS: usize = 4;
 const WORTHWHILE_CALLS: u64 = 16;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-
-struct Timing {
-    /// With no new call for this long, the burst is over and every call is made.
-    pause: Duration,
-    /// When calls have waited this long for a run to grow, they are made as they are.
-    deadline: Duration,
-    /// With no new call for this long, the watch ends.
-    linger: Duration,
-}
-
-impl Timing {
-    fn of(setting: Setting) -> Self {
-        let micros = if setting == Setting::Always { [2000, 20_000, 20_000] } else { [4, 30, 300] };
-        let [pause, deadline, linger] = micros.map(Duration::from_micros);
-        Self { pause, deadline, linger }
-    }
-}
 
 /// How a watch has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -176,7 +159,7 @@ impl Worker {
 
     /// Makes calls until they stop coming.
     fn watch(&self, setting: Setting) -> Outcome {
-        let (batch, timing, began) = (&self.batch, Timing::of(setting), Instant::now());
+        let (batch, began) = (&self.batch, Instant::now());
         // A thread that wants this core would take it in the middle of the watch. It is better found out now.
         (0..YIELDS).for_each(|_| thread::yield_now());
         if began.elapsed() > PREEMPTED && setting != Setting::Always {
@@ -186,42 +169,33 @@ impl Worker {
         self.state.store(WATCHING, Release);
 
         let (first, mut now) = (batch.last_launch(), Instant::now());
-        let (mut added, mut last_added, mut last_made) = (first, now, now);
-        let (mut next_run, mut made_here, mut last_busy) = (0, 0, now);
-        while now - last_busy < timing.linger && !must_stop() {
+        let mut schedule = Schedule::new(setting, first, now);
+        while !schedule.is_over(now) && !must_stop() {
             let before = now;
-            while now - before < POLL {
-                spin_loop();
-                now = Instant::now();
-            }
-            if now - before > PREEMPTED.max(timing.linger) {
+            now = spin_until(before + POLL);
+            if now - before > PREEMPTED.max(schedule.linger) {
                 return Outcome::Crowded(now - before);
             }
-            let (previous, made) = (std::mem::replace(&mut added, batch.last_launch()), batch.made());
-            if added != previous {
-                last_added = now;
+            let (added, made) = (batch.last_launch(), batch.made());
+            if let Some(extent) = schedule.look(added, made, now) {
+                let next_run = batch.try_issue(extent).unwrap_or(0);
+                let turn = now..Instant::now();
+                now = turn.end;
+                schedule.note_turn(made..batch.made(), turn, next_run);
             }
-            let is_due = now - last_added >= timing.pause || now - last_made >= timing.deadline;
-            let is_called_for = if made >= added {
-                last_made = now;
-                // The issuer must hear of a pause, or it would let the next launch wait for a run to grow.
-                is_due && next_run > made + 1
-            } else {
-                is_due || added >= next_run || made != made_here
-            };
-            if is_called_for {
-                let extent = if is_due { Extent::UpTo(added) } else { Extent::WholeRuns };
-                next_run = batch.try_issue(extent).unwrap_or(0);
-                // What is left was added after this look began, or is the short end of what came before.
-                made_here = batch.made();
-                last_made = if made_here > made { now } else { last_made };
-                now = Instant::now();
-                // A slow call holds the submitting thread back, so its time is no sign that the burst is over.
-                last_busy = if made_here > made { now } else { last_busy };
-            }
-            last_busy = last_busy.max(last_added);
         }
-        if added - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
+        if batch.last_launch() - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
+    }
+}
+
+/// Gives the time at which it has stopped.
+fn spin_until(time: Instant) -> Instant {
+    loop {
+        spin_loop();
+        let now = Instant::now();
+        if now >= time {
+            return now;
+        }
     }
 }
 
