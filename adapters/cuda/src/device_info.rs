@@ -107,7 +107,7 @@ impl Cuda {
                 let mut address = [0; 32];
                 // SAFETY: the call writes at most 31 bytes, which leaves a NUL.
                 unsafe { self.api.device_pci_address(address.as_mut_ptr(), 31, device) }?;
-                return Ok(self.facts.batching.excuse(|| nvml::info(&address, query)));
+                return Ok(nvml::info(&address, query));
             }
             _ => return Ok(None),
         }))

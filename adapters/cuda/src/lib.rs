@@ -54,8 +54,6 @@ const DEVICE_WAITS: &[&str] = &[
     "cuLibraryUnload",
     "cuProfilerSt",
     "cuGetProcAddress",
-    "cuGetExportTable",
-    "cudaDeviceSynchronize",
 ];
 
 const FILL_MODULE: &CStr = match CStr::from_bytes_with_nul(concat!(include_str!("fill.ptx"), "\0").as_bytes())
@@ -115,7 +113,7 @@ impl Vendor for Cuda {
             UR_RESULT_ERROR_UNSUPPORTED_VERSION,
             "the driver has {name}, and 12.0 is needed. Install NVIDIA's driver 525 or later."
         );
-        let opens = OpenCount::of(library);
+        let mut opens = OpenCount::of(library);
         let before = opens.own();
         // SAFETY: the call takes no pointer.
         if let Err(failure) = opens.excuse(|| unsafe { api.init(0) }) {
@@ -141,6 +139,7 @@ impl Vendor for Cuda {
                 opens,
                 companion,
                 device_waits: DEVICE_WAITS,
+                signs_of_use: &["cuGetExportTable", "cudaDeviceSynchronize"],
                 blocking_variable: "CUDA_LAUNCH_BLOCKING",
             },
         });

@@ -105,6 +105,7 @@ impl Vendor for Hip {
                 opens: OpenCount::of(library),
                 companion: None,
                 device_waits: DEVICE_WAITS,
+                signs_of_use: &[],
                 blocking_variable: "HIP_LAUNCH_BLOCKING",
             },
         };

@@ -86,6 +86,7 @@ impl<V: Vendor> Backend for Engine<V> {
             facts.no_device_advice
         );
 
+        batch::prepare(driver);
         let gpus = (0..count).map(|ordinal| Gpu::new(driver, ordinal)).collect::<Result<_>>()?;
         let devices = GPUS.get_or_init(|| gpus).iter().map(Device::whole).collect::<Result<_>>()?;
         Ok(vec![Platform::new(facts.platform, facts.vendor, &facts.version, devices)])

@@ -29,7 +29,7 @@ pub struct Queue {
     options: QueueOptions,
     streams: Streams,
     late_error: LateError,
-    /// A caller has had the native handle, and so may count on the driver having every launch.
+    /// A caller has had the native handle, so no further launch is held.
     is_exported: AtomicBool,
 }
 
@@ -72,7 +72,6 @@ impl Queue {
             "the default stream belongs to the whole device, not to a sub-device"
         );
         device.start()?;
-        batch::prepare(device.gpu.driver);
         let streams = if options.out_of_order && options.default_stream != DefaultStream::Used {
             Streams::Many(Box::default())
         } else {

@@ -63,17 +63,13 @@ pub struct BatchingFacts {
     /// name, and how many opens it accounts for.
     pub companion: Option<(&'static str, u32)>,
     /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
-    /// All begin with the same two letters, and have at most six parameters, each an integer or a pointer.
+    /// Each has at most six parameters, all integers or pointers.
     pub device_waits: &'static [&'static str],
+    /// The beginnings of other symbols that show a user of the driver. They get no gate, as the vendor's OpenCL and
+    /// management libraries call them too.
+    pub signs_of_use: &'static [&'static str],
     /// The driver's variable that makes each launch wait for its kernel.
     pub blocking_variable: &'static str,
-}
-
-impl BatchingFacts {
-    /// Makes a call of Ferrule's own to another of the vendor's libraries, whose use of the driver ends no batching.
-    pub fn excuse<T>(&self, call: impl FnOnce() -> T) -> T {
-        crate::batch::excuse(|| self.opens.excuse(call))
-    }
 }
 
 /// A device attribute that the engine reads.

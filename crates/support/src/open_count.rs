@@ -9,38 +9,36 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::library::Library;
-use crate::sync::Mutex;
 
 /// In every glibc the count lies within this much of the link map, and the link map is larger.
 const SEARCHED_WORDS: usize = 1024 / size_of::<u32>();
 
 pub struct OpenCount {
     total: Option<&'static AtomicU32>,
-    own: Mutex<u32>,
+    own: u32,
 }
 
 impl OpenCount {
     /// For a library that has been opened once here. It must be called once only.
     pub fn of(library: Library) -> Self {
-        Self { total: find_count(library), own: Mutex::new(2) }
+        Self { total: find_count(library), own: 2 }
     }
 
     /// All the opens so far, if the dynamic linker tells.
-    #[inline]
     pub fn total(&self) -> Option<u32> {
         self.total.map(|word| word.load(Relaxed))
     }
 
-    /// The opens that were made here, or in a call of [`Self::excuse`]. It waits for such a call to end.
+    /// The opens that were made here, or in a call of [`Self::excuse`].
     pub fn own(&self) -> u32 {
-        *self.own.lock()
+        self.own
     }
 
     /// Makes a call whose opens count as our own.
-    pub fn excuse<T>(&self, call: impl FnOnce() -> T) -> T {
-        let (mut own, before) = (self.own.lock(), self.total());
+    pub fn excuse<T>(&mut self, call: impl FnOnce() -> T) -> T {
+        let before = self.total();
         let outcome = call();
-        *own += self.total().zip(before).map_or(0, |(after, before)| after.saturating_sub(before));
+        self.own += self.total().zip(before).map_or(0, |(after, before)| after.saturating_sub(before));
         outcome
     }
 }
@@ -66,7 +64,7 @@ mod tests {
     fn a_second_user_shows_unless_it_is_excused() {
         // SAFETY: the library is part of glibc.
         let open = || unsafe { Library::open(&["libresolv.so.2"]) }.unwrap();
-        let count = OpenCount::of(open());
+        let mut count = OpenCount::of(open());
         count.excuse(open);
         assert_eq!(count.total(), Some(count.own()));
         open();

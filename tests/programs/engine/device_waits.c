@@ -1,8 +1,11 @@
 // Programs that wait for their launches with the driver's own call for the whole device. Usage: device_waits CASE
 // LIBRARY has the function FUNCTION, which waits. The names come from the environment, so that no search finds them.
+// FIRST_LIBRARY is opened before the runtime starts. An empty name stands for all that the program can see.
 #include "burst.h"
 
 typedef int (*wait_t)(void);
+
+static wait_t first_wait;
 
 static void *open_library(void) {
   void *library = dlopen(getenv("LIBRARY"), RTLD_LAZY);
@@ -24,30 +27,28 @@ static void start_a_burst(void) {
   burst(ordered, BURST, NULL);
 }
 
-static void opened_first(void) {
+static void opened_before_a_burst(void) {
   const wait_t wait = dlsym(open_library(), getenv("FUNCTION"));
   start_a_burst();
   wait_again_and_again(wait);
 }
 
-static void opened_later(void) {
+static void opened_after_a_burst(void) {
   start_a_burst();
   wait_again_and_again(dlsym(open_library(), getenv("FUNCTION")));
 }
 
 static void closed_again(void) {
-  start();
   void *library = open_library();
   const wait_t wait = dlsym(library, getenv("FUNCTION"));
   REQUIRE(dlclose(library) == 0);
-  burst(ordered, BURST, NULL);
+  start_a_burst();
   wait_again_and_again(wait);
 }
 
-static void found_with_no_open(void) {
-  const wait_t wait = dlsym(RTLD_DEFAULT, getenv("FUNCTION"));
+static void looked_up_first(void) {
   start_a_burst();
-  wait_again_and_again(wait);
+  wait_again_and_again(first_wait);
 }
 
 static void waits_as_it_loads(void) {
@@ -65,24 +66,23 @@ static void frees_its_own_memory(void) {
   REQUIRE(cells[LAST] == expected);
 }
 
-// LIBRARY is loaded, and never called.
-static void library_first(void) {
-  open_library();
+static void never_waits(void) {
+  if (getenv("LIBRARY"))
+    open_library();
   start_a_burst();
-  check_cells(ordered);
-}
-
-static void library_later(void) {
-  start();
-  open_library();
-  burst(ordered, BURST, NULL);
   check_cells(ordered);
 }
 
 int main(int argc, char **argv) {
   static const case_t cases[] = {
-      CASE(opened_first),      CASE(opened_later),         CASE(closed_again),  CASE(found_with_no_open),
-      CASE(waits_as_it_loads), CASE(frees_its_own_memory), CASE(library_first), CASE(library_later),
+      CASE(opened_before_a_burst), CASE(opened_after_a_burst), CASE(closed_again), CASE(looked_up_first),
+      CASE(waits_as_it_loads),     CASE(frees_its_own_memory), CASE(never_waits),
   };
+  const char *first = getenv("FIRST_LIBRARY");
+  if (first) {
+    void *library = dlopen(*first ? first : NULL, RTLD_LAZY);
+    REQUIRE(library);
+    first_wait = dlsym(library, getenv("FUNCTION"));
+  }
   return run_case(cases, COUNT(cases), argc, argv);
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ferrule_tests::{Backend, Part, Program, build, staged};
+use ferrule_tests::{Backend, Part, Program, Run, build, command, paths, staged};
 use mock_core::Report;
 
 use crate::batches::{ALWAYS, BURST, assert_unbatched};
@@ -12,13 +12,13 @@ fn library(name: &str) -> Program {
     Program::c(format!("tests/programs/engine/{name}.c")).shared()
 }
 
-fn linked_to_the_driver(name: &str) -> Program {
-    library(name).flags([&staged(Part::MockCuda)])
+fn linked_to_the_driver(program: Program) -> Program {
+    program.flags(["-Wl,--no-as-needed"]).flags([&staged(Part::MockCuda)])
 }
 
 /// The driver, and a library that is linked to it, each with its function that waits.
 fn waits() -> [(PathBuf, &'static str); 2] {
-    let linked = build(linked_to_the_driver("vendor_library"));
+    let linked = build(linked_to_the_driver(library("vendor_library")));
     [(staged(Part::MockCuda), "cuCtxSynchronize"), (linked, "wait_for_the_device")]
 }
 
@@ -39,36 +39,57 @@ fn assert_batched_until_the_first_wait(report: &Report) {
 #[test]
 fn nothing_is_held_if_the_wait_was_looked_up_first() {
     for (library, function) in waits() {
-        assert_unbatched(&run(Backend::Cuda, "opened_first", &library, function));
+        let variables = [ALWAYS, ("FIRST_LIBRARY", library.to_str().unwrap()), ("FUNCTION", function)];
+        assert_unbatched(&run_on(Backend::Cuda, "device_waits", "looked_up_first", &variables));
     }
 }
 
 #[test]
 fn nothing_is_held_if_the_wait_could_be_looked_up_with_no_open() {
     let driver = staged(Part::MockCuda);
-    let variables = [ALWAYS, ("LD_PRELOAD", driver.to_str().unwrap()), ("FUNCTION", "cuCtxSynchronize")];
-    assert_unbatched(&run_on(Backend::Cuda, "device_waits", "found_with_no_open", &variables));
+    let variables = [
+        ALWAYS,
+        ("LD_PRELOAD", driver.to_str().unwrap()),
+        ("FIRST_LIBRARY", ""),
+        ("FUNCTION", "cuCtxSynchronize"),
+    ];
+    assert_unbatched(&run_on(Backend::Cuda, "device_waits", "looked_up_first", &variables));
 }
 
 #[test]
-fn nothing_is_held_beside_a_linked_library_that_looks_the_wait_up() {
-    let library = build(linked_to_the_driver("looks_up_as_it_loads"));
-    assert_unbatched(&run(Backend::Cuda, "opened_first", &library, "wait_for_the_device"));
+fn nothing_is_held_if_a_library_could_have_looked_it_up_for_the_program() {
+    // The program is linked to the driver and has the name, or else the library is linked to it.
+    for (name, program_is_linked) in [(r#""cuCtxSynchronize""#, true), (r#"getenv("FUNCTION")"#, false)] {
+        let link_if = |part, is_linked| if is_linked { linked_to_the_driver(part) } else { part };
+        let lookup = build(link_if(library("lookup"), !program_is_linked));
+        let program = Program::c("tests/programs/engine/asks_a_library.c").flags([format!("-DNAME={name}")]);
+        let mut program =
+            command(&[Backend::Cuda], build(link_if(program.flags([&lookup]), program_is_linked)));
+        program.arg("waits").current_dir(paths::root());
+        let variables = [ALWAYS, ("FUNCTION", "cuCtxSynchronize"), ("UR_LOG_CUDA", "level:info")];
+        let run = program.envs(variables).succeeds();
+        assert!(run.stderr.contains("may have looked up the driver's functions"), "{run}");
+    }
 }
 
 #[test]
 fn the_first_wait_of_code_that_is_loaded_after_a_burst_covers_it() {
     for (library, function) in waits() {
-        assert_batched_until_the_first_wait(&run(Backend::Cuda, "opened_later", &library, function));
+        assert_batched_until_the_first_wait(&run(Backend::Cuda, "opened_after_a_burst", &library, function));
     }
-    let report = run(Backend::Hip, "opened_later", &staged(Part::MockHip), "hipDeviceSynchronize");
+    let report = run(Backend::Hip, "opened_after_a_burst", &staged(Part::MockHip), "hipDeviceSynchronize");
     assert_batched_until_the_first_wait(&report);
 }
 
 #[test]
 fn so_does_that_of_a_library_that_opens_the_driver_late() {
     let library = build(library("lazy_library"));
-    assert_batched_until_the_first_wait(&run(Backend::Cuda, "opened_first", &library, "wait_for_the_device"));
+    assert_batched_until_the_first_wait(&run(
+        Backend::Cuda,
+        "opened_before_a_burst",
+        &library,
+        "wait_for_the_device",
+    ));
 }
 
 #[test]
@@ -79,7 +100,7 @@ fn so_does_a_wait_that_is_kept_after_the_driver_is_closed() {
 
 #[test]
 fn so_does_a_wait_in_a_constructor() {
-    let library = build(linked_to_the_driver("vendor_library").flags(["-DWAITS_AS_IT_LOADS"]));
+    let library = build(linked_to_the_driver(library("vendor_library")).flags(["-DWAITS_AS_IT_LOADS"]));
     let report = run(Backend::Cuda, "waits_as_it_loads", &library, "");
     assert!(report.calls_like("GraphLaunch") > 0, "{report}");
 }
@@ -95,8 +116,9 @@ fn nvidias_opencl_does_not_count_as_another_user() {
     let folder = tempfile::tempdir().unwrap();
     let opencl = folder.path().join("libnvidia-opencl.so.1");
     std::fs::copy(build(library("nvidia_opencl")), &opencl).unwrap();
-    for case in ["library_first", "library_later"] {
-        let report = run(Backend::Cuda, case, &opencl, "");
+    for when in ["FIRST_LIBRARY", "LIBRARY"] {
+        let variables = [ALWAYS, (when, opencl.to_str().unwrap()), ("FUNCTION", "cuGetExportTable")];
+        let report = run_on(Backend::Cuda, "device_waits", "never_waits", &variables);
         assert!(report.calls_like("GraphLaunch") > 0, "{report}");
     }
 }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferrule_abi::*;
 use ferrule_releases::client;
@@ -180,21 +182,20 @@ pub fn aliased_code<B: Backend>(device: DeviceRef<B>, binary: &[u8]) -> crate::R
 /// Tells of what will fail on a device that the program has begun to use. For a missing image, libsycl would
 /// only say that it found no such kernel.
 pub fn warn_on_first_use<B: Backend>(device: DeviceRef<B>) {
-    static CHECKED: Once = Once::new();
-    CHECKED.call_once(|| {
-        if !device.translates() || !has_libsycl() {
-            return;
-        }
-        tell_of_onemkl(device);
-        if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_any_kernel(image)) {
-            let (name, backend) = (&device.description().name, B::NAME);
-            let advice = format!("To leave the device out, set {SELECTOR}='!{backend}:*'");
-            crate::log(
-                Level::Warning,
-                format_args!("{name} can run none of this program's kernels: {why}. {advice}"),
-            );
-        }
-    });
+    // No thread waits for the check, which takes the dynamic linker's lock. A library's constructor holds that.
+    static IS_CHECKED: AtomicBool = AtomicBool::new(false);
+    if IS_CHECKED.swap(true, Relaxed) || !device.translates() || !has_libsycl() {
+        return;
+    }
+    tell_of_onemkl(device);
+    if let Some(Err(why)) = images::any_kernel_runs(|image| device.check_any_kernel(image)) {
+        let (name, backend) = (&device.description().name, B::NAME);
+        let advice = format!("To leave the device out, set {SELECTOR}='!{backend}:*'");
+        crate::log(
+            Level::Warning,
+            format_args!("{name} can run none of this program's kernels: {why}. {advice}"),
+        );
+    }
 }
 
 fn tell_of_onemkl<B: Backend>(device: DeviceRef<B>) {

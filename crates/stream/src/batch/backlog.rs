@@ -34,6 +34,22 @@ thread_local! {
     static IS_ISSUING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Sets [`IS_ISSUING`] while it lives.
+struct Issuing;
+
+impl Issuing {
+    fn begin() -> Self {
+        IS_ISSUING.set(true);
+        Self
+    }
+}
+
+impl Drop for Issuing {
+    fn drop(&mut self) {
+        IS_ISSUING.set(false);
+    }
+}
+
 /// Keeps what two threads write at once out of one cache line.
 #[repr(align(128))]
 struct Apart<T>(T);
@@ -167,10 +183,8 @@ impl Batch {
     pub(super) fn try_issue(&self, extent: Extent) -> Option<u64> {
         let mut issuer = self.issuer.0.try_lock()?;
         issuer.take(&mut self.inbox.0.lock().calls);
-        IS_ISSUING.set(true);
-        let next_run = issuer.issue(extent, &self.made.0);
-        IS_ISSUING.set(false);
-        Some(next_run)
+        let _issuing = Issuing::begin();
+        Some(issuer.issue(extent, &self.made.0))
     }
 
     pub(super) fn begin_watch(&self) {

@@ -4,7 +4,6 @@
 //! symbol table is changed in memory to give a gate for each wait. A gate ends batching, lets the held calls be
 //! made, and then calls the driver. Ferrule has looked its own functions up already, and passes no gate.
 
-use std::cell::Cell;
 use std::ffi::CStr;
 use std::panic::catch_unwind;
 use std::sync::OnceLock;
@@ -24,24 +23,12 @@ macro_rules! gates {
     ($($index:literal)*) => { [$(gate::<$index> as Wait),*] };
 }
 
-/// NVIDIA's driver 580 needs 23, and ROCm 6.3 needs 13.
+/// NVIDIA's driver 580 needs 22, and ROCm 6.3 needs 13.
 const GATES: [Wait; 32] =
     gates![0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31];
 
 /// What each gate leads to.
 static WAITS: [OnceLock<(String, Wait)>; GATES.len()] = [const { OnceLock::new() }; _];
-
-thread_local! {
-    static IS_EXCUSED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Makes a call of Ferrule's own to a library that uses the driver, and waits for none of our work.
-pub fn excuse<T>(call: impl FnOnce() -> T) -> T {
-    let before = IS_EXCUSED.replace(true);
-    let outcome = call();
-    IS_EXCUSED.set(before);
-    outcome
-}
 
 /// Puts a gate before each export of the driver that `is_wait`. It must be called once only.
 pub fn install(driver: &LoadedObject, is_wait: impl Fn(&CStr) -> bool) -> Result<(), String> {
@@ -78,7 +65,7 @@ unsafe extern "C" fn gate<const INDEX: usize>(
 fn pass(index: usize) -> Wait {
     let (name, function) = WAITS[index].wait();
     // A forked child has no workers.
-    if !is_forked() && !IS_EXCUSED.get() {
+    if !is_forked() {
         _ = catch_unwind(|| {
             other_users::note(|| format!("other code has called {name}"));
             WORKERS.iter().for_each(|worker| worker.batch.await_last_watch());

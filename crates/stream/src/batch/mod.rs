@@ -34,7 +34,6 @@ mod worker;
 pub use backlog::{Batch, Ticket};
 pub use call::{Action, Call, HeldLaunch};
 pub use depth::Depth;
-pub use gates::excuse;
 pub use graphs::forget_functions;
 pub use pace::{batch_for_launch, note_wait};
 pub use setting::prepare;

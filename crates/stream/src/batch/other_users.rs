@@ -5,9 +5,9 @@
 //!
 //! - a loaded object imports or exports such a function, as a vendor's runtime library does;
 //! - anybody else has opened the driver with `dlopen`, as profilers and Python modules do;
-//! - the driver is linked or preloaded, so that `dlsym` needs no `dlopen`, and an object may have called that.
+//! - the driver is linked or preloaded, so that `dlsym` needs no `dlopen`, and a lookup may have been made.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -43,7 +43,7 @@ pub fn watch_for(facts: &BatchingFacts) {
             .ok_or("the dynamic linker does not list the driver")?;
         // The first search spares the driver a needless change. The second finds one that has come meanwhile.
         search(facts, &driver)?;
-        gates::install(&driver, |name| wait_at(facts, name.to_bytes()).is_some())?;
+        gates::install(&driver, |name| name_at(name.to_bytes(), facts.device_waits).is_some())?;
         search(facts, &driver)
     };
     if let Err(reason) = watch() {
@@ -56,22 +56,24 @@ fn search(facts: &BatchingFacts, driver: &LoadedObject) -> Result<(), String> {
     let is_linked = |object: &LoadedObject| object.needed().any(|name| Some(name) == driver.soname());
     let is_visible = facts.device_waits.iter().any(|name| is_global(name))
         || LoadedObject::find_map(|object| is_linked(&object).then_some(())).is_some();
-    // The loaders and adapters are the runtime itself.
     let may_look_up = |object: &LoadedObject| {
+        let calls_dlsym = || memmem::find(object.strings(), b"dlsym\0").is_some();
+        let has_name = || object.constants().any(|bytes| name_in(bytes, facts.device_waits).is_some());
+        // The loaders and adapters are the runtime itself.
         is_visible
             && !is_named(file_of(object), "libur_")
-            && has_symbol(object, c"dlsym")
-            && (object.is_program()
-                || is_linked(object)
-                || object.constants().any(|bytes| wait_in(facts, bytes).is_some()))
+            && ((object.is_program() || is_linked(object)) && calls_dlsym() || has_name())
     };
     let user = LoadedObject::find_map(|object| {
         if facts.library.is(&object) || companion_opens(facts, &object).is_some() {
             return None;
         }
-        let lookup = || may_look_up(&object).then_some("dlsym, and the driver is linked or preloaded");
-        let file = if object.is_program() { c"the program" } else { &object.file };
-        Some(format!("{} uses {}", file.to_string_lossy(), wait_in(facts, object.strings()).or_else(lookup)?))
+        let file = if object.is_program() { c"the program" } else { &object.file }.to_string_lossy();
+        let lists = [facts.device_waits, facts.signs_of_use];
+        match lists.into_iter().find_map(|names| name_in(object.strings(), names)) {
+            Some(name) => Some(format!("{file} uses {name}")),
+            None => may_look_up(&object).then(|| format!("{file} may have looked up the driver's functions")),
+        }
     });
     user.map_or_else(|| account_for_opens(facts), Err)
 }
@@ -93,16 +95,12 @@ fn file_of(object: &LoadedObject) -> &Path {
     OsStr::from_bytes(object.file.to_bytes()).as_ref()
 }
 
-fn has_symbol(object: &LoadedObject, name: &CStr) -> bool {
-    memmem::find(object.strings(), name.to_bytes_with_nul()).is_some()
+/// The first of `names` that these bytes begin with.
+fn name_at(bytes: &[u8], names: &[&'static str]) -> Option<&'static str> {
+    names.iter().copied().find(|name| bytes.starts_with(name.as_bytes()))
 }
 
-/// The wait whose name these bytes begin with.
-fn wait_at(facts: &BatchingFacts, bytes: &[u8]) -> Option<&'static str> {
-    facts.device_waits.iter().copied().find(|name| bytes.starts_with(name.as_bytes()))
-}
-
-/// It makes one pass, for the letters that all the names begin with.
-fn wait_in(facts: &BatchingFacts, bytes: &[u8]) -> Option<&'static str> {
-    memmem::find_iter(bytes, &facts.device_waits.first()?[..2]).find_map(|at| wait_at(facts, &bytes[at..]))
+/// It makes one pass, for the two letters that all of a vendor's names begin with.
+fn name_in(bytes: &[u8], names: &[&'static str]) -> Option<&'static str> {
+    memmem::find_iter(bytes, &names.first()?[..2]).find_map(|at| name_at(&bytes[at..], names))
 }

@@ -32,7 +32,7 @@ pub fn setting(driver: &dyn Driver) -> Setting {
     })
 }
 
-/// Decides the setting now. Before a program has loaded the compilers, there are fewer libraries to search.
+/// Decides the setting. It must come as soon as the driver is loaded, since others can look its waits up from then on.
 pub fn prepare(driver: &dyn Driver) {
     setting(driver);
 }

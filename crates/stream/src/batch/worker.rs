@@ -17,6 +17,7 @@ use super::backlog::Batch;
 use super::other_users;
 use super::schedule::Schedule;
 use super::setting::{Setting, setting};
+use crate::api::output;
 use crate::vendor::Driver;
 
 /// The most threads whose launches are held at once.
@@ -129,9 +130,7 @@ impl Worker {
     }
 
     fn serve(&'static self, driver: &'static dyn Driver) {
-        // A thread's first wait for a lock registers a destructor, which takes the dynamic linker's lock. That must
-        // not happen in a watch, which a library's constructor may be waiting for.
-        parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), Duration::ZERO);
+        set_up_thread(driver);
         let (setting, mut rest) = (setting(driver), Duration::ZERO);
         // It has inherited the affinity of the thread that it serves, and cannot watch from that one's only core.
         let has_core = setting == Setting::Always || cores() > 1;
@@ -186,6 +185,15 @@ impl Worker {
         }
         if batch.last_launch() - first >= WORTHWHILE_CALLS { Outcome::Paid } else { Outcome::Idle }
     }
+}
+
+/// A thread's first wait for a lock, and its first driver call, may register destructors. That takes the dynamic
+/// linker's lock, so it must not happen in a watch, which a library's constructor could be waiting for at a gate.
+/// NVIDIA's driver 580 does not enter the linker in a held call.
+fn set_up_thread(driver: &dyn Driver) {
+    parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), Duration::ZERO);
+    // SAFETY: the call writes one integer.
+    _ = output(|count| unsafe { driver.api().device_count(count) });
 }
 
 /// Gives the time at which it has stopped.

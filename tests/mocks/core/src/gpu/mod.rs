@@ -23,10 +23,12 @@ mod texel;
 mod vendor;
 mod virtual_memory;
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 pub use error::{Error, Result};
 pub use graph::exchange_capture_mode;
@@ -144,6 +146,7 @@ impl Gpu {
         body: impl FnOnce(&mut Call) -> Result,
     ) -> Result {
         self.check_caller(name)?;
+        set_up_thread();
         let fault = self.ledger.call(name);
         let mut call = self.lock(name);
         Error::NOT_INITIALIZED.unless(call.state.is_some())?;
@@ -232,5 +235,13 @@ impl Deref for Call {
 impl DerefMut for Call {
     fn deref_mut(&mut self) -> &mut State {
         self.state.as_mut().expect("the driver has started")
+    }
+}
+
+/// A thread's first wait for a lock enters the dynamic linker. A driver does so in a thread's first call at most.
+fn set_up_thread() {
+    thread_local!(static IS_SET_UP: Cell<bool> = const { Cell::new(false) });
+    if !IS_SET_UP.replace(true) {
+        Condvar::new().wait_for(&mut Mutex::new(()).lock(), Duration::ZERO);
     }
 }
