@@ -51,10 +51,11 @@ static void looked_up_first(void) {
   wait_again_and_again(first_wait);
 }
 
-static void waits_as_it_loads(void) {
+static void loads_between_bursts(void) {
   start_a_burst();
   open_library();
-  REQUIRE(cells[LAST] == expected);
+  burst(ordered, BURST, NULL);
+  check_cells(ordered);
 }
 
 static void frees_its_own_memory(void) {
@@ -76,7 +77,7 @@ static void never_waits(void) {
 int main(int argc, char **argv) {
   static const case_t cases[] = {
       CASE(opened_before_a_burst), CASE(opened_after_a_burst), CASE(closed_again), CASE(looked_up_first),
-      CASE(waits_as_it_loads),     CASE(frees_its_own_memory), CASE(never_waits),
+      CASE(loads_between_bursts),  CASE(frees_its_own_memory), CASE(never_waits),
   };
   const char *first = getenv("FIRST_LIBRARY");
   if (first) {

@@ -99,16 +99,16 @@ fn so_does_a_wait_that_is_kept_after_the_driver_is_closed() {
 }
 
 #[test]
-fn so_does_a_wait_in_a_constructor() {
-    let library = build(linked_to_the_driver(library("vendor_library")).flags(["-DWAITS_AS_IT_LOADS"]));
-    let report = run(Backend::Cuda, "waits_as_it_loads", &library, "");
+fn so_does_a_free_and_it_gets_its_argument() {
+    let report = run(Backend::Cuda, "frees_its_own_memory", &staged(Part::MockCuda), "cuMemFree_v2");
     assert!(report.calls_like("GraphLaunch") > 0, "{report}");
 }
 
 #[test]
-fn so_does_a_free_and_it_gets_its_argument() {
-    let report = run(Backend::Cuda, "frees_its_own_memory", &staged(Part::MockCuda), "cuMemFree_v2");
-    assert!(report.calls_like("GraphLaunch") > 0, "{report}");
+fn a_librarys_constructor_can_end_batching() {
+    let library = build(linked_to_the_driver(library("eager_library")));
+    let report = run(Backend::Cuda, "loads_between_bursts", &library, "");
+    assert!(report.calls_like("GraphLaunch") > 0 && report.calls_like("LaunchKernel") > BURST, "{report}");
 }
 
 #[test]

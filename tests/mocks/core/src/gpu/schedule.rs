@@ -248,6 +248,7 @@ impl Call {
 impl Gpu {
     fn serve(&'static self) {
         DEVICE_THREAD.set(true);
+        super::set_up_thread();
         let mut call = self.lock("queued work");
         call.schedule.idle -= 1;
         loop {
