@@ -173,9 +173,8 @@ impl Queue {
             && after.iter().all(|event| event.place().is_some());
         kernel::prepare(self.device, launch, |raw| {
             let is_plain = may_hold && !raw.cooperative && raw.cluster.is_none();
-            let Some(sizes) =
-                kernel::parameter_sizes(launch.kernel, raw).filter(|_| is_plain && batch.has_accepted(raw))
-            else {
+            let sizes = kernel::parameter_sizes(launch.kernel, raw).filter(|_| is_plain);
+            let Some((sizes, values)) = sizes.and_then(|sizes| Some((sizes, batch.admit(raw)?))) else {
                 // SAFETY: a prepared launch has all its parameters.
                 let event = self.submit_work(Purpose::Kernels, after, report, |stream| unsafe {
                     issue_launch(stream, raw)
@@ -184,7 +183,7 @@ impl Queue {
                 return Ok(event);
             };
             // SAFETY: the same holds here, and these are the parameters' sizes.
-            let (held, after) = (unsafe { HeldLaunch::copy(raw, sizes) }, after.iter().copied());
+            let (held, after) = (unsafe { HeldLaunch::copy(raw, sizes, values) }, after.iter().copied());
             self.route(Purpose::Kernels, after.clone(), |stream, barrier| {
                 stream.submit_held(after.chain(barrier), report, (batch, &self.late_error), held)
             })

@@ -17,7 +17,7 @@ use crate::backend::{Backend, Command, Order};
 pub struct Submission<'a, B: Backend> {
     pub tracked: &'a Arc<TrackedQueue<B>>,
     /// The events of the caller's wait list, until a command has waited for them.
-    pub(super) borrowed: SmallVec<[&'a B::Event; 4]>,
+    pub(super) borrowed: SmallVec<[&'a B::Event; 16]>,
     /// What else the next command waits for.
     pub(super) after: Vec<Arc<B::Event>>,
     /// The first step, if it has timestamps.

@@ -13,7 +13,7 @@ use std::thread;
 use ferrule_kit::support::sync::{Mutex, rank};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::call::{Call, Shape};
+use super::call::{Call, Shape, Values};
 use super::graphs::function_generation;
 use super::issuer::{Extent, Issuer};
 use super::other_users;
@@ -67,6 +67,8 @@ pub struct Batch {
 
 struct Inbox {
     calls: VecDeque<Call>,
+    /// For the next launches. There are about as many as were ever held at once.
+    spare: Vec<Values>,
     /// How many calls have ever been added.
     end: u64,
     /// The worker will see a call that is added now.
@@ -122,6 +124,7 @@ impl Batch {
         Self {
             inbox: Apart(Mutex::new(Inbox {
                 calls: VecDeque::new(),
+                spare: Vec::new(),
                 end: 0,
                 is_watched: false,
                 accepted,
@@ -133,12 +136,14 @@ impl Batch {
         }
     }
 
-    /// Whether the driver has taken such a launch before. Only then can one be held, since a launch that it
-    /// refuses must fail in its own call.
+    /// Gives room for a launch's parameters, if the driver has taken such a launch before. Only then can one be
+    /// held, since a launch that it refuses must fail in its own call.
     #[inline]
-    pub fn has_accepted(&self, launch: &RawLaunch) -> bool {
-        let inbox = self.inbox.0.lock();
-        inbox.generation == function_generation() && inbox.accepted.contains(&Shape::of(launch))
+    pub fn admit(&self, launch: &RawLaunch) -> Option<Values> {
+        let mut inbox = self.inbox.0.lock();
+        let is_known =
+            inbox.generation == function_generation() && inbox.accepted.contains(&Shape::of(launch));
+        is_known.then(|| inbox.spare.pop().unwrap_or_default())
     }
 
     pub fn note_accepted(&self, launch: &RawLaunch) {
@@ -182,7 +187,10 @@ impl Batch {
     /// before there can be another whole run.
     pub(super) fn try_issue(&self, extent: Extent) -> Option<u64> {
         let mut issuer = self.issuer.0.try_lock()?;
-        issuer.take(&mut self.inbox.0.lock().calls);
+        let mut inbox = self.inbox.0.lock();
+        issuer.take(&mut inbox.calls);
+        inbox.spare.append(&mut issuer.spent);
+        drop(inbox);
         let _issuing = Issuing::begin();
         Some(issuer.issue(extent, &self.made.0))
     }
@@ -217,7 +225,9 @@ impl Batch {
         last.flush();
     }
 
-    pub(super) fn release_graphs(&self) {
-        self.issuer.0.try_lock().iter_mut().for_each(|issuer| issuer.release_graphs());
+    /// Frees what is kept for the next burst.
+    pub(super) fn release(&self) {
+        self.inbox.0.lock().spare = Vec::new();
+        self.issuer.0.try_lock().iter_mut().for_each(|issuer| issuer.release());
     }
 }

@@ -20,7 +20,6 @@ pub struct Call {
     pub action: Action,
 }
 
-#[allow(clippy::large_enum_variant, reason = "most calls are launches, which must not allocate")]
 pub enum Action {
     Launch(HeldLaunch),
     /// Makes the stream wait for an event, which is recorded by then.
@@ -41,6 +40,10 @@ impl Call {
 
     pub fn as_launch(&self) -> Option<&HeldLaunch> {
         if let Action::Launch(launch) = &self.action { Some(launch) } else { None }
+    }
+
+    pub fn into_values(self) -> Option<Values> {
+        if let Action::Launch(launch) = self.action { Some(launch.values) } else { None }
     }
 
     /// Makes the call. After a failure it waits for the device if that makes up for it, and otherwise notes it.
@@ -96,7 +99,9 @@ impl Shape {
     }
 }
 
-type Values = SmallVec<[u64; 24]>;
+/// The room for a launch's parameters. A batch hands it back for reuse, since memory that one thread allocates and
+/// another frees slows all of the first one's allocations, libsycl's too.
+pub type Values = Vec<u64>;
 
 /// A plain launch that owns its parameters.
 pub struct HeldLaunch {
@@ -110,9 +115,13 @@ impl HeldLaunch {
     /// # Safety
     /// The launch must have one parameter for each of `sizes`, with a value of at least that many bytes.
     #[inline]
-    pub unsafe fn copy(launch: &RawLaunch, sizes: impl Iterator<Item = usize> + Clone) -> Self {
+    pub unsafe fn copy(
+        launch: &RawLaunch,
+        sizes: impl Iterator<Item = usize> + Clone,
+        mut values: Values,
+    ) -> Self {
         let words_for = |size: usize| size.div_ceil(size_of::<u64>());
-        let mut values = Values::from_elem(0, sizes.clone().map(|size| 1 + words_for(size)).sum());
+        values.resize(sizes.clone().map(|size| 1 + words_for(size)).sum(), 0);
         let mut rest = values.as_mut_slice();
         for (index, size) in sizes.enumerate() {
             let own;

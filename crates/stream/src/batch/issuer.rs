@@ -13,7 +13,7 @@ use ferrule_kit::log;
 use ferrule_kit::support::log::Level;
 use smallvec::SmallVec;
 
-use super::call::{Action, Call};
+use super::call::{Action, Call, Values};
 use super::graphs::{GraphCache, LONGEST_GRAPH};
 
 /// A program that chains launches releases each event within this many further calls.
@@ -33,6 +33,8 @@ pub enum Extent {
 
 pub struct Issuer {
     calls: VecDeque<Call>,
+    /// From the launches that have been made, until they go back to the inbox.
+    pub spent: Vec<Values>,
     graphs: GraphCache,
     /// The launches since the backlog last had to be emptied. Runs start short, to give the GPU work early.
     burst: usize,
@@ -52,6 +54,7 @@ impl Issuer {
     pub const fn new() -> Self {
         Self {
             calls: VecDeque::new(),
+            spent: Vec::new(),
             graphs: GraphCache::new(),
             burst: 0,
             launches_held: 0,
@@ -78,7 +81,7 @@ impl Issuer {
             self.make(count);
             self.burst += launches;
             self.launches_held += launches;
-            self.calls.drain(..count);
+            self.spent.extend(self.calls.drain(..count).filter_map(Call::into_values));
             made.fetch_add(count as u64, Release);
         }
         if matches!(extent, Extent::UpTo(_)) && self.calls.is_empty() {
@@ -128,8 +131,8 @@ impl Issuer {
         calls.filter(|call| !call.is_needless()).for_each(Call::make);
     }
 
-    pub fn release_graphs(&mut self) {
-        self.graphs = GraphCache::new();
+    pub fn release(&mut self) {
+        (self.graphs, self.spent) = (GraphCache::new(), Vec::new());
         let (held, in_graphs) = (take(&mut self.launches_held), take(&mut self.launches_in_graphs));
         if held > 0 {
             log(Level::Info, format_args!("{held} launches were batched, {in_graphs} of them in graphs"));

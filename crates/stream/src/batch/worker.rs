@@ -148,7 +148,7 @@ impl Worker {
             self.state.store(ASLEEP, Release);
             sleep(LONGEST_SLEEP, || self.state.load(Acquire) == BUSY);
             if self.state.load(Acquire) == ASLEEP || SHUTDOWN.has_begun() {
-                self.batch.release_graphs();
+                self.batch.release();
                 if self.state.compare_exchange(ASLEEP, GONE, SeqCst, SeqCst).is_ok() {
                     return;
                 }
