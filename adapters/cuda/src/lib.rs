@@ -56,6 +56,9 @@ const DEVICE_WAITS: &[&str] = &[
     "cuGetProcAddress",
 ];
 
+/// NVIDIA's OpenCL and NVML call the first, so it can have no gate. A profiler must see each launch in its own thread.
+const SIGNS_OF_USE: &[&str] = &["cuGetExportTable", "cudaDeviceSynchronize", "cuptiSubscribe"];
+
 const FILL_MODULE: &CStr = match CStr::from_bytes_with_nul(concat!(include_str!("fill.ptx"), "\0").as_bytes())
 {
     Ok(module) => module,
@@ -139,7 +142,7 @@ impl Vendor for Cuda {
                 opens,
                 companion,
                 device_waits: DEVICE_WAITS,
-                signs_of_use: &["cuGetExportTable", "cudaDeviceSynchronize"],
+                signs_of_use: SIGNS_OF_USE,
                 blocking_variable: "CUDA_LAUNCH_BLOCKING",
             },
         });

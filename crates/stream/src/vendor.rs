@@ -65,8 +65,7 @@ pub struct BatchingFacts {
     /// The beginnings of the names of the functions that wait for the whole device, or that look others up.
     /// Each has at most six parameters, all integers or pointers.
     pub device_waits: &'static [&'static str],
-    /// The beginnings of other symbols that show a user of the driver. They get no gate, as the vendor's OpenCL and
-    /// management libraries call them too.
+    /// The beginnings of other symbols that show a user of the driver. They get no gate.
     pub signs_of_use: &'static [&'static str],
     /// The driver's variable that makes each launch wait for its kernel.
     pub blocking_variable: &'static str,

@@ -67,7 +67,7 @@ fn pass(index: usize) -> Wait {
     // A forked child has no workers.
     if !is_forked() {
         _ = catch_unwind(|| {
-            other_users::note(|| format!("other code has called {name}"));
+            other_users::note(format_args!("no further launch is batched, as other code has called {name}"));
             WORKERS.iter().for_each(|worker| worker.batch.await_last_watch());
         });
     }

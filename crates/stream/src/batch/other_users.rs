@@ -8,6 +8,7 @@
 //! - the driver is linked or preloaded, so that `dlsym` needs no `dlopen`, and a lookup may have been made.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -30,9 +31,9 @@ pub fn is_any_known() -> bool {
 }
 
 /// Ends batching for good.
-pub fn note(reason: impl FnOnce() -> String) {
+pub fn note(message: fmt::Arguments) {
     if FOUND.set(()).is_ok() {
-        log(Level::Info, format_args!("launches are not batched, as {}", reason()));
+        log(Level::Info, message);
     }
 }
 
@@ -47,35 +48,48 @@ pub fn watch_for(facts: &BatchingFacts) {
         search(facts, &driver)
     };
     if let Err(reason) = watch() {
-        note(|| reason);
+        note(format_args!("launches are not batched, as {reason}"));
     }
 }
 
 /// The error describes the first that is found.
 fn search(facts: &BatchingFacts, driver: &LoadedObject) -> Result<(), String> {
+    refuse_any(facts, |object| {
+        let mut lists = [facts.device_waits, facts.signs_of_use].into_iter();
+        lists.find_map(|names| name_in(object.strings(), names)).map(|name| format!("uses {name}"))
+    })?;
+    account_for_opens(facts)?;
+    rule_out_lookups(facts, driver)
+}
+
+/// Fails with what `finding` says of an object that is not the vendor's own.
+fn refuse_any(
+    facts: &BatchingFacts,
+    finding: impl Fn(&LoadedObject) -> Option<String>,
+) -> Result<(), String> {
+    let found = LoadedObject::find_map(|object| {
+        let is_vendors = facts.library.is(&object) || companion_opens(facts, &object).is_some();
+        let finding = (!is_vendors).then(|| finding(&object))??;
+        let file = if object.is_program() { c"the program" } else { &object.file };
+        Some(format!("{} {finding}", file.to_string_lossy()))
+    });
+    found.map_or(Ok(()), Err)
+}
+
+fn rule_out_lookups(facts: &BatchingFacts, driver: &LoadedObject) -> Result<(), String> {
     let is_linked = |object: &LoadedObject| object.needed().any(|name| Some(name) == driver.soname());
     let is_visible = facts.device_waits.iter().any(|name| is_global(name))
         || LoadedObject::find_map(|object| is_linked(&object).then_some(())).is_some();
-    let may_look_up = |object: &LoadedObject| {
-        let calls_dlsym = || memmem::find(object.strings(), b"dlsym\0").is_some();
-        let has_name = || object.constants().any(|bytes| name_in(bytes, facts.device_waits).is_some());
+    refuse_any(facts, |object| {
         // The loaders and adapters are the runtime itself.
-        is_visible
-            && !is_named(file_of(object), "libur_")
-            && ((object.is_program() || is_linked(object)) && calls_dlsym() || has_name())
-    };
-    let user = LoadedObject::find_map(|object| {
-        if facts.library.is(&object) || companion_opens(facts, &object).is_some() {
+        if !is_visible || is_named(file_of(object), "libur_") {
             return None;
         }
-        let file = if object.is_program() { c"the program" } else { &object.file }.to_string_lossy();
-        let lists = [facts.device_waits, facts.signs_of_use];
-        match lists.into_iter().find_map(|names| name_in(object.strings(), names)) {
-            Some(name) => Some(format!("{file} uses {name}")),
-            None => may_look_up(&object).then(|| format!("{file} may have looked up the driver's functions")),
-        }
-    });
-    user.map_or_else(|| account_for_opens(facts), Err)
+        let calls_dlsym = memmem::find(object.strings(), b"dlsym\0").is_some();
+        let has_name = || object.constants().any(|bytes| name_in(bytes, facts.device_waits).is_some());
+        let may_have = (calls_dlsym && (object.is_program() || is_linked(object))) || has_name();
+        may_have.then(|| "may have looked up the driver's functions".into())
+    })
 }
 
 fn account_for_opens(facts: &BatchingFacts) -> Result<(), String> {
