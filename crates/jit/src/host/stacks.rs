@@ -5,8 +5,9 @@
 
 use std::cell::Cell;
 use std::io;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
 
+use corosensei::stack::valgrind::ValgrindStackRegistration;
 use corosensei::stack::{Stack, StackPointer};
 
 /// For the C library's `printf` and maths, and for a signal handler.
@@ -65,7 +66,10 @@ impl Stacks {
         let pointer = |index: usize| {
             StackPointer::new(self.start + index * self.stride).expect("a mapping is not at 0")
         };
-        FibreStack { limit: pointer(index), base: pointer(index + 1) }
+        let (limit, base) = (pointer(index), pointer(index + 1));
+        let _registration =
+            ValgrindStackRegistration::new(with_exposed_provenance_mut(limit.get()), self.stride);
+        FibreStack { base, limit, _registration }
     }
 }
 
@@ -79,6 +83,8 @@ impl Drop for Stacks {
 pub struct FibreStack {
     base: StackPointer,
     limit: StackPointer,
+    /// Without it valgrind takes a switch to a nearby stack for a return, and all that lies between for dead.
+    _registration: ValgrindStackRegistration,
 }
 
 // SAFETY: the range is mapped, aligned to 64 bytes, and larger than anything that runs on it can use.
