@@ -8,6 +8,9 @@ use std::time::Duration;
 /// The launches in a turn of the slower way.
 const SHORT_TURN: u32 = 64;
 
+/// A long turn is judged by this many of its last launches, since the program may have moved on to another loop.
+const WINDOW: u32 = 4 * SHORT_TURN;
+
 /// Each win makes the faster way's turn four times as long, up to this many times.
 const GREATEST_LEAD: i32 = 3;
 
@@ -20,9 +23,10 @@ pub struct Trial {
     pub holds: bool,
     /// How many turns in a row holding has won, or if it is negative, lost.
     lead: i32,
+    /// The launches of the turn, and the time of those in its current window.
     launches: u32,
     elapsed: Duration,
-    /// The mean gap between the launches of the previous turn.
+    /// The mean gap in the last window of the previous turn.
     rival: Option<Duration>,
 }
 
@@ -45,7 +49,8 @@ impl Trial {
 
     #[cold]
     fn judge(&mut self) {
-        let gap = self.elapsed / self.launches;
+        let in_window = (self.launches - 1) % WINDOW + 1;
+        let gap = self.elapsed / in_window;
         let own_lead = if self.holds { self.lead } else { -self.lead };
         if self.holds && gap < UNBEATABLE_GAP {
             *self = Self::new();
@@ -56,8 +61,17 @@ impl Trial {
                 Some(false) => (self.lead - 1).clamp(-GREATEST_LEAD, -1),
                 None => self.lead,
             };
-            *self = Self { holds: !self.holds, lead, rival: Some(gap), ..Self::new() };
+            self.end_turn(lead, gap);
+        } else if in_window == WINDOW && self.rival.is_some_and(|rival| rival < gap) {
+            // The rival's time may be from another loop, so this is no defeat yet.
+            self.end_turn(self.lead, gap);
+        } else if in_window == WINDOW {
+            self.elapsed = Duration::ZERO;
         }
+    }
+
+    fn end_turn(&mut self, lead: i32, gap: Duration) {
+        *self = Self { holds: !self.holds, lead, rival: Some(gap), ..Self::new() };
     }
 }
 
@@ -65,14 +79,19 @@ impl Trial {
 mod tests {
     use super::*;
 
-    /// The percentage of 20,000 launches that is held, if each way takes these microseconds.
-    fn share_held(trial: &mut Trial, held: u64, direct: u64) -> usize {
+    /// How many of `launches` are held, if each way takes these microseconds.
+    fn count_held(trial: &mut Trial, launches: usize, held: u64, direct: u64) -> usize {
         let launch = |_: &_| {
             let holds = trial.holds;
             trial.note(holds, Duration::from_micros(if holds { held } else { direct }));
             holds
         };
-        (0..20_000).filter(launch).count() / 200
+        (0..launches).filter(launch).count()
+    }
+
+    /// The same as a percentage, for a long loop.
+    fn share_held(trial: &mut Trial, held: u64, direct: u64) -> usize {
+        count_held(trial, 20_000, held, direct) / 200
     }
 
     #[test]
@@ -80,6 +99,15 @@ mod tests {
         assert_eq!(share_held(&mut Trial::new(), 2, 6), 100);
         assert!(share_held(&mut Trial::new(), 9, 12) >= 97);
         assert!(share_held(&mut Trial::new(), 12, 9) <= 3);
+    }
+
+    #[test]
+    fn a_long_turn_ends_soon_after_it_has_become_the_slower_way() {
+        for earlier_launches in (5000..10_000).step_by(100) {
+            let mut trial = Trial::new();
+            count_held(&mut trial, earlier_launches, 5, 8);
+            assert!(count_held(&mut trial, 5000, 10, 8) <= 1000);
+        }
     }
 
     #[test]
