@@ -292,6 +292,9 @@ impl Drop for CommandStream {
             Some(idle) => idle.map(drop),
             None => self.tail()?.map_or(Ok(()), |tail| tail.wait()),
         });
+        // Intel's driver writes to an event's list when the event is first found complete, reset or destroyed,
+        // even if the list is gone by then.
+        self.pending.iter().for_each(|(signal, _)| _ = retry(|| signal.query().map(drop)));
         if let (Ok(()), Some(key), Some(Target::Immediate(list))) = (drained, self.key, self.target.take()) {
             let mut idle = self.context.idle_lists.lock();
             if idle.len() < MAX_IDLE_LISTS {

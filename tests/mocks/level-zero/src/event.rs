@@ -24,6 +24,9 @@ pub struct Event {
     pub is_counter_based: bool,
     /// The list that will signal it, and that command's number there.
     pub source: Option<(ze_command_list_handle_t, u64)>,
+    /// The immediate list that was told to signal it, until the host has seen it complete or has reset it. Intel's
+    /// driver then writes to that list, even if it has been destroyed.
+    pub remembered_list: Option<ze_command_list_handle_t>,
     pub times: ze_kernel_timestamp_data_t,
 }
 
@@ -77,6 +80,7 @@ impl Driver {
             signalled: false,
             is_counter_based: false,
             source: None,
+            remembered_list: None,
             times: Default::default(),
         };
         *out = self.create(|driver| &mut driver.events, pool, event);
@@ -108,12 +112,14 @@ impl Driver {
     pub fn zeEventHostReset(&mut self, event: ze_event_handle_t) -> CallResult {
         self.require_unused(event.0..event.0 + 1)?;
         let event = self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?;
-        (event.signalled, event.source) = (false, None);
+        (event.signalled, event.source, event.remembered_list) = (false, None, None);
         Ok(())
     }
 
     pub fn zeEventHostSynchronize(&mut self, event: ze_event_handle_t, timeout: u64) -> CallResult {
-        if self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?.is_complete() {
+        let state = self.event_with(event, ZE_EVENT_POOL_FLAG_HOST_VISIBLE)?;
+        if state.is_complete() {
+            state.remembered_list = None;
             return Ok(());
         }
         if timeout > 0 {

@@ -140,6 +140,9 @@ impl Driver {
         if list.kind == Kind::Open {
             list.recorded.push(Arc::new(command));
         } else {
+            if let Some(event) = command.signal {
+                self.events.get_mut(event)?.remembered_list = Some(handle);
+            }
             self.enqueue(handle, Arc::new(command));
         }
         Ok(())
@@ -202,6 +205,10 @@ impl Driver {
     }
 
     pub fn zeCommandListDestroy(&mut self, list: ze_command_list_handle_t) -> CallResult {
+        let is_remembered =
+            self.events.objects.values().any(|(_, event)| event.remembered_list == Some(list));
+        let code = ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE;
+        require!(self.lost || !is_remembered, code, "the host has not seen one of its events complete");
         let idle = self.lists.get(list)?.pending.is_empty() || self.lost;
         require!(idle, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "it has unfinished work");
         self.destroy(|driver| &mut driver.lists, list).map(drop)
