@@ -34,11 +34,11 @@ impl OpenCount {
         self.own
     }
 
-    /// Makes a call whose opens count as our own.
+    /// Makes a call in which the library may open itself once. Any further open meanwhile is another thread's.
     pub fn excuse<T>(&mut self, call: impl FnOnce() -> T) -> T {
         let before = self.total();
         let outcome = call();
-        self.own += self.total().zip(before).map_or(0, |(after, before)| after.saturating_sub(before));
+        self.own += u32::from(self.total() > before);
         outcome
     }
 }
@@ -69,5 +69,7 @@ mod tests {
         assert_eq!(count.total(), Some(count.own()));
         open();
         assert_eq!(count.total(), Some(count.own() + 1));
+        count.excuse(|| [open(), open()]);
+        assert_eq!(count.total(), Some(count.own() + 2));
     }
 }
