@@ -73,6 +73,13 @@ fn nothing_is_held_if_a_library_could_have_looked_it_up_for_the_program() {
 }
 
 #[test]
+fn nothing_is_held_beside_a_profiler() {
+    let profiler = build(library("lookup").flags(["-Dlook_up=cuptiSubscribe"]));
+    let variables = [ALWAYS, ("LD_PRELOAD", profiler.to_str().unwrap())];
+    assert_unbatched(&run_on(Backend::Cuda, "device_waits", "never_waits", &variables));
+}
+
+#[test]
 fn the_first_wait_of_code_that_is_loaded_after_a_burst_covers_it() {
     for (library, function) in waits() {
         assert_batched_until_the_first_wait(&run(Backend::Cuda, "opened_after_a_burst", &library, function));

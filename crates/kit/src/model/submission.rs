@@ -16,7 +16,7 @@ use crate::backend::{Backend, Command, Order};
 
 pub struct Submission<'a, B: Backend> {
     pub tracked: &'a Arc<TrackedQueue<B>>,
-    /// The events of the caller's wait list, until a command has waited for them.
+    /// The events of the caller's wait list, until a command has waited for them. A kernel with buffers has many.
     pub(super) borrowed: SmallVec<[&'a B::Event; 16]>,
     /// What else the next command waits for.
     pub(super) after: Vec<Arc<B::Event>>,

@@ -32,7 +32,7 @@ pub fn setting(driver: &dyn Driver) -> Setting {
     })
 }
 
-/// Decides the setting. It must come as soon as the driver is loaded, since others can look its waits up from then on.
+/// Decides the setting. It must come as soon as the driver has started, so that lookups get gates from then on.
 pub fn prepare(driver: &dyn Driver) {
     setting(driver);
 }
