@@ -6,7 +6,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
 
-use crate::library::loaded_objects;
+use crate::library::{is_global, loaded_objects};
 
 pub fn is_checked() -> bool {
     static IS_CHECKED: LazyLock<bool> =
@@ -21,8 +21,7 @@ fn has_compute_sanitizer() -> bool {
 
 /// AMD's checker for GPU code is this one too.
 fn has_address_sanitizer() -> bool {
-    // SAFETY: the call only looks a name up.
-    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }.is_null()
+    is_global("__asan_init")
 }
 
 fn has_memcheck() -> bool {

@@ -9,7 +9,7 @@ use object::NativeEndian;
 use object::elf::{DT_GNU_HASH, DT_SYMTAB, FileHeader64, SHN_UNDEF};
 use object::read::elf::GnuHashTable;
 
-use crate::object::{LoadedObject, read};
+use crate::object::{LoadedObject, read, string_at};
 
 /// A symbol that an object defines.
 pub struct Export<'a> {
@@ -24,7 +24,7 @@ pub struct Export<'a> {
 impl LoadedObject {
     /// Gives `None` if it has no GNU hash table, which tells how many there are.
     pub fn exports(&self) -> Option<impl Iterator<Item = Export<'_>>> {
-        let (hashes, symbols) = (self.table(DT_GNU_HASH)?, self.table(DT_SYMTAB)?);
+        let (hashes, symbols, strings) = (self.table(DT_GNU_HASH)?, self.table(DT_SYMTAB)?, self.strings());
         let hashes = self.bytes(hashes, self.span(self.segment_at(hashes)?).end - hashes)?;
         let hashes = GnuHashTable::<FileHeader64<NativeEndian>>::parse(NativeEndian, hashes).ok()?;
         let hashed = hashes.symbol_base()..hashes.symbol_table_length(NativeEndian)?;
@@ -32,7 +32,8 @@ impl LoadedObject {
             let entry = symbols + index as usize * size_of::<Elf64_Sym>();
             // SAFETY: the hash table covers only symbols that the table has.
             let symbol = unsafe { read::<Elf64_Sym>(entry) };
-            let name = self.string(symbol.st_name as usize).filter(|_| symbol.st_shndx != SHN_UNDEF)?;
+            let name =
+                string_at(strings, symbol.st_name as usize).filter(|_| symbol.st_shndx != SHN_UNDEF)?;
             Some(Export {
                 name,
                 address: self.bias.wrapping_add(symbol.st_value as usize),

@@ -134,10 +134,11 @@ pub fn is_loaded(soname: &CStr) -> bool {
     !unsafe { libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_null()
 }
 
-/// Whether any code can look this symbol up without opening a library.
+/// Whether this symbol can be looked up without opening a library.
 pub fn is_global(symbol: &str) -> bool {
-    // SAFETY: the address is not used.
-    unsafe { Opened::this().get::<*const c_void>(symbol.as_bytes()) }.is_ok()
+    // SAFETY: the call only looks a name up.
+    CString::new(symbol)
+        .is_ok_and(|name| !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null())
 }
 
 /// The files of the loaded objects, earliest first. The program's own name is empty.
@@ -154,8 +155,9 @@ pub fn is_named(file: &Path, stem: &str) -> bool {
 
 /// The files of the loaded libraries whose names start with `stem`.
 pub fn loaded_with_stem(stem: &str) -> impl Iterator<Item = PathBuf> {
-    let files = loaded_objects().into_iter().map(|file| PathBuf::from(OsStr::from_bytes(file.to_bytes())));
-    files.filter(move |file| is_named(file, stem))
+    let mut files = Vec::new();
+    LoadedObject::for_each(|object| files.push(object.path().to_owned()));
+    files.into_iter().filter(move |file| is_named(file, stem))
 }
 
 /// Whether the caller is a SYCL program, whose compiler limits what some devices can run.

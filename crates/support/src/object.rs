@@ -1,7 +1,9 @@
 //! The program and its libraries as they lie in memory.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Release;
 use std::{io, ptr, slice};
@@ -58,6 +60,10 @@ impl LoadedObject {
             visit(object);
             None::<()>
         });
+    }
+
+    pub fn path(&self) -> &Path {
+        OsStr::from_bytes(self.file.to_bytes()).as_ref()
     }
 
     pub fn is_program(&self) -> bool {
@@ -118,18 +124,14 @@ impl LoadedObject {
         strings().unwrap_or_default()
     }
 
-    /// The one of its [`Self::strings`] that begins at this offset.
-    pub(crate) fn string(&self, offset: usize) -> Option<&CStr> {
-        CStr::from_bytes_until_nul(self.strings().get(offset..)?).ok()
-    }
-
     pub fn soname(&self) -> Option<&CStr> {
-        self.string(self.dynamic(DT_SONAME).next()?)
+        string_at(self.strings(), self.dynamic(DT_SONAME).next()?)
     }
 
     /// The SONAMEs of the libraries that it is linked to.
     pub fn needed(&self) -> impl Iterator<Item = &CStr> {
-        self.dynamic(DT_NEEDED).filter_map(|offset| self.string(offset))
+        let strings = self.strings();
+        self.dynamic(DT_NEEDED).filter_map(move |offset| string_at(strings, offset))
     }
 
     /// Changes a word, even on a page that is read-only.
@@ -158,6 +160,11 @@ impl LoadedObject {
         unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(address)) }.store(value, Release);
         protect(usual)
     }
+}
+
+/// The string that begins at this offset in a string table.
+pub(crate) fn string_at(strings: &[u8], offset: usize) -> Option<&CStr> {
+    CStr::from_bytes_until_nul(strings.get(offset..)?).ok()
 }
 
 /// # Safety

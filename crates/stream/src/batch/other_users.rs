@@ -7,10 +7,7 @@
 //! - anybody else has opened the driver with `dlopen`, as profilers and Python modules do;
 //! - the driver is linked or preloaded, so that `dlsym` needs no `dlopen`, and a lookup may have been made.
 
-use std::ffi::OsStr;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::OnceLock;
 
 use ferrule_kit::log;
@@ -77,12 +74,16 @@ fn refuse_any(
 }
 
 fn rule_out_lookups(facts: &BatchingFacts, driver: &LoadedObject) -> Result<(), String> {
-    let is_linked = |object: &LoadedObject| object.needed().any(|name| Some(name) == driver.soname());
+    let soname = driver.soname();
+    let is_linked = |object: &LoadedObject| object.needed().any(|name| Some(name) == soname);
     let is_visible = facts.device_waits.iter().any(|name| is_global(name))
         || LoadedObject::find_map(|object| is_linked(&object).then_some(())).is_some();
+    if !is_visible {
+        return Ok(());
+    }
     refuse_any(facts, |object| {
         // The loaders and adapters are the runtime itself.
-        if !is_visible || is_named(file_of(object), "libur_") {
+        if is_named(object.path(), "libur_") {
             return None;
         }
         let calls_dlsym = memmem::find(object.strings(), b"dlsym\0").is_some();
@@ -102,11 +103,7 @@ fn account_for_opens(facts: &BatchingFacts) -> Result<(), String> {
 /// How many opens of the driver an object accounts for, if it is the vendor's companion.
 fn companion_opens(facts: &BatchingFacts, object: &LoadedObject) -> Option<u32> {
     let (name, opens) = facts.companion?;
-    is_named(file_of(object), name).then_some(opens)
-}
-
-fn file_of(object: &LoadedObject) -> &Path {
-    OsStr::from_bytes(object.file.to_bytes()).as_ref()
+    is_named(object.path(), name).then_some(opens)
 }
 
 /// The first of `names` that these bytes begin with.
