@@ -56,7 +56,7 @@ const DEVICE_WAITS: &[&str] = &[
     "cuGetProcAddress",
 ];
 
-/// NVIDIA's OpenCL and NVML call the first, so it can have no gate. A profiler must see each launch in its own thread.
+/// NVML calls the first, so it can have no gate. A profiler must see each launch in its own thread.
 const SIGNS_OF_USE: &[&str] = &["cuGetExportTable", "cudaDeviceSynchronize", "cuptiSubscribe"];
 
 const FILL_MODULE: &CStr = match CStr::from_bytes_with_nul(concat!(include_str!("fill.ptx"), "\0").as_bytes())

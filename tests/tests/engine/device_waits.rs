@@ -89,7 +89,7 @@ fn the_first_wait_of_code_that_is_loaded_after_a_burst_covers_it() {
 }
 
 #[test]
-fn so_does_that_of_a_library_that_opens_the_driver_late() {
+fn the_first_wait_of_a_library_that_opens_the_driver_late_covers_a_burst() {
     let library = build(library("lazy_library"));
     assert_batched_until_the_first_wait(&run(
         Backend::Cuda,
@@ -100,13 +100,13 @@ fn so_does_that_of_a_library_that_opens_the_driver_late() {
 }
 
 #[test]
-fn so_does_a_wait_that_is_kept_after_the_driver_is_closed() {
+fn a_wait_that_is_kept_after_the_driver_is_closed_covers_a_burst() {
     let report = run(Backend::Cuda, "closed_again", &staged(Part::MockCuda), "cuCtxSynchronize");
     assert_batched_until_the_first_wait(&report);
 }
 
 #[test]
-fn so_does_a_free_and_it_gets_its_argument() {
+fn a_late_free_covers_a_burst_and_gets_its_argument() {
     let report = run(Backend::Cuda, "frees_its_own_memory", &staged(Part::MockCuda), "cuMemFree_v2");
     assert!(report.calls_like("GraphLaunch") > 0, "{report}");
 }

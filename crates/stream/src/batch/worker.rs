@@ -189,7 +189,7 @@ impl Worker {
 
 /// A thread's first wait for a lock, and its first driver call, may register destructors. That takes the dynamic
 /// linker's lock, so it must not happen in a watch, which a library's constructor could be waiting for at a gate.
-/// NVIDIA's driver 580 does not enter the linker in a held call.
+/// NVIDIA's driver 580 has not been seen to enter the linker in a held call.
 fn set_up_thread(driver: &dyn Driver) {
     parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), Duration::ZERO);
     // SAFETY: the call writes one integer.
